@@ -9,6 +9,7 @@
 #include "hwy/foreach_target.h"
 
 #include "hwy/highway.h"
+#include "tf_ops/simd/exp_sum-inl.h"
 #include "tf_ops/simd/floats-inl.h"
 #include "tf_ops/testing/run_op.h"
 
@@ -35,6 +36,10 @@ void NarrowAll(const float* from, T* to, int64_t count) {
 float Exp(float x) {
   const Exponential y = ExpOfNonPositive(hn::Set(df, x));
   return hn::GetLane(hn::Mul(y.mantissa, y.power_of_two));
+}
+
+float SumWithExp(float sum, float x) {
+  return hn::GetLane(AddExp(hn::Set(df, sum), hn::Set(df, x)));
 }
 
 int64_t Target() { return HWY_TARGET; }
@@ -110,6 +115,21 @@ TEST_P(FloatsTest, ExpKeepsItsBound) {
   for (const float x : {-88.0f, -200.0f, -1e30f, -INFINITY}) {
     EXPECT_EQ(exp(x), 0) << x;
   }
+}
+
+TEST_P(FloatsTest, AddExpKeepsItsBound) {
+  const auto add = SEQOPS_DISPATCH(SumWithExp);
+  for (float size = 80; size > 1e-9f; size *= 0.9999f) {
+    for (const float x : {-size, size}) {
+      ASSERT_NEAR(add(0, x) / std::exp(double{x}), 1, 4e-7 + 1e-7 * size) << x;
+    }
+  }
+  EXPECT_EQ(add(0, 0), 1);
+  for (const float x : {-80.1f, -200.0f, -1e30f, -INFINITY}) {
+    EXPECT_EQ(add(0, x), add(0, -80)) << x;
+    EXPECT_EQ(add(1, x), 1) << x;
+  }
+  for (const float x : {NAN, -NAN}) EXPECT_TRUE(std::isnan(add(1, x)));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "tf_ops/ops/beam_step/op.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <random>
 #include <tuple>
@@ -81,8 +82,9 @@ struct Row {
         continue;
       }
       const double* x = &logits[w * vocabulary];
+      const double max = *std::max_element(x, x + vocabulary);
       double sum = 0;
-      for (int64_t c = 0; c < vocabulary; ++c) sum += std::exp(x[c]);
+      for (int64_t c = 0; c < vocabulary; ++c) sum += std::exp(x[c] - max);
       for (int64_t c = 0; c < vocabulary; ++c) {
         const bool end = std::count(ends.begin(), ends.end(), c);
         if (x[c] == -INFINITY || (end && length + 1 < min_length) ||
@@ -90,7 +92,8 @@ struct Row {
           continue;
         }
         all.push_back({double(c), parent, double(end ? kEnded : kLive),
-                       length + 1, log_probs[w] + x[c] - std::log(sum)});
+                       length + 1,
+                       log_probs[w] + (x[c] - max) - std::log(sum)});
       }
     }
     Sort(all);
@@ -236,6 +239,65 @@ TEST_P(BeamStepTest, RisingLogitsAndBlocksThatAreRuledOut) {
   row.Check();
   row.logits[4096] = 93.5;
   row.Check();
+}
+
+TEST_P(BeamStepTest, BlocksThatRiseOrFallByAnyAmount) {
+  std::mt19937 random(0);
+  std::normal_distribution<float> noise;
+  for (const float rise : {-90.0f, -3.0f, 1.3f, 3.9f, 4.1f, 30.0f, 300.0f}) {
+    SCOPED_TRACE(rise);
+    Row row = LiveBeams(1, 5000, Values(5000));
+    for (int c = 0; c < 5000; ++c) {
+      row.logits[c] = noise(random) + c / 1024 * rise;
+    }
+    row.Check();
+  }
+}
+
+TEST_P(BeamStepTest, HugeLogitsAndMasks) {
+  for (const float rest : {-INFINITY, -FLT_MAX, -1e9f}) {
+    for (const float top : {-FLT_MAX, -1e9f, -104.5f, 3e7f, FLT_MAX}) {
+      SCOPED_TRACE(::testing::Message() << top << " among " << rest);
+      Row row = LiveBeams(1, 3000, Values(3000, rest));
+      row.logits[1500] = row.logits[2999] = top;
+      row.Check();
+    }
+  }
+}
+
+TEST_P(BeamStepTest, ACertainTokenCostsExactlyNothing) {
+  for (const int token : {0, 1023, 1500, 2999}) {
+    for (const float rest : {-INFINITY, -1e9f, -100.0f}) {
+      Row row = LiveBeams(1, 3000, Values(3000, rest));
+      row.logits[token] = 0.3f;
+      EXPECT_EQ(row.Run()[kNextLogProbs].values(), Values{0}) << token;
+    }
+  }
+}
+
+// Each block has one high logit. The bans take the highest ones, so the picks
+// come from further down than the best W blocks.
+TEST_P(BeamStepTest, BansOnTheMaximaOfBlocks) {
+  Row row = LiveBeams(2, 8192, Values(2 * 8192, 0.0));
+  row.status[1] = kMissing;
+  row.min_length = 5;
+  for (int block = 0; block < 8; ++block) {
+    row.logits[block * 1024 + 7] = 1 + block * 5 % 8;
+  }
+  for (const int block : {3, 6, 1, 4, 7, 2, 5, 0}) {
+    row.ends.push_back(block * 1024 + 7);
+    row.Check();
+  }
+}
+
+TEST_P(BeamStepTest, ANanAmongRuledOutTokensMarksTheRow) {
+  for (const int token : {5, 1030, 2099}) {
+    Row row = LiveBeams(1, 2100, Values(2100, -INFINITY));
+    row.logits[token] = NAN;
+    EXPECT_EQ(row.Run()[kNextStatus].values(), Values{kMarked});
+    row.logits[2000] = 50;
+    EXPECT_EQ(row.Run()[kNextStatus].values(), Values{kMarked});
+  }
 }
 
 TEST_P(BeamStepTest, ABadLogitAnywhereMarksTheRowUnlessItIsNotNeeded) {

@@ -13,6 +13,7 @@
 
 #include "hwy/highway.h"
 #include "tf_ops/core/registry.h"
+#include "tf_ops/ops/beam_step/cpu/normalize-inl.h"
 #include "tf_ops/ops/beam_step/cpu/shortlist.h"
 #include "tf_ops/simd/softmax-inl.h"
 
@@ -20,32 +21,6 @@ HWY_BEFORE_NAMESPACE();
 namespace seqops::beam_step::HWY_NAMESPACE {
 
 using namespace simd::HWY_NAMESPACE;
-
-// Sets each of `blocks` to the best pick that the block could hold: its maximum
-// with its first token.
-template <typename T>
-HWY_INLINE Normalizer SumBlocks(const T* logits, int64_t size,
-                                View<Pick> blocks) {
-  const auto skip_none = [](int64_t, Floats)
-                             HWY_ATTR { return hn::MaskFalse(df); };
-  float max = -INFINITY;
-  double sum = 0;
-  for (int64_t i = 0; i < blocks.size(); ++i) {
-    const int64_t first = i * kBlockSize;
-    const int64_t count = std::min(kBlockSize, size - first);
-    const float top = FrameMax(logits + first, count);
-    if (std::isnan(top)) return {NAN, 0};
-    blocks[i] = {top, static_cast<int32_t>(first)};
-    if (top == -INFINITY) continue;
-    if (top > max) {
-      sum *= std::exp(double{max} - top);
-      max = top;
-    }
-    const T* upcoming = logits + std::min(first + kBlockSize, size - count);
-    sum += SumOfExps(logits + first, count, max, upcoming, skip_none);
-  }
-  return {max, static_cast<float>(std::log(sum))};
-}
 
 template <typename T>
 HWY_INLINE void SearchBlock(const T* logits, int64_t first, int64_t end,
@@ -70,16 +45,13 @@ HWY_FLATTEN Normalizer ReadBeam(const Problem& problem, int64_t row,
                                 int64_t beam, View<Pick> blocks,
                                 Shortlist& shortlist) {
   const T* logits = problem.LogitsOf<T>(row, beam);
-  const Normalizer normalizer = SumBlocks(logits, problem.vocabulary, blocks);
+  const Normalizer normalizer = Normalize(logits, problem.vocabulary, blocks);
   if (std::isnan(normalizer.max)) return normalizer;
-  const auto worse = [](Pick a, Pick b) { return b.Beats(a); };
-  std::make_heap(blocks.begin(), blocks.end(), worse);
-  for (Pick* end = blocks.end();
-       end != blocks.begin() && shortlist.HasRoomFor(blocks[0]); --end) {
-    const int64_t first = blocks[0].token;
-    SearchBlock(logits, first, std::min(first + kBlockSize, problem.vocabulary),
+  for (const Pick block : shortlist.ChooseBlocks(blocks)) {
+    if (!shortlist.HasRoomFor(block)) break;
+    SearchBlock(logits, block.token,
+                std::min(block.token + kBlockSize, problem.vocabulary),
                 shortlist);
-    std::pop_heap(blocks.begin(), end, worse);
   }
   return normalizer;
 }

@@ -35,8 +35,21 @@ class Shortlist {
     std::sort(bans_.begin(), bans_.end());
   }
 
+  // Takes the best pick that each block could hold, and returns the blocks that
+  // are worth a search, best first. Each has a token as high as its maximum.
+  // So if there are enough of them to fill the list whatever is banned, no
+  // logit below the last one's maximum is needed.
+  View<Pick> ChooseBlocks(View<Pick> blocks) {
+    const int64_t enough = capacity_ + bans_.size();
+    const View<Pick> best = blocks.Slice(0, std::min(enough, blocks.size()));
+    std::partial_sort(best.begin(), best.end(), blocks.end(), Better());
+    if (best.size() == enough)
+      floor_ = std::max(floor_, best[enough - 1].logit);
+    return best;
+  }
+
   // No lower logit can get in.
-  float threshold() const { return full() ? list_[0].logit : -FLT_MAX; }
+  float threshold() const { return full() ? list_[0].logit : floor_; }
   bool HasRoomFor(Pick pick) const {
     return full() ? pick.Beats(list_[0]) : pick.exists();
   }
@@ -67,6 +80,7 @@ class Shortlist {
   const View<Pick> list_;  // Until Finish, a heap with the worst on top.
   const int64_t capacity_;
   int64_t size_ = 0;
+  float floor_ = -FLT_MAX;
   View<int64_t> bans_;
 };
 
