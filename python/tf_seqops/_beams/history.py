@@ -42,7 +42,7 @@ class Tree:
 class GrowingSequences:
     """Each beam's tokens so far, for the ban on repeats. The loop carries them as `[B * W, t]`."""
 
-    def __init__(self, rows: tf.Tensor) -> None:
+    def __init__(self, rows: int | tf.Tensor) -> None:
         self._rows = rows
         self.initial = tf.zeros([rows, 0], tf.int64)
         self.shape = tf.TensorShape([None, None])
@@ -63,7 +63,7 @@ class FixedSequences:
 
     _BLOCK = 64
 
-    def __init__(self, rows: tf.Tensor, max_length: int | tf.Tensor) -> None:
+    def __init__(self, rows: int | tf.Tensor, max_length: int | tf.Tensor) -> None:
         self._rows, self._blocks = rows, max_length // self._BLOCK + 1
         # XLA cannot compile a write to an empty tensor.
         self.initial = tf.zeros([tf.maximum(rows, 1) * self._blocks, self._BLOCK], tf.int64)
@@ -87,7 +87,7 @@ class FixedSequences:
 
 
 def sequences_for(
-    rows: tf.Tensor, max_length: int | tf.Tensor
+    rows: int | tf.Tensor, max_length: int | tf.Tensor
 ) -> GrowingSequences | FixedSequences:
     """Returns the kind that suits what is being traced."""
     xla = tf_internals.tracing_for_xla()

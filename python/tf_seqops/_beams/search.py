@@ -148,7 +148,9 @@ class _Search:
     ) -> None:
         self._step_fn, self._state, self._rules = step_fn, state, rules
         self._width, self._max_length = width, max_length
-        self._batch = tf.shape(start_tokens)[0]
+        # The loop has to pass on each tensor that it uses, so a known size stays a number.
+        batch = known_size(start_tokens, 0)
+        self._batch = tf.shape(start_tokens)[0] if batch is None else batch
         self._first_rows = tf.expand_dims(width * tf.cast(tf.range(self._batch), tf.int64), 1)
         self._score_type, self._warned = tf.float32, False
 
@@ -177,7 +179,7 @@ class _Search:
             shapes = tf.nest.map_structure(_shape_in_loop, self._start)
             shapes = [shapes._replace(sequences=self._sequences.shape)]
         (last,) = tf.while_loop(
-            lambda now: (now.t < self._max_length) & tf.reduce_any(tf.equal(now.status, LIVE)),
+            lambda now: tf.reduce_any(tf.equal(now.status, LIVE)),
             lambda now: [self._step(now)],
             [self._start],
             shapes,

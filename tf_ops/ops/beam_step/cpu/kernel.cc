@@ -25,19 +25,22 @@ using namespace simd::HWY_NAMESPACE;
 template <typename T>
 HWY_INLINE void SearchBlock(const T* logits, int64_t first, int64_t end,
                             Shortlist& shortlist) {
-  for (int64_t c = first; c < end; c += kFloatLanes) {
-    const Floats values = end - c >= kFloatLanes
-                              ? LoadFloats(logits + c)
-                              : LoadLastLogits(logits + c, end - c);
-    auto high = hn::Ge(values, hn::Set(df, shortlist.threshold()));
-    if (hn::AllFalse(df, high)) continue;
-    uint64_t lanes = 0;
-    hn::StoreMaskBits(df, high, reinterpret_cast<uint8_t*>(&lanes));
-    for (; lanes != 0; lanes &= lanes - 1) {
+  Floats threshold = hn::Set(df, shortlist.threshold());
+  const auto search = [&](int64_t c, Floats values) HWY_ATTR {
+    const auto high = hn::Ge(values, threshold);
+    if (HWY_LIKELY(hn::AllFalse(df, high))) return;
+    for (uint64_t lanes = hn::BitsFromMask(df, high); lanes != 0;
+         lanes &= lanes - 1) {
       const int32_t token = c + __builtin_ctzll(lanes);
       shortlist.Offer({ToFloat(logits[token]), token});
     }
+    threshold = hn::Set(df, shortlist.threshold());
+  };
+  int64_t c = first;
+  for (; c + kFloatLanes <= end; c += kFloatLanes) {
+    search(c, LoadFloats(logits + c));
   }
+  if (c < end) search(c, LoadLastLogits(logits + c, end - c));
 }
 
 template <typename T>
