@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tf_seqops
 from tests.beams.reference import Generation
 from tests.beams.support import END, assert_found, logits_after, search, table
+from tests.ctc.reference import log_softmax
 from tests.support.runner import bad_value, to_numpy, with_gradient
 
 ROWS = [3, 4, 50]
@@ -141,6 +142,30 @@ def test_ties_go_to_the_better_parent_and_then_the_lower_token(run, dtype):
 
     beams = run(searched, tf.ones([3, 2000], dtype))
     assert_array_equal(beams.tokens, [[[2, 2], [0, 0], [0, 1]]])
+
+
+def test_a_large_vocabulary(run, dtype):
+    """The kernel skips most blocks of these logits, and leaves the work to a pool's threads."""
+    batch, width, vocabulary, steps, rows = 8, 4, 32_000, 3, 61
+    logits = tf.cast(3 * np.random.default_rng(0).standard_normal([rows, vocabulary]), dtype)
+    log_probs = log_softmax(logits.numpy().astype(np.float64))
+
+    def searched(logits, start):
+        def step(tokens, state):
+            return tf.gather(logits, tokens % rows), state
+
+        return tf_seqops.beam_search(step, (), start, None, beam_width=width, max_length=steps)
+
+    beams = run(searched, logits, tf.range(batch))
+    for row in range(batch):
+        expected = [(0.0, [row])]
+        for _ in range(steps):
+            totals = np.concatenate([total + log_probs[x[-1] % rows] for total, x in expected])
+            expected = [
+                (totals[i], [*expected[i // vocabulary][1], i % vocabulary])
+                for i in np.argsort(-totals, kind="stable")[:width]
+            ]
+        assert_found(beams, row, [(total, x[1:]) for total, x in expected])
 
 
 def test_the_gradient_with_every_option(run):

@@ -24,6 +24,9 @@ class IntraOpPool : public ThreadPool {
   void Schedule(std::function<void()> work) override {
     threads_.workers->Schedule(std::move(work));
   }
+  bool ExpectsCallerToSleep() const override {
+    return threads_.workers->CurrentThreadId() < 0;
+  }
 
  private:
   const tf::DeviceBase::CpuWorkerThreads& threads_;

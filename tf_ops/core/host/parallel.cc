@@ -49,19 +49,32 @@ class ScopedFlushDenormals {
 // touch `task_`.
 class Job {
  public:
-  Job(int64_t count, const std::function<void(int64_t, int)>& task)
-      : count_(count), task_(task), unfinished_(count) {}
+  Job(int workers, int64_t count, const std::function<void(int64_t, int)>& task)
+      : workers_(workers), count_(count), task_(task), unfinished_(count) {}
 
-  void Work(int worker) {
+  // The first threads to call this become the job's workers.
+  void Work() {
+    const int worker = arrived_.fetch_add(1);
+    if (worker >= workers_) return;
     ScopedFlushDenormals flush;
     int64_t finished = 0;
     for (int64_t index; (index = next_.fetch_add(1)) < count_; ++finished) {
       task_(index, worker);
     }
     if (finished > 0 && unfinished_.fetch_sub(finished) == finished) {
-      std::lock_guard<std::mutex> lock(mutex_);
+      // Taking the lock keeps the caller from missing the news. Releasing it
+      // first spares the caller from waking only to wait for the lock.
+      mutex_.lock();
+      mutex_.unlock();
       all_finished_.notify_one();
     }
+  }
+
+  // Returns whether the job was finished in time.
+  bool SleepAtMost(std::chrono::milliseconds limit) {
+    std::unique_lock<std::mutex> lock(mutex_);
+    return all_finished_.wait_for(lock, limit,
+                                  [this] { return unfinished_ == 0; });
   }
 
   void Wait() {
@@ -76,8 +89,10 @@ class Job {
   }
 
  private:
+  const int workers_;
   const int64_t count_;
   const std::function<void(int64_t, int)>& task_;
+  std::atomic<int> arrived_{0};
   std::atomic<int64_t> next_{0};
   std::atomic<int64_t> unfinished_;
   std::mutex mutex_;
@@ -93,26 +108,35 @@ int WorkersFor(double elements, int threads) {
 }
 
 void ParallelFor(ThreadPool& pool, int workers, int64_t count,
-                 const std::function<void(int64_t, int)>& task) {
-  const auto job = std::make_shared<Job>(count, task);
-  for (int worker = 1; worker < std::min<int64_t>(workers, count); ++worker) {
-    pool.Schedule([job, worker] { job->Work(worker); });
+                 const std::function<void(int64_t, int)>& task, Caller caller) {
+  workers = std::max<int64_t>(std::min<int64_t>(workers, count), 1);
+  const bool sleeps =
+      caller == Caller::kMaySleep && workers > 1 && pool.ExpectsCallerToSleep();
+  const auto job = std::make_shared<Job>(workers, count, task);
+  for (int i = sleeps ? 0 : 1; i < workers; ++i) {
+    pool.Schedule([job] { job->Work(); });
   }
-  job->Work(0);
+  // The pool may be busy, or have lost its threads in a fork.
+  if (sleeps && job->SleepAtMost(std::chrono::milliseconds(2))) return;
+  job->Work();
   job->Wait();
 }
 
 void ParallelForRanges(ThreadPool& pool, int workers, int64_t count,
-                       const std::function<void(int64_t, int64_t, int)>& task) {
+                       const std::function<void(int64_t, int64_t, int)>& task,
+                       Caller caller) {
   if (count == 0) return;
   // This many ranges even out rows of unequal length, and threads that start
   // late.
   constexpr int kRangesPerWorker = 16;
   const int64_t step =
       workers == 1 ? count : CeilDiv(count, workers * kRangesPerWorker);
-  ParallelFor(pool, workers, CeilDiv(count, step), [&](int64_t i, int worker) {
-    task(i * step, std::min(count, (i + 1) * step), worker);
-  });
+  ParallelFor(
+      pool, workers, CeilDiv(count, step),
+      [&](int64_t i, int worker) {
+        task(i * step, std::min(count, (i + 1) * step), worker);
+      },
+      caller);
 }
 
 }  // namespace seqops

@@ -15,6 +15,19 @@ class ThreadPool {
   // How many threads may work at once, counting the calling one.
   virtual int size() const = 0;
   virtual void Schedule(std::function<void()> work) = 0;
+  // Whether the framework's own ops leave their work to size() other threads,
+  // while the calling one sleeps.
+  virtual bool ExpectsCallerToSleep() const { return false; }
+};
+
+// What the thread that starts a job does meanwhile.
+enum class Caller {
+  kWorks,
+  // It sleeps if the pool expects that. The threads that ran the previous op
+  // are then still awake, with its output in their caches, and a caller that
+  // worked would take a core from one of them. Waking the caller takes time
+  // too, so this pays only for a long job that needs the whole pool.
+  kMaySleep,
 };
 
 // How many of `threads` are worth waking for a job that costs about as much as
@@ -25,14 +38,16 @@ int WorkersFor(double elements, int threads);
 // order. `worker` is below `workers`, and no two running tasks share one, so it
 // can select scratch memory. Every task runs with denormals flushed to zero.
 //
-// The calling thread works too, and waits only for tasks that have started, so
+// The calling thread waits without a limit only for tasks that have started, so
 // this cannot deadlock on a busy pool or on one of the pool's own threads.
 void ParallelFor(ThreadPool& pool, int workers, int64_t count,
-                 const std::function<void(int64_t, int)>& task);
+                 const std::function<void(int64_t, int)>& task,
+                 Caller caller = Caller::kWorks);
 
 // Likewise for `task(begin, end, worker)`, over a few ranges for each worker.
 void ParallelForRanges(ThreadPool& pool, int workers, int64_t count,
-                       const std::function<void(int64_t, int64_t, int)>& task);
+                       const std::function<void(int64_t, int64_t, int)>& task,
+                       Caller caller = Caller::kWorks);
 
 }  // namespace seqops
 

@@ -1,6 +1,8 @@
 #include "tf_ops/core/host/parallel.h"
 
 #include <atomic>
+#include <chrono>
+#include <thread>
 #include <vector>
 
 #include "tf_ops/testing/run_op.h"
@@ -38,13 +40,47 @@ TEST(ParallelFor, FinishesOnAPoolThatIsBusy) {
     void Schedule(std::function<void()> work) override {
       queue.push_back(work);
     }
+    bool ExpectsCallerToSleep() const override { return expects_sleep; }
     std::vector<std::function<void()>> queue;
-  } pool;
-  int runs = 0;
-  ParallelFor(pool, 4, 10, [&](int64_t, int) { ++runs; });
-  EXPECT_EQ(runs, 10);
-  for (const auto& late : pool.queue) late();
-  EXPECT_EQ(runs, 10);
+    bool expects_sleep;
+  };
+  for (const Caller caller : {Caller::kWorks, Caller::kMaySleep}) {
+    for (const bool expects_sleep : {false, true}) {
+      BusyPool pool;
+      pool.expects_sleep = expects_sleep;
+      int runs = 0;
+      const auto task = [&](int64_t, int) { ++runs; };
+      ParallelFor(pool, 4, 10, task, caller);
+      EXPECT_EQ(runs, 10);
+      const bool slept = caller == Caller::kMaySleep && expects_sleep;
+      EXPECT_EQ(pool.queue.size(), slept ? 4u : 3u);
+      for (const auto& late : pool.queue) late();
+      EXPECT_EQ(runs, 10);
+    }
+  }
+}
+
+// The longer jobs outlast the caller's sleep, so it wakes to find the work
+// taken.
+TEST(ParallelFor, ACallerThatSleptIsNoExtraWorker) {
+  struct Pool : testing::Threads {
+    using Threads::Threads;
+    bool ExpectsCallerToSleep() const override { return true; }
+  };
+  for (const int microseconds : {0, 100, 300, 2000}) {
+    Pool pool(3);
+    std::vector<int> visits(20);
+    std::atomic<int> busy[3] = {};
+    const auto task = [&](int64_t i, int worker) {
+      ASSERT_LT(worker, 3);
+      EXPECT_EQ(busy[worker]++, 0);
+      std::this_thread::sleep_for(std::chrono::microseconds(microseconds));
+      ++visits[i];
+      --busy[worker];
+    };
+    ParallelFor(pool, 3, visits.size(), task, Caller::kMaySleep);
+    EXPECT_EQ(visits, std::vector<int>(visits.size(), 1));
+  }
 }
 
 TEST(ParallelFor, FlushesDenormalsOnlyInsideTasks) {

@@ -122,8 +122,12 @@ void ListBeams(const Problem& problem, const Scratch& scratch,
       }
     }
   };
-  ParallelForRanges(pool, WorkersForLogits(problem, pool.size()),
-                    problem.batch * problem.width, list_beams);
+  // With fewer logits for each thread, the job ends too soon to sleep through.
+  constexpr int64_t kLongJob = 1 << 18;
+  const int64_t beams = problem.batch * problem.width;
+  const bool is_long = beams * problem.vocabulary >= kLongJob * pool.size();
+  ParallelForRanges(pool, WorkersForLogits(problem, pool.size()), beams,
+                    list_beams, is_long ? Caller::kMaySleep : Caller::kWorks);
 }
 
 void MergeLists(const Problem& problem, const Scratch& scratch, int64_t row) {

@@ -43,8 +43,9 @@ class Shortlist {
     const int64_t enough = capacity_ + bans_.size();
     const View<Pick> best = blocks.Slice(0, std::min(enough, blocks.size()));
     std::partial_sort(best.begin(), best.end(), blocks.end(), Better());
-    if (best.size() == enough)
+    if (best.size() == enough) {
       floor_ = std::max(floor_, best[enough - 1].logit);
+    }
     return best;
   }
 
