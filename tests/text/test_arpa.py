@@ -129,6 +129,20 @@ def test_a_bad_file_names_the_line_and_the_cause(content, message):
         read_arpa(content)
 
 
+@pytest.mark.parametrize("header", ["iARPA", "qARPA 3 256 256 256", "\ufeffiARPA \r"])
+def test_irstlms_own_formats_are_refused(header):
+    with pytest.raises(ValueError, match=r"line 1: this is IRSTLM's own .ARPA.*lm --text=yes"):
+        read_arpa(f"{header}\n{CLEAN}")
+
+
+def test_only_spaces_and_tabs_split_a_line(tmp_path):
+    ngrams = reference.random_model(["a\fb", "\f", "c\v-1"], 2).ngrams
+    read_arpa(reference.Model(ngrams, 2).arpa()).to_arpa(tmp_path / "again.arpa")
+    lines = [line.split("\t") for line in (tmp_path / "again.arpa").read_text().split("\n")]
+    written = {tuple(fields[1].split(" ")): float(fields[0]) for fields in lines if fields[1:]}
+    assert written == {("<unk>",): -100} | {g: weights[0] for g, weights in ngrams.items()}
+
+
 def test_kenlms_own_binary_is_refused():
     with pytest.raises(ValueError, match="KenLM's binary format"):
         NGramModel.from_arpa(shared("arpa/kenlm.binary"))

@@ -31,6 +31,10 @@ bool StartsWith(std::string_view text, std::string_view start) {
   return text.substr(0, start.size()) == start;
 }
 
+std::string_view TakeField(std::string_view& line) {
+  return TakeWord<IsSpaceOrTab>(line);
+}
+
 // Returns a line in small letters and without white space, to compare with a
 // keyword.
 std::string Squeeze(std::string_view line) {
@@ -39,6 +43,10 @@ std::string Squeeze(std::string_view line) {
     if (!IsSpace(c)) squeezed += c >= 'A' && c <= 'Z' ? c | 0x20 : c;
   }
   return squeezed;
+}
+
+bool IsNumber(std::string_view text) {
+  return text.find_first_not_of("0123456789") == text.npos;
 }
 
 // Returns how much comes before the first LF or CR. It looks through a window
@@ -137,8 +145,9 @@ class ArpaReader : public Source {
   Status ReadLine(std::string_view line) {
     if (part_ == Part::kPreamble) return ReadPreamble(line);
     std::string_view rest = line;
-    const std::string_view first = TakeWord(rest);
-    if (first.empty()) return {};
+    const std::string_view first = TakeField(rest);
+    // A line of only white space, such as a page break, is empty too.
+    if (std::all_of(line.begin(), line.end(), IsSpace)) return {};
     if (first[0] == '\\') return ReadHeading(line);
     if (part_ == Part::kCounts) return ReadCount(line);
     return ReadNGram(first, rest);
@@ -161,7 +170,15 @@ class ArpaReader : public Source {
         return Error("the file is in UTF-16. Save it in UTF-8");
       }
     }
-    if (Squeeze(line) == "\\data\\") part_ = Part::kCounts;
+    const std::string text = Squeeze(line);
+    // These look like ARPA files, but their numbers mean something else.
+    if (text == "iarpa" ||
+        (StartsWith(text, "qarpa") && IsNumber(text.substr(5)))) {
+      return Error("this is IRSTLM's own ", text[0],
+                   "ARPA format. Turn it into an ARPA file with `compile-lm "
+                   "--text=yes`");
+    }
+    if (text == "\\data\\") part_ = Part::kCounts;
     preamble_bytes_ += line.size() + 1;
     return preamble_bytes_ > kMostBytesBeforeData ? NoData() : Status();
   }
@@ -227,7 +244,7 @@ class ArpaReader : public Source {
     // The words' slots load while the number is parsed.
     auto& words = words_of_line_;
     for (int i = 0; i < length_; ++i)
-      draft_->Prefetch(words[i] = TakeWord(rest));
+      draft_->Prefetch(words[i] = TakeField(rest));
     const std::optional<float> value = ParseWeight(log_prob);
     if (!value || *value > kLargestLogProb) {
       return Error(Quote(log_prob), " is not the log10 of a probability");
@@ -246,13 +263,13 @@ class ArpaReader : public Source {
         return Error("the word ", Quote(word), " is not among the 1-grams");
       }
     }
-    const std::string_view field = TakeWord(rest);
+    const std::string_view field = TakeField(rest);
     const std::optional<float> backoff = field.empty() ? 0 : ParseWeight(field);
     if (!backoff) {
       return Error(Quote(field), " follows the words of a ", length_,
                    "-gram, but is not the log10 of a back-off");
     }
-    if (const std::string_view extra = TakeWord(rest); !extra.empty()) {
+    if (const std::string_view extra = TakeField(rest); !extra.empty()) {
       return Error(Quote(extra), " follows the back-off of a ", length_,
                    "-gram");
     }

@@ -17,13 +17,17 @@ inline constexpr std::string_view kSentenceEnd = "</s>";
 // Their words may hold other spaces, such as the one that does not break.
 constexpr bool IsSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
+// Within a line of an ARPA file, KenLM lets a word hold even a form feed.
+constexpr bool IsSpaceOrTab(char c) { return c == ' ' || c == '\t'; }
+
 // Removes the first word from `text` and returns it. It is empty if there is
 // none.
-inline std::string_view TakeWord(std::string_view& text) {
+template <bool kSeparates(char) = IsSpace>
+std::string_view TakeWord(std::string_view& text) {
   size_t begin = 0;
-  while (begin < text.size() && IsSpace(text[begin])) ++begin;
+  while (begin < text.size() && kSeparates(text[begin])) ++begin;
   size_t end = begin;
-  while (end < text.size() && !IsSpace(text[end])) ++end;
+  while (end < text.size() && !kSeparates(text[end])) ++end;
   const std::string_view word = text.substr(begin, end - begin);
   text.remove_prefix(end);
   return word;
