@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import os
 import pickle
 from unittest import mock
 
@@ -96,6 +97,29 @@ def test_copies_are_the_same_model(tmp_path):
             model.counts,
             model.score("the dog ran"),
         )
+
+
+@pytest.mark.parametrize("method", ["save", "to_arpa"])
+def test_writing_keeps_what_is_at_the_path(method, tmp_path):
+    write = getattr(NGramModel.from_text(["a b"]), method)
+    new, private, link, pipe = (tmp_path / name for name in ("new", "private", "link", "pipe"))
+    write(new)
+    (tmp_path / "touched").touch()
+    assert new.stat().st_mode == (tmp_path / "touched").stat().st_mode
+    private.touch(0o600)
+    link.symlink_to(private)
+    write(link)
+    assert (link.is_symlink(), private.stat().st_mode & 0o777) == (True, 0o600)
+    assert private.read_bytes() == new.read_bytes()
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write(pipe)
+        assert (pipe.is_fifo(), reader.read()) == (True, new.read_bytes())
+
+
+def test_a_gzip_header_has_the_files_own_name(tmp_path):
+    NGramModel.from_text(["a b"]).to_arpa(tmp_path / "words.arpa.gz")
+    assert (tmp_path / "words.arpa.gz").read_bytes()[10:].startswith(b"words.arpa\0")
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):

@@ -2,14 +2,16 @@
 
 import bz2
 import contextlib
+import errno
 import gzip
 import lzma
 import os
+import stat
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 _PIECE_BYTES = 1 << 20
 # For each suffix, how such a file begins and what opens it.
@@ -55,20 +57,44 @@ def write_whole(path: Path, compress: bool = False) -> Iterator[IO[bytes]]:
 
     With `compress`, the suffix of `path` may choose a compression.
     """
-    target = path.resolve()
+    # A pipe or a device is there to be written to, and holds nothing that could be lost.
+    is_special = path.exists() and not path.is_file()
+    with path.open("wb") if is_special else _replacement(path.resolve()) as file:
+        suffix = path.suffix.lower()
+        if not compress or suffix not in _COMPRESSIONS:
+            yield file
+            return
+        # gzip's header has the name to unpack to.
+        opener = _COMPRESSIONS[suffix][1]
+        with (
+            gzip.GzipFile(path.name, "wb", fileobj=file)
+            if suffix == ".gz"
+            else opener(file, "wb") as compressed
+        ):
+            yield cast(IO[bytes], compressed)
+
+
+@contextlib.contextmanager
+def _replacement(target: Path) -> Iterator[IO[bytes]]:
+    """Keeps an old file's mode and, as far as this user may, its owner and group."""
     if not target.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {target.parent} to write {path.name} in.")
+        raise FileNotFoundError(f"There is no folder {target.parent} to write {target.name} in.")
+    old = target.stat() if target.exists() else None
+    if old and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(target))
     unfinished = target.with_name(f".{uuid.uuid4().hex}.unfinished")
     try:
-        with unfinished.open("xb") as file:
-            compression = _COMPRESSIONS.get(path.suffix.lower()) if compress else None
-            if compression is None:
-                yield file
-            else:
-                with compression[1](file, "wb") as compressed:
-                    yield compressed
+        # Nobody who could not open the old file may open this one meanwhile.
+        unfinished.touch(0o600 if old else 0o666, exist_ok=False)
+        with unfinished.open("wb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
+        if old:
+            with contextlib.suppress(PermissionError):
+                os.chown(unfinished, -1, old.st_gid)
+                os.chown(unfinished, old.st_uid, -1)
+            unfinished.chmod(stat.S_IMODE(old.st_mode))
         unfinished.replace(target)
     finally:
         unfinished.unlink(missing_ok=True)
