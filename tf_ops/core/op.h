@@ -8,7 +8,8 @@
 //
 // and its code reads a call through the same constants, as in call[kFactor].
 // The adapters derive the frameworks' definitions from the schema. Saved models
-// hold those definitions, so a released schema can never change.
+// hold those definitions, so a released schema may only gain attributes and
+// optional inputs whose defaults keep its results.
 
 #ifndef TF_OPS_CORE_OP_H_
 #define TF_OPS_CORE_OP_H_
@@ -54,8 +55,13 @@ struct Input {
 };
 
 struct Output {
+  // Where nothing can raise an error, bad input makes a result NaN or -1. It
+  // makes a gradient 0, and likewise what is only saved for one.
+  constexpr Output ForGradient() const { return {name, type, true}; }
+
   const char* name;
   Type type;
+  bool for_gradient = false;
 };
 
 using AttrValue = std::variant<int64_t, bool, float>;

@@ -50,7 +50,8 @@ class CustomCall {
   }
 
   // Only the CPU can make this check, since on a GPU the sizes lie in device
-  // memory. If inputs disagree there, the smallest size is used.
+  // memory. There the kernel takes the least, and the lowering marks the
+  // results.
   Status CheckDynamicSizes() const {
     for (size_t i = 0; sizes_.present && i < call_.inputs.size(); ++i) {
       for (const Axis& axis : shapes_.input_axes(i)) {

@@ -23,7 +23,8 @@ inline constexpr Input kLimits = {"limits", {"Tlimits", kIntTypes}};
 inline constexpr Output kMean = {"mean", kValueType};
 
 inline constexpr Input kGradMean = {"grad_mean", kValueType};
-inline constexpr Output kGradValues = {"grad_values", kValueType};
+inline constexpr Output kGradValues =
+    Output{"grad_values", kValueType}.ForGradient();
 
 const Op& Definition();
 const Op& GradDefinition();
