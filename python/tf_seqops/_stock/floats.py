@@ -31,8 +31,9 @@ def largest(dtype: tf.DType) -> tf.Tensor:
 
 def nan_where(flags: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     """Puts NaN where the flags are set."""
-    zero_where_set = tf.cast(~flags, values.dtype)
-    return tf.where(flags, zero_where_set / zero_where_set, values)
+    # XLA would turn 0 / 0 into 0 if all flags come from one scalar.
+    infinite_where_set = tf.ones([], values.dtype) / tf.cast(~flags, values.dtype)
+    return tf.where(flags, infinite_where_set - infinite_where_set, values)
 
 
 def infinity_where(flags: tf.Tensor, values: tf.Tensor, sign: int = 1) -> tf.Tensor:
