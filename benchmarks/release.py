@@ -15,7 +15,7 @@ from benchmarks.report import milliseconds, table
 from benchmarks.timing import race
 from tools import toolchain
 
-LATEST = "2df5547"
+LATEST = "984375f"
 
 _ROOT = Path(__file__).resolve().parent.parent
 
@@ -25,7 +25,10 @@ def _build(commit: str, folder: Path) -> None:
     run(["git", "clone", "--quiet", "--no-checkout", _ROOT, folder])
     run(["git", "checkout", "--quiet", commit], cwd=folder)
     run([sys.executable, "configure.py"], cwd=folder)
-    run([Path(sys.prefix) / "bin" / "bazel", "--batch", "build", "//:library"], cwd=folder)
+    run(
+        [Path(sys.prefix) / "bin" / "bazel", "--batch", "build", "//:library", "//:stable_library"],
+        cwd=folder,
+    )
     run([sys.executable, "-m", "tools.library"], cwd=folder)
 
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 import tf_seqops
@@ -39,6 +40,15 @@ def _eager_loss() -> _Call:
     return functools.partial(tf_seqops.ctc_loss, labels, logits, *lengths)
 
 
+def _text(has_model: bool) -> _Call:
+    speech = np.load(shapes.SHARED_DATA / "noisy_speech.npz")
+    arpa = shapes.SHARED_DATA / "austen.arpa.gz"
+    model = tf_seqops.NGramModel.from_arpa(arpa) if has_model else None
+    decoder = tf_seqops.TextDecoder(speech["vocabulary"], word_separator="|", language_model=model)
+    frames = tf.constant(speech["logits"]), tf.constant(speech["logit_length"])
+    return lambda: decoder(*frames).scores
+
+
 EVERY_OP: dict[str, Callable[[], _Call]] = {
     **{f"CTC loss: {name}": functools.partial(_loss, shape) for name, shape in shapes.CTC.items()},
     "CTC loss under XLA: OCR": lambda: _loss(shapes.CTC["OCR"], jit=True),
@@ -52,3 +62,6 @@ EVERY_OP: dict[str, Callable[[], _Call]] = {
     "Masked mean": _pooling,
     "gather_tree": _gather_tree,
 }
+if shapes.SHARED_DATA.is_dir():
+    EVERY_OP["Text"] = functools.partial(_text, False)
+    EVERY_OP["Text with a language model"] = functools.partial(_text, True)

@@ -30,7 +30,7 @@ from tf_seqops._text.ngram import NGramModel
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Alignment",

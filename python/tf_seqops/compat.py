@@ -14,13 +14,13 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.probabilities import logarithm
 from tf_seqops._ctc.beam import search_frames, to_beam_sizes
 from tf_seqops._ctc.checks import check_frames
 from tf_seqops._ctc.frames import Frames, label_arguments, to_frames
 from tf_seqops._ctc.greedy import decode_frames
 from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
-from tf_seqops._ctc.probabilities import logarithm
 from tf_seqops._keras import keras2
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import name_scope
@@ -107,7 +107,7 @@ def _to_frames(y_pred: Any, input_length: Any) -> tuple[Frames, tf.DType]:
     """Returns frames of log-probabilities, and the type of `y_pred`."""
     y_pred = convert.to_floats("y_pred", y_pred)
     frames = to_frames(y_pred, _truncate("input_length", input_length), False, -1)
-    logits = logarithm(y_pred, frames, keras.backend.epsilon())
+    logits = logarithm(y_pred, keras.backend.epsilon())
     return frames._replace(logits=logits), y_pred.dtype
 
 

@@ -9,6 +9,8 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.masks import mask_of
+from tf_seqops._arguments.probabilities import to_from_logits
 from tf_seqops._arguments.shapes import Argument, check_shapes, lengths_argument
 from tf_seqops._beams.gather_tree import trace_beams
 from tf_seqops._ctc.beam import search_frames
@@ -16,11 +18,12 @@ from tf_seqops._ctc.blank_padding import pad_with_blanks
 from tf_seqops._ctc.greedy import decode_frames
 from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
-from tf_seqops._ctc.probabilities import warn_of_softmax
+from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._keras import keras2
+from tf_seqops._keras.blanks import agree_on_blank, pass_blank_on
 from tf_seqops._keras.inputs import ReadsScores, check_logits_shape, register, to_keras_frames
 from tf_seqops._keras.layer import Layer as _Layer
-from tf_seqops._keras.masks import mask_of, with_mask
+from tf_seqops._keras.masks import with_mask
 from tf_seqops._keras.text_decode import TextDecode
 from tf_seqops._pooling.masked_mean import masked_mean, positive_axis
 from tf_seqops._runtime import tf_internals
@@ -129,7 +132,7 @@ class MaskFromLengths(_Layer):
         own_mask = mask_of(inputs)
         self._check_mask("inputs", own_mask)
         if tf.executing_eagerly():
-            self._warn_inside_remat("its mask reaches nothing outside of that")
+            self._refuse_remat("its mask would reach nothing outside of that")
         inputs = convert.to_tensor("inputs", inputs)
         rank = len(self.compute_output_shape(inputs.shape))
         arguments = [
@@ -174,7 +177,7 @@ def _both(mask: Any, other: Any) -> Any:
 
 
 @register
-class BlankPadding(_Layer):
+class BlankPadding(ReadsScores, _Layer):
     """Turns the padding at both ends of each row into frames that are certain to be blank.
 
     Such frames change no loss and no decoding. So the padding stays harmless where a Keras mask
@@ -189,21 +192,30 @@ class BlankPadding(_Layer):
     Args:
         blank_index: The blank's class. A negative one counts from the end.
         require_mask: Whether logits with neither a mask nor lengths are an error.
+        from_logits: With `None`, probabilities are an error. `False` pads them with probabilities,
+            and `True` takes any values as logits.
     """
 
-    _settings = ("blank_index", "require_mask")
-    _has_warned = False
+    _settings = ("blank_index", "require_mask", "from_logits")
 
-    def __init__(self, blank_index: int = 0, *, require_mask: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        blank_index: int = 0,
+        *,
+        require_mask: bool = False,
+        from_logits: bool | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.blank_index = convert.to_index("blank_index", blank_index)
         self.require_mask = require_mask
+        self.from_logits = to_from_logits(from_logits)
 
     def call(self, logits: Any, lengths: Any = None, mask: Any = None) -> tf.Tensor:
         """Returns the logits, with blanks in place of their padding.
 
         Args:
-            logits: `[B, T, C]`, from before any softmax.
+            logits: `[B, T, C]`, where C counts the blank.
             lengths: `[B]` numbers of frames in use.
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
@@ -214,9 +226,10 @@ class BlankPadding(_Layer):
         if mask is None and lengths is None:
             return logits
         frames = to_keras_frames(logits, mask, self.blank_index, logits.dtype.name, lengths)
-        remedy = "BlankPadding takes logits: remove the softmax, or put it after this layer."
-        self._has_warned = self._has_warned or warn_of_softmax(frames, remedy)
-        return with_mask(*pad_with_blanks(frames))
+        padded = with_mask(*pad_with_blanks(frames, self.from_logits))
+        pass_blank_on(logits, padded)
+        agree_on_blank(padded, self.blank_index, self, "padding")
+        return padded
 
     def compute_output_shape(self, logits_shape: _Shape) -> _Shape:
         check_logits_shape(logits_shape)
@@ -291,7 +304,8 @@ class CTCLoss(ReadsScores, _Layer):
         blank_index: The blank's class. A negative one counts from the end.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         zero_infinity: Whether a label with no alignment has a loss of 0 and not `+inf`.
-        from_logits: If false, the input holds probabilities, as after a softmax.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
         require_mask: Whether logits with neither a mask nor `logit_length` are an error.
     """
 
@@ -303,7 +317,7 @@ class CTCLoss(ReadsScores, _Layer):
         padding_value: int | None = None,
         zero_infinity: bool = False,
         *,
-        from_logits: bool = True,
+        from_logits: bool | None = None,
         require_mask: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -311,7 +325,7 @@ class CTCLoss(ReadsScores, _Layer):
         self.blank_index = convert.to_index("blank_index", blank_index)
         self.padding_value = convert.to_optional_index("padding_value", padding_value)
         self.zero_infinity = zero_infinity
-        self.from_logits = from_logits
+        self.from_logits = to_from_logits(from_logits)
         self.require_mask = require_mask
         self._lent_loss = keras2.LentLoss()
 
@@ -330,12 +344,13 @@ class CTCLoss(ReadsScores, _Layer):
             label_length: `[B]` numbers of tokens. With `None`, the padding shows them.
             logit_length: `[B]` numbers of frames in use, or `None` for all that the mask keeps.
         """
-        self._warn_inside_remat("its loss has no gradient")
+        self._refuse_remat("its loss would have no gradient")
         mask = mask_of(logits)
         self._check_mask("logits", mask, logit_length)
+        agree_on_blank(logits, self.blank_index, self, "loss")
         frames = to_keras_frames(logits, mask, self.blank_index, self.compute_dtype, logit_length)
         dense = to_dense_labels(labels, label_length, self.padding_value, frames)
-        losses = loss_of_frames(self._as_logits(frames), *dense, self.zero_infinity)
+        losses = loss_of_frames(as_logits(frames, self.from_logits), *dense, self.zero_infinity)
         loss = tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
         self.add_loss(loss)
         self._lent_loss.lend(loss)
@@ -362,7 +377,8 @@ class CTCDecode(ReadsScores, _Layer):
     Args:
         blank_index: The blank's class. A negative one counts from the end.
         beam_width: 1 for greedy decoding, or else the width of a `ctc_beam_search_decode`.
-        from_logits: If false, the input holds probabilities, as after a softmax.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
         require_mask: Whether logits without a mask are an error.
     """
 
@@ -373,14 +389,14 @@ class CTCDecode(ReadsScores, _Layer):
         blank_index: int = 0,
         beam_width: int = 1,
         *,
-        from_logits: bool = True,
+        from_logits: bool | None = None,
         require_mask: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.blank_index = convert.to_index("blank_index", blank_index)
         self.beam_width = convert.to_beam_width(beam_width)
-        self.from_logits = from_logits
+        self.from_logits = to_from_logits(from_logits)
         self.require_mask = require_mask
         # When a GPU is visible, Keras compiles with XLA by default, which would replace the CPU's
         # kernel with slower stock ops.
@@ -395,10 +411,13 @@ class CTCDecode(ReadsScores, _Layer):
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
         self._check_mask("logits", mask)
+        agree_on_blank(logits, self.blank_index, self, "reader")
         frames = to_keras_frames(logits, mask, self.blank_index, self.compute_dtype)
         if self.beam_width == 1:  # A frame's best class is the same before and after a softmax.
             return decode_frames(frames).tokens
-        return search_frames(self._as_logits(frames), self.beam_width, top_paths=1).tokens[:, 0]
+        return search_frames(
+            as_logits(frames, self.from_logits), self.beam_width, top_paths=1
+        ).tokens[:, 0]
 
     def compute_output_shape(self, logits_shape: _Shape) -> _Shape:
         check_logits_shape(logits_shape)

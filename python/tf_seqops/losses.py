@@ -6,9 +6,13 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.masks import mask_of
+from tf_seqops._arguments.probabilities import to_from_logits
 from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
+from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._keras import inputs, keras2, masks
+from tf_seqops._keras.blanks import agree_on_blank
 from tf_seqops._runtime import tf_internals
 
 __all__ = ["CTC"]
@@ -36,7 +40,8 @@ class CTC(inputs.ReadsScores, keras.losses.Loss):
         zero_infinity: Whether a label with no alignment has a loss of 0 and not `+inf`.
         require_mask: Whether logits without a mask are an error. Many layers drop masks, and
             padded frames then count without a warning.
-        from_logits: If false, `y_pred` holds probabilities, as after a softmax.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
     """
 
     def __init__(
@@ -49,7 +54,7 @@ class CTC(inputs.ReadsScores, keras.losses.Loss):
         padding_value: int | None = None,
         zero_infinity: bool = False,
         require_mask: bool = False,
-        from_logits: bool = True,
+        from_logits: bool | None = None,
     ) -> None:
         inputs.require_keras_3()
         super().__init__(name=name, reduction=reduction, dtype=dtype)
@@ -57,7 +62,7 @@ class CTC(inputs.ReadsScores, keras.losses.Loss):
         self.padding_value = convert.to_optional_index("padding_value", padding_value)
         self.zero_infinity = zero_infinity
         self.require_mask = require_mask
-        self.from_logits = from_logits
+        self.from_logits = to_from_logits(from_logits)
 
     # Keras's own `__call__` would round the labels to floats, copy narrow logits, and multiply
     # the rows' losses by the frames' mask.
@@ -73,7 +78,7 @@ class CTC(inputs.ReadsScores, keras.losses.Loss):
         with tf.name_scope("ctc"):
             losses = self.call(y_true, y_pred)
             if self.reduction == "sum_over_batch_size" and keras2.is_reducing(self):
-                return keras2.spread_over_frames(losses, masks.mask_of(y_pred))
+                return keras2.spread_over_frames(losses, mask_of(y_pred))
             if sample_weight is not None:
                 sample_weight = inputs.to_row_weights(sample_weight, losses)
                 losses = tf.where(tf.equal(sample_weight, 0), tf.zeros_like(losses), losses)
@@ -90,12 +95,13 @@ class CTC(inputs.ReadsScores, keras.losses.Loss):
             y_true: The labels.
             y_pred: The logits.
         """
-        mask = masks.mask_of(y_pred)
+        mask = mask_of(y_pred)
         if self.require_mask:
             masks.require_mask(mask, "y_pred", self)
+        agree_on_blank(y_pred, self.blank_index, self, "loss")
         frames = inputs.to_keras_frames(y_pred, mask, self.blank_index, self.dtype)
         labels = to_dense_labels(y_true, None, self.padding_value, frames)
-        return loss_of_frames(self._as_logits(frames), *labels, self.zero_infinity)
+        return loss_of_frames(as_logits(frames, self.from_logits), *labels, self.zero_infinity)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -105,7 +111,7 @@ class CTC(inputs.ReadsScores, keras.losses.Loss):
             "padding_value": self.padding_value,
             "zero_infinity": self.zero_infinity,
             "require_mask": self.require_mask,
-            **inputs.without_new_defaults({"from_logits": self.from_logits}),
+            "from_logits": self.from_logits,
         }
 
 

@@ -53,6 +53,29 @@ def test_its_threads_follow_a_setting_made_after_the_import(setting, variable, t
     assert min(threads, 4) <= 1 + int(process.stdout) <= threads
 
 
+@pytest.mark.slow
+def test_it_works_in_a_forked_child_and_no_kernel_calls_python():
+    code = """
+        import os, signal, sys, tensorflow as tf, tf_seqops
+        tf.config.threading.set_intra_op_parallelism_threads(8)
+        logits = tf.zeros([200, 64, 500])
+        decode = lambda: tf_seqops.ctc_greedy_decode(logits, None).lengths.numpy().sum()
+
+        called = set()
+        sys.setprofile(lambda frame, event, _: called.add(frame.f_code.co_name))
+        decode()
+        sys.setprofile(None)
+        assert "get_intra_op_parallelism_threads" not in called
+        for _ in range(6):
+            decode()
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                os._exit(sum(decode() for _ in range(20)))
+            assert os.waitpid(child, 0)[1] == 0
+    """
+    run_python(code=code, TF_SEQOPS_LIBRARY="stable")
+
+
 def test_beside_a_gpu_only_the_reductions_take_stock_ops():
     def has_kernel(entry):
         function = tf.function(lambda *a: entry.call(*a), autograph=False)

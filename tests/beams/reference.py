@@ -42,10 +42,11 @@ class Generation(NamedTuple):
     end_token: list
     max_length: int
     length_penalty: float = 0.0
-    keep_finished: bool = False
+    keep_finished: bool = True
     min_length: int = 0
     no_repeat_ngram_size: int = 0
     prompt: tuple = ()
+    length_formula: str = "gnmt"
 
     def has_ended(self, tokens):
         return len(tokens) > len(self.prompt) and tokens[-1] in self.end_token
@@ -67,7 +68,8 @@ class Generation(NamedTuple):
         total = sum(
             _log_probs_after(self.logits_after, tuple(tokens[:i]))[tokens[i]] for i in steps
         )
-        return total / ((5 + len(tokens)) / 6) ** self.length_penalty
+        bases = {"gnmt": (5 + len(tokens)) / 6, "transformers": max(len(steps), 1)}
+        return total / bases[self.length_formula] ** self.length_penalty
 
     def best(self, sequences, count=None):
         return sorted(sequences, key=self.score, reverse=True)[:count]

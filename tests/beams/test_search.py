@@ -26,7 +26,8 @@ from tests.support.runner import bad_value, raises, to_numpy, with_gradient
 def test_against_a_plain_search(run, width, penalty):
     logits = table()
     logits[::5, 2] = -np.inf
-    beams = run(lambda *a: search(*a, beam_width=width, length_penalty=penalty), logits, [3, 4, 50])
+    options = {"beam_width": width, "length_penalty": penalty, "keep_finished": False}
+    beams = run(lambda *a: search(*a, **options), logits, [3, 4, 50])
     assert [part.dtype for part in beams] == [tf.int64, tf.int32, tf.float32]
     for i, row in enumerate([3, 4, 50]):
         assert_found(
@@ -50,7 +51,9 @@ def test_logits_of_other_types(run, dtype):
     if (dtype, run.path) == (tf.float64, "kernel"):
         pytest.skip("No kernel takes float64.")
     logits = tf.cast(table(), dtype)
-    beams = run(lambda *a: search(*a, start=np.int32(0), beam_width=3), logits, [3])
+    beams = run(
+        lambda *a: search(*a, start=np.int32(0), beam_width=3, keep_finished=False), logits, [3]
+    )
     assert beams.tokens.dtype == tf.int32
     assert beams.scores.dtype == (tf.float64 if dtype == tf.float64 else tf.float32)
     assert_found(
@@ -61,7 +64,14 @@ def test_logits_of_other_types(run, dtype):
 def test_the_limits_may_be_tensors(run):
     beams = run(
         lambda x, end, limit, penalty: search(
-            x, tf.constant([3]), 0, end, limit, beam_width=2, length_penalty=penalty
+            x,
+            tf.constant([3]),
+            0,
+            end,
+            limit,
+            beam_width=2,
+            length_penalty=penalty,
+            keep_finished=False,
         ),
         *(table(), END, 5, 0.5),
     )

@@ -67,6 +67,12 @@ def test_every_option_at_once(run):
     check(run, 3, 7, EVERY_OPTION, lambda model: model.search(3))
 
 
+@pytest.mark.parametrize("penalty", [1.0, -0.8])
+def test_the_length_penalty_of_transformers(run, penalty):
+    options = EVERY_OPTION | {"length_formula": "transformers", "length_penalty": penalty}
+    check(run, 3, 7, options, lambda model: model.search(3))
+
+
 def test_no_end_token(run):
     check(run, 2, 5, EVERY_OPTION | {"end_token": []}, lambda model: model.search(2))
 
@@ -85,11 +91,11 @@ DETOUR = [[0, 0.2, 0.8, 0, 0], [1, 0, 0, 0, 0], [0, 0, 0, 0.5, 0.5], *[[0, 0.1, 
 
 
 def test_a_finished_sequence_is_lost_only_without_the_pool(run):
-    def best(keep):
-        options = {"beam_width": 2, "max_length": 9, "keep_finished": keep}
+    def best(**options):
+        options |= {"beam_width": 2, "max_length": 9}
         return run(lambda x: from_table(x, **options), DETOUR).scores[0, 0]
 
-    assert_allclose(np.exp([best(False), best(True)]), [0.4 * 0.45**7, 0.2], 1e-5)
+    assert_allclose(np.exp([best(keep_finished=False), best()]), [0.4 * 0.45**7, 0.2], 1e-5)
 
 
 def test_it_stops_once_no_live_beam_can_enter_the_pool(run):
@@ -137,7 +143,7 @@ def test_a_scalar_in_the_state_is_shared(run):
 def test_ties_go_to_the_better_parent_and_then_the_lower_token(run, dtype):
     def searched(logits):
         return tf_seqops.beam_search(
-            lambda *_: (logits, ()), (), [0], 2, beam_width=3, max_length=2
+            lambda *_: (logits, ()), (), [0], 2, beam_width=3, max_length=2, keep_finished=False
         )
 
     beams = run(searched, tf.ones([3, 2000], dtype))

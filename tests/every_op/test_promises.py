@@ -1,6 +1,7 @@
 """Programs and files from any release keep working. A failure here is a break, so mend the code.
 
-A new function, class or op adds lines to `signatures.txt` or `op_definitions.txt`.
+A new function, class, op or optional argument adds to `signatures.txt` or `op_definitions.txt`. A
+changed default needs its upgrade step in CHANGELOG.md.
 """
 
 import inspect
@@ -53,7 +54,7 @@ def signatures():
     return "".join(lines)
 
 
-def test_the_signatures_never_change():
+def test_the_signatures_are_the_promised_ones():
     assert signatures() == (TESTS / "signatures.txt").read_text()
 
 
@@ -85,7 +86,7 @@ def definitions():
     )
 
 
-def test_the_op_definitions_never_change():
+def test_the_op_definitions_are_the_promised_ones():
     assert definitions() == (TESTS / "op_definitions.txt").read_text()
 
 

@@ -63,7 +63,7 @@ def test_reading_the_losses_of_both_counts_it_once():
     expected = losses_of(model.dense).mean() + model.dense.losses[0]
     assert_allclose(model.ctc.losses[0] + sum(model.losses), expected, 1e-5)
     model(INPUTS)
-    with pytest.warns(UserWarning, match="already held this loss"):
+    with pytest.raises(RuntimeError, match="already held this loss"):
         assert_allclose(sum(model.losses) + model.ctc.losses[0], expected, 1e-5)
 
 

@@ -9,7 +9,7 @@ from tests.ctc import reference as ctc_reference
 from tests.pooling import reference as pooling_reference
 from tests.support.models import masked
 from tests.support.runner import ROUNDING, bad_value, raises, to_numpy
-from tf_seqops import layers, losses, metrics
+from tf_seqops import layers
 
 
 @pytest.mark.parametrize(
@@ -209,13 +209,6 @@ class TestSubclassesOfTheFirstRelease:
                 self.stride = stride
 
         assert Strided.from_config(Strided(stride=4).get_config()).stride == 4
-
-    @pytest.mark.parametrize(
-        "kind", [layers.CTCLoss, layers.CTCDecode, losses.CTC, metrics.LabelErrorRate]
-    )
-    def test_a_config_gains_no_key_by_default(self, kind):
-        released = {"require_mask"} if kind is losses.CTC else set()
-        assert {"require_mask", "from_logits"} & set(kind().get_config()) == released
 
     def test_call_applies_only_the_mask_that_it_is_given(self):
         assert layers.MaskedMeanPooling().call(masked([[1.0, 3, 8]], [[1, 1, 0]]), None) == 4

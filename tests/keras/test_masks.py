@@ -229,12 +229,28 @@ class TestInsideSomethingRematerialised:
         logits = tf.zeros([1, 4, 3])
         assert_same(both(logits, keras.remat), both(logits, lambda function: function))
 
-    def test_what_cannot_get_out_warns(self):
+    def test_what_cannot_get_out_is_refused(self):
         logits = tf.zeros([1, 4, 3])
-        with pytest.warns(UserWarning, match="rematerialised.*its mask reaches nothing"):
+        with pytest.raises(RuntimeError, match=r"rematerialised.*its mask would reach nothing"):
             keras.remat(lambda x: layers.MaskFromLengths()(x, tf.constant([2])))(logits)
-        with pytest.warns(UserWarning, match="rematerialised.*its loss has no gradient"):
+        with pytest.raises(RuntimeError, match=r"rematerialised.*its loss would have no gradient"):
             keras.remat(lambda x: layers.CTCLoss()(tf.constant([[1]]), x))(logits)
+
+
+def test_a_function_reads_a_mask_or_refuses_it(path):
+    logits = masked(9 * tf.one_hot([[1, 2, 1]], 3), [[1, 1, 0]])
+    for decode in tf_seqops.ctc_greedy_decode, tf_seqops.ctc_beam_search_decode:
+        assert decode(logits, None, logits_time_major=False).lengths == 2
+    for function in tf_seqops.ctc_loss, tf_seqops.ctc_align:
+        with pytest.raises(ValueError, match=r"has a Keras mask.* Give logit_length"):
+            function([[1]], logits, None, None, logits_time_major=False)
+
+
+def test_a_function_as_the_loss_is_refused_even_where_its_shape_would_pass(kernels):
+    model = keras.models.clone_model(models.reader())
+    model.compile(loss=lambda y, x: tf_seqops.ctc_loss(y, x, None, None, False, padding_value=99))
+    with pytest.raises(ValueError, match=r"use tf_seqops\.losses\.CTC"):
+        model.test_on_batch(*models.reader_batch(batch=9, time=9))
 
 
 def test_a_positional_mask_passes_on():

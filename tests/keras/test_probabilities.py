@@ -1,6 +1,4 @@
-"""A model that ends in a softmax gets a warning, or says so with `from_logits=False`."""
-
-import warnings
+"""A model that ends in a softmax is refused, unless it says so with `from_logits=False`."""
 
 import keras
 import numpy as np
@@ -12,88 +10,134 @@ import tf_seqops
 from tests.ctc import reference
 from tests.support import models
 from tests.support.models import masked
-from tests.support.runner import bad_value, slow_if_portable, to_numpy, with_gradient
+from tests.support.runner import bad_value, raises, slow_if_portable, to_numpy, with_gradient
 from tf_seqops import compat, layers, losses, metrics
 
 LOGITS = tf.constant(np.random.default_rng(0).normal(size=[2, 5, 4]), tf.float32)
 LABELS, LENGTHS = tf.constant([[1, 2], [3, -1]]), tf.constant([5, 3])
 BATCH_MAJOR = {"logits_time_major": False}
 
+ERROR = "probabilities, as a softmax gives them.*from_logits=False"
+
+
+def time_major(logits):
+    return tf.transpose(logits, [1, 0, 2])
+
+
+def added_loss(logits, **options):
+    layer = layers.CTCLoss(**options)
+    layer(LABELS, logits)
+    return layer.losses[0]
+
+
+def confidences(logits, **options):
+    alignment = tf_seqops.ctc_align(LABELS, LOGITS, None, LENGTHS, **BATCH_MAJOR)
+    return tf_seqops.ctc_confidences(alignment, logits, **BATCH_MAJOR, **options)
+
+
+def searched(logits, **options):
+    def step(tokens, state):
+        return tf.gather(logits[0], tokens), state
+
+    return tf_seqops.beam_search(step, (), [1], 0, beam_width=2, max_length=4, **options).scores
+
+
+# Each gives floats, which are NaN where a bad value cannot raise.
 SCORERS = {
-    "ctc_loss": lambda x: tf_seqops.ctc_loss(LABELS, tf.transpose(x, [1, 0, 2]), None, LENGTHS),
-    "ctc_greedy_decode": lambda x: tf_seqops.ctc_greedy_decode(x, None, **BATCH_MAJOR),
-    "ctc_beam_search_decode": lambda x: tf_seqops.ctc_beam_search_decode(x, LENGTHS, **BATCH_MAJOR),
-    "ctc_align": lambda x: tf_seqops.ctc_align(LABELS, x, None, None, **BATCH_MAJOR),
-    "CTC": lambda x: losses.CTC()(LABELS, layers.MaskFromLengths()(x, LENGTHS)),
-    "CTCLoss": lambda x: layers.CTCLoss()(LABELS, x),
-    "CTCDecode": lambda x: layers.CTCDecode(beam_width=2)(x),
-    "BlankPadding": lambda x: layers.BlankPadding()(x, LENGTHS),
+    "ctc_loss": lambda x, **o: tf_seqops.ctc_loss(LABELS, time_major(x), None, LENGTHS, **o),
+    "ctc_greedy_decode": lambda x, **o: tf_seqops.ctc_greedy_decode(time_major(x), None, **o)[2],
+    "ctc_beam_search_decode": lambda x, **o: tf_seqops.ctc_beam_search_decode(
+        x, LENGTHS, **BATCH_MAJOR, **o
+    )[2],
+    "ctc_align": lambda x, **o: tf_seqops.ctc_align(LABELS, time_major(x), None, None, **o)[1],
+    "wildcards": lambda x, **o: tf_seqops.ctc_align(
+        LABELS, time_major(x), None, None, wildcard_index=9, **o
+    )[1],
+    "beam_search": searched,
+    "CTC": lambda x, **o: losses.CTC(**o)(LABELS, layers.MaskFromLengths()(x, LENGTHS)),
+    "CTCLoss": added_loss,
+    "ctc_confidences": confidences,
+    "BlankPadding": lambda x, **o: losses.CTC(from_logits=o.get("from_logits", True))(
+        LABELS, tf.identity(layers.BlankPadding(**o)(x, LENGTHS))
+    ),
 }
+MADE_OF_STOCK_OPS = "ctc_confidences", "BlankPadding"
 
 
-def warnings_of(function, *arguments, **options):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        function(*arguments, **options)
-    return [w for w in caught if w.category is UserWarning and "softmax" in str(w.message)]
-
-
-class TestTheWarning:
+class TestTheError:
     @slow_if_portable
     @pytest.mark.parametrize("name", SCORERS)
-    def test_once_for_a_softmax_and_never_for_logits(self, path, name):
-        def eagerly(last):
-            return SCORERS[name](tf.constant(last(LOGITS).numpy()))
+    def test_probabilities_are_refused_in_every_mode(self, run_on_cpu, name):
+        run, probabilities = run_on_cpu, tf.nn.softmax(LOGITS)
+        if run.can_raise and not (run.mode == "xla" and name in MADE_OF_STOCK_OPS):
+            with raises(tf.errors.InvalidArgumentError, ERROR):
+                run(SCORERS[name], probabilities)
+        else:
+            assert np.isnan(run(SCORERS[name], probabilities)).all()
 
-        def traced(last):
-            function = tf.function(lambda x: SCORERS[name](last(x)), autograph=False)
-            return function.get_concrete_function(LOGITS)
+    @pytest.mark.parametrize("name", SCORERS)
+    def test_from_logits_says_what_they_are(self, path, name):
+        score, probabilities = SCORERS[name], tf.nn.softmax(LOGITS)
+        assert_allclose(score(probabilities, from_logits=False), score(LOGITS), 1e-5)
+        # A softmax takes no notice of a shift, after which they are no distribution.
+        assert_allclose(score(probabilities, from_logits=True), score(probabilities - 1), 1e-5)
 
-        for mode in eagerly, traced:
-            assert len(warnings_of(mode, tf.nn.softmax)) == 1
-            assert not warnings_of(mode, tf.nn.log_softmax)
-            assert not warnings_of(mode, tf.sigmoid)
+    @pytest.mark.parametrize("name", ["CTC", "CTCLoss", "BlankPadding", "ctc_beam_search_decode"])
+    def test_a_softmax_op_is_refused_while_tracing(self, name):
+        function = tf.function(lambda x: SCORERS[name](tf.nn.softmax(x)), autograph=False)
+        with pytest.raises(ValueError, match=ERROR):
+            function.get_concrete_function(LOGITS)
 
-    def test_it_points_at_the_caller_and_changes_no_result(self, path):
-        probabilities = tf.nn.softmax(LOGITS)
-        with pytest.warns(UserWarning, match="Remove the model's last softmax") as caught:
-            loss = SCORERS["ctc_loss"](probabilities)
-        assert [warning.filename for warning in caught] == [__file__]
-        expected = reference.ctc_batch(to_numpy(probabilities), LABELS.numpy(), [2, 1], [5, 3])[0]
-        assert_allclose(loss, expected, 1e-6)
-
-    def test_padding_neither_hides_nor_fakes_probabilities(self, dtype):
+    def test_only_distributions_in_every_used_frame_count(self, path, dtype):
         mask = np.array([[0, 1, 1, 1, 0], [1, 1, 1, 0, 0]], bool)
-        for used, padding, count in (tf.nn.softmax(LOGITS), -7.0, 1), (LOGITS, 0.25, 0):
+
+        def loss(used, padding=np.nan):
             values = tf.cast(tf.where(mask[..., None], used, padding), dtype)
-            assert len(warnings_of(losses.CTC(), LABELS, masked(values, mask))) == count
+            return losses.CTC()(LABELS, masked(values, mask))
 
-    def test_what_probabilities_do_not_harm_is_quiet(self):
+        probabilities = tf.nn.softmax(LOGITS).numpy()
+        for same in probabilities, tf.cast(tf.cast(probabilities, tf.bfloat16), tf.float32):
+            with bad_value(ERROR):
+                loss(same)
+        assert np.isfinite(loss(LOGITS, 0.25))
+        assert np.isfinite(loss(tf.one_hot(tf.argmax(LOGITS, 2), 4)))
+        for last_frame in [0.5, 0.4, 0, 0], [0.5, 0.6, 0, 0], [0.6, 0.5, -0.1, 0]:
+            probabilities[1, 2] = last_frame
+            assert np.isfinite(loss(probabilities))
+
+    def test_what_does_not_normalise_takes_them(self):
         probabilities = tf.nn.softmax(LOGITS)
-        assert not warnings_of(SCORERS["ctc_loss"], tf.one_hot(tf.argmax(LOGITS, 2), 4))
-        assert not warnings_of(layers.CTCDecode(), probabilities)
-        assert not warnings_of(metrics.LabelErrorRate(), LABELS, probabilities)
-        assert not warnings_of(losses.CTC(from_logits=False), LABELS, probabilities)
-        assert not warnings_of(compat.ctc_decode, probabilities, LENGTHS, greedy=False)
+        assert_array_equal(layers.CTCDecode()(probabilities), layers.CTCDecode()(LOGITS))
+        rates = [metrics.LabelErrorRate()(LABELS, x) for x in (probabilities, LOGITS)]
+        assert rates[0] == rates[1]
+        with bad_value(ERROR):
+            layers.CTCDecode(beam_width=2)(probabilities)
 
-    @pytest.mark.slow
     @pytest.mark.parametrize("eager", [False, True])
-    def test_once_in_a_whole_fit(self, policy, eager):
+    def test_a_fit_stops_before_it_changes_a_weight(self, policy, eager):
         dense = keras.layers.Dense(models.CLASSES, activation="softmax")
         model = keras.Sequential([keras.Input([None, 4]), dense])
         model.compile("sgd", losses.CTC(padding_value=99), run_eagerly=eager)
         (features, _), labels = models.reader_batch()
-        options = {"batch_size": 4, "validation_data": (features, labels), "verbose": 0}
-        (warning,) = warnings_of(model.fit, features, labels, **options)
-        assert "give CTC from_logits=False" in str(warning.message)
+        with tf.device("CPU:0"), raises((ValueError, tf.errors.InvalidArgumentError), ERROR):
+            model.fit(features, labels, verbose=0)
+        assert not np.any(dense.bias)
 
-    @pytest.mark.parametrize("traced", [False, True])
-    def test_a_step_function_that_ends_in_softmax(self, traced):
-        def search():
-            step = lambda tokens, _: (tf.nn.softmax(tf.gather(LOGITS[0], tokens)), ())  # noqa: E731
-            return tf_seqops.beam_search(step, (), [1], 0, beam_width=2, max_length=4)
+    def test_an_export_refuses_them(self, path, tmp_path):
+        module = tf.Module()
+        module.score = tf.function(SCORERS["ctc_greedy_decode"], [tf.TensorSpec([None, None, 4])])
+        tf.saved_model.save(module, tmp_path)
+        with bad_value(ERROR):
+            tf.saved_model.load(tmp_path).score(tf.nn.softmax(LOGITS))
 
-        assert len(warnings_of(tf.function(search) if traced else search)) == 1
+    @pytest.mark.parametrize(
+        "kind", [losses.CTC, layers.CTCLoss, layers.CTCDecode, layers.BlankPadding]
+    )
+    def test_a_stored_class_keeps_its_setting(self, kind):
+        for setting in None, False, True:
+            assert kind.from_config(kind(from_logits=setting).get_config()).from_logits is setting
+        earlier = {name: x for name, x in kind().get_config().items() if name != "from_logits"}
+        assert kind.from_config(earlier).from_logits is True
 
 
 def loss_of_class(probabilities, labels):
@@ -144,7 +188,7 @@ class TestFromLogits:
         assert_array_equal(gradient[:, 1], 0)
 
     def test_logits_are_refused(self, path):
-        with bad_value("row 0, frame 0, class 1 is -0.13.*set from_logits=True"):
+        with bad_value("row 0, frame 0, class 1 is -0.13.*leave out from_logits=False"):
             losses.CTC(from_logits=False)(LABELS, LOGITS)
 
     def test_decoding(self, path):

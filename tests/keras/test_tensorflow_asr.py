@@ -13,7 +13,7 @@ from tests.support.runner import ROOT
 pytest.importorskip("tensorflow_asr")
 
 
-def history(loss=None):
+def history(loss=None, second_label=(5, 3, 0, 0), its_length=2):
     from tensorflow_asr import schemas
     from tensorflow_asr.models.ctc.deepspeech2 import DeepSpeech2
 
@@ -24,7 +24,7 @@ def history(loss=None):
     model.compile(keras.optimizers.SGD(1e-2))
     model.tfasr_loss = loss or model.tfasr_loss
     audio = np.random.default_rng(0).standard_normal([2, 8000], np.float32)
-    labels = tf.constant([[1, 2, 2, 6], [5, 3, 0, 0]]), tf.constant([4, 2])
+    labels = tf.constant([[1, 2, 2, 6], second_label]), tf.constant([4, its_length])
     inputs = schemas.TrainInput(audio, tf.constant([8000, 5000]), *labels)
     batches = tf.data.Dataset.from_tensors((inputs, schemas.TrainLabel(*labels)))
     return model.fit(batches, epochs=3, verbose=0).history["loss"]
@@ -46,4 +46,6 @@ def test_its_model_trains_the_same_with_our_kernels(kernels):
         op.type for op in graphs[-1].get_operations()
     }
     np.testing.assert_allclose(ours, history(), 1e-4)
+    # Its tokenizers give an unknown character the blank's id.
+    np.testing.assert_allclose(history(loss, (5, 0, 3, 0), 3), ours, 1e-6)
     assert ours[-1] < 0.95 * ours[0]

@@ -183,7 +183,10 @@ def test_the_package_imports_nothing_private_directly():
 def test_an_old_keras_is_named():
     with mock.patch("keras.__version__", "2.15.0"), pytest.raises(RuntimeError, match="is Keras 2"):
         tf_seqops.losses.CTC()
-    with mock.patch("keras.__version__", "3.4.1"), pytest.warns(UserWarning, match="upgrade keras"):
+    with (
+        mock.patch("keras.__version__", "3.4.1"),
+        pytest.raises(RuntimeError, match="upgrade keras"),
+    ):
         tf_seqops.layers.CTCDecode()
 
 

@@ -1,9 +1,12 @@
 """Language models and decoding straight from their definitions, in plain Python."""
 
 import collections
+import functools
 import itertools
 import math
 import re
+import statistics
+import unicodedata
 
 import numpy as np
 
@@ -128,12 +131,12 @@ def text_terms(
     punctuation="",
     alpha=0.5,
     beta=1.5,
-    unknown_offset=-10.0,
+    unknown_offset=None,
     ignore_case=False,
     lexicon=None,
     pattern=None,
     hotwords=(),
-    hotword_score=10.0,
+    hotword_score=None,
     word_separator=" ",
     **_,
 ):
@@ -153,13 +156,37 @@ def text_terms(
         return None
     if lexicon is not None and not set(words) <= hot.union(*map(split, lexicon)):
         return None
-    matches = sum(tuple(words[i : i + len(p)]) == p for p in phrases for i in range(len(words)))
-    terms = hotword_score * matches
-    if model is not None:
-        unknown = sum(word not in model and word not in hot for word in words)
-        terms += alpha * math.log(10) * (model.score(words) + unknown_offset * unknown)
-        terms += beta * len(words)
-    return terms
+    terms = sum(
+        default_bonus(phrase, len(phrases)) if hotword_score is None else hotword_score
+        for phrase in phrases
+        for i in range(len(words))
+        if tuple(words[i : i + len(phrase)]) == phrase
+    )
+    if model is None:
+        return terms
+    log10 = model.score(words)
+    for word in words:
+        if word not in model and unknown_offset is None:
+            log10 += default_offset(model, 0 if word in hot else len(word))
+        elif word not in model and word not in hot:
+            log10 += unknown_offset
+    return terms + alpha * math.log(10) * log10 + beta * len(words)
+
+
+def default_bonus(phrase, hotwords):
+    size = sum(1 + 2 * (unicodedata.east_asian_width(c) == "W") for c in "".join(phrase))
+    return min(max(math.log(10**size / (100 * hotwords)), size / 2), 10)
+
+
+@functools.cache
+def default_offset(model, letters):
+    markers = "<s>", "</s>", "<unk>"
+    logs = {g[0]: x[0] for g, x in model.ngrams.items() if len(g) == 1 and g[0] not in markers}
+    p = {word: 10**log for word, log in logs.items()}
+    coverage = sum(sorted(p.values())[len(p) // 2 :]) / sum(p.values())
+    per_character = sum(p[w] * logs[w] for w in p) / sum(p[w] * (len(w) + 1) for w in p)
+    rare = statistics.median(logs.values())
+    return rare + letters * coverage * per_character - model.log_prob((), "<unk>")
 
 
 def scores_of_texts(logits, vocabulary, model=None, **options):

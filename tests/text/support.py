@@ -48,3 +48,22 @@ def plain(transcripts):
     """Returns the fields as lists, which `==` compares exactly."""
     text, scores, words, *others = transcripts
     return [texts(text), scores.numpy().tolist(), texts(words), *(x.to_list() for x in others)]
+
+
+def clean(decoder, sentences, margins=12):
+    """Returns logits with a frame for each token and a blank after it, and their lengths."""
+    tokens = decoder.encode(sentences).numpy()
+    path = np.stack([np.maximum(tokens, 0), np.zeros_like(tokens)], 2).reshape(len(tokens), -1)
+    logits = np.eye(len(decoder.vocabulary), dtype=np.float32)[path] * np.float32(margins)
+    return logits, 2 * (tokens >= 0).sum(1)
+
+
+def best(decoder, *frames):
+    found, scores = decoder.n_best(*frames, top_paths=1)
+    return texts(found[:, 0]), scores[:, 0].numpy()
+
+
+def full_decoder(**changes):
+    aids = {"hotwords": ["the dog", "dog sat on", "zed"], "pattern": "[a-z ]*", "beam_width": 10}
+    model = tf_seqops.NGramModel.from_text(SENTENCES)
+    return tf_seqops.TextDecoder(LETTERS, language_model=model, **aids | changes)

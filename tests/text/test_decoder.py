@@ -1,6 +1,7 @@
 """A decoder's arguments, its other methods, and its behaviour with damaged tables."""
 
 import copy
+import itertools
 import pickle
 import warnings
 from unittest import mock
@@ -10,19 +11,14 @@ import pytest
 import tensorflow as tf
 
 import tf_seqops
-from tests.support.runner import raises
-from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of, plain, texts
+from tests.support.runner import raises, run_python
+from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of, full_decoder, plain, texts
 from tf_seqops import NGramModel, TextDecoder
 from tf_seqops._runtime import library
-from tf_seqops._text import pattern
+from tf_seqops._text.decoder import restore_decoder
 
 MODEL = NGramModel.from_text(SENTENCES)
 CAPITALS = [name.upper() for name in LETTERS]
-
-
-def full_decoder(**changes):
-    aids = {"hotwords": ["the dog", "dog sat on", "zed"], "pattern": "[a-z ]*", "beam_width": 10}
-    return TextDecoder(LETTERS, language_model=MODEL, **aids | changes)
 
 
 @pytest.mark.parametrize(
@@ -42,9 +38,11 @@ def full_decoder(**changes):
         ({"unknown_offset": -np.inf}, ValueError, "unknown_offset is -inf"),
         ({"beam_threshold": -10}, ValueError, "must be from 0 to inf"),
         ({"beam_width": 0}, ValueError, "beam_width is 0"),
-        ({"pattern": "a)|(b"}, ValueError, "no regular expression: unbalanced"),
-        ({"pattern": r"(a)\1"}, ValueError, "cannot use look-arounds, back-references"),
-        ({"pattern": "[ab]*a[ab]{14}"}, ValueError, "over 10000 states"),
+        ({"hotwords": ["a" * 1025]}, ValueError, "hotwords has an entry of 1025 characters"),
+        ({"lexicon": ["a " + "b" * 1025]}, ValueError, "lexicon has a word of 1025 characters"),
+        ({"hotwords": itertools.repeat("a" * 999)}, ValueError, "at most 4194304 characters"),
+        ({"lexicon": itertools.repeat("a " * 999)}, ValueError, "at most 33554432 characters"),
+        ({"vocabulary": itertools.repeat("a" * 9)}, ValueError, "at most 4194304 characters"),
         (
             {"vocabulary": CAPITALS, "lexicon": ["cat"]},
             ValueError,
@@ -65,11 +63,6 @@ def test_bad_settings(arguments, error, message):
         TextDecoder(**{"vocabulary": LETTERS} | arguments)
 
 
-def test_a_pattern_that_explodes_is_stopped():
-    with mock.patch.object(pattern, "_MOST_SECONDS", 0.5), pytest.raises(ValueError, match="takes"):
-        TextDecoder(LETTERS, pattern="[ab]*a[ab]{40}")
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -87,11 +80,38 @@ def test_a_pattern_that_explodes_is_stopped():
         ),
         ({"pattern": "[0-9]+"}, "can spell no text that matches"),
         ({"vocabulary": ["", "|", "a"]}, "No class ends a word.*word_separator"),
+        ({"vocabulary": ["", *LETTERS[2:]], "language_model": MODEL}, "No class ends a word"),
     ],
 )
-def test_settings_that_can_have_no_effect_are_warned_of(arguments, message):
-    with pytest.warns(UserWarning, match=message):
+def test_settings_that_would_have_no_effect_are_refused_unless_they_were_stored(arguments, message):
+    with pytest.raises(ValueError, match=message):
         TextDecoder(**{"vocabulary": LETTERS} | arguments)
+    stored = TextDecoder(LETTERS)._settings.as_dict() | arguments
+    model = stored.pop("language_model", None)
+    decoder = restore_decoder(stored, model)
+    assert pickle.loads(pickle.dumps(decoder))._settings == decoder._settings
+
+
+def test_single_words_need_no_separator():
+    vocabulary = ["", *LETTERS[2:]]
+    decoder = TextDecoder(vocabulary, language_model=NGramModel.from_text(["cat", "dog"]))
+    logits = np.maximum(frames_of("cot", vocabulary), frames_of("cat", vocabulary, 11.5))
+    assert texts(decoder(logits[None]).text) == ["cat"]
+
+
+@pytest.mark.slow
+def test_too_much_text_is_refused_before_it_is_decoded():
+    code = """
+        import resource, pytest, tensorflow as tf, tf_seqops
+        decoder, text = tf_seqops.TextDecoder(["", "a"]), tf.constant(["a" * (2**28 + 1)])
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        align = lambda text: decoder.align(text, tf.zeros([1, 1, 2]))
+        for method in decoder.encode, tf.function(decoder.encode), align:
+            with pytest.raises(tf.errors.InvalidArgumentError, match="at most 268435456"):
+                method(text)
+        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < before + 2**19
+    """
+    run_python(code=code)
 
 
 def test_arguments_as_users_have_them():
@@ -124,8 +144,24 @@ def test_bad_logits():
         decoder(tf.zeros([1, 2, 28]), [3])
     with raises(ValueError, "top_paths is 101"):
         decoder.n_best(tf.zeros([1, 2, 28]), top_paths=101)
-    with pytest.warns(UserWarning, match="softmax"):
-        decoder(tf.nn.softmax(frames_of("ab")[None]))
+
+
+def test_probabilities_are_refused_or_read():
+    logits, decoder = doubtful("the_ cot", "the_ cat"), full_decoder()
+    probabilities = tf.nn.softmax(logits)
+    methods = (
+        lambda d, x: d(x).scores,
+        lambda d, x: d.n_best(x, top_paths=2)[1],
+        lambda d, x: d.align(["the cat"], x).scores,
+        lambda d, x: d.tune(x, None, ["the cat"]).alpha,
+        lambda d, x: (stream := d.stream()).feed(x[0]) and stream.finish().scores,
+    )
+    for method in methods:
+        with pytest.raises((tf.errors.InvalidArgumentError, ValueError), match="softmax"):
+            method(decoder, probabilities)
+        read = method(decoder.replace(from_logits=False), probabilities)
+        np.testing.assert_allclose(read, method(decoder, logits), 0, 1e-5)
+    assert decoder.replace(from_logits=True)(probabilities).scores < -10
 
 
 @pytest.mark.parametrize("shape", [[0, 3], [2, 0], [0, 0]])
@@ -140,9 +176,13 @@ def test_empty_dimensions(shape):
 def test_replace_shares_the_model_and_leaves_the_original():
     decoder, logits = full_decoder(), doubtful("the_ cot", "the_ cat")
     before = plain(decoder(logits))
-    for changes in {"alpha": 0, "beam_width": 5}, {"hotwords": ["cot"], "hotword_score": 20}:
+    for changes in (
+        {"alpha": 0, "beam_width": 5},
+        {"hotwords": ["cot"], "hotword_score": 20},
+        {"unknown_offset": 9},
+    ):
         other = decoder.replace(**changes)
-        assert other.language_model is MODEL
+        assert other.language_model is decoder.language_model
         assert plain(other(logits)) == plain(full_decoder(**changes)(logits)) != before
     for same in decoder, pickle.loads(pickle.dumps(decoder)), copy.deepcopy(decoder):
         assert plain(same(logits)) == before
@@ -156,7 +196,8 @@ def test_tune_finds_weights_without_errors():
     """The first row needs an alpha above about 0.2, and the second one below about 0.7."""
     logits = np.concatenate([doubtful("the cot", "the cat", 5), doubtful("the rat", "the cat", 11)])
     logits[1, 4, LETTERS.index("r")] = 19
-    truth, decoder = ["the cat", "the rat"], TextDecoder(LETTERS, language_model=MODEL, alpha=2)
+    truth = ["the cat", "the rat"]
+    decoder = TextDecoder(LETTERS, language_model=MODEL, alpha=2, unknown_offset=-10)
     assert texts(decoder(logits).text) != truth
     tuned = decoder.tune(logits, None, truth)
     assert texts(tuned(logits).text) == truth
@@ -166,38 +207,6 @@ def test_tune_finds_weights_without_errors():
         decoder.tune(logits, None, ["THE CAT", "THE RAT"])
     with pytest.raises(ValueError, match="Without a language_model"):
         TextDecoder(LETTERS).tune(logits, None, truth)
-
-
-class TestStream:
-    @pytest.mark.parametrize("cuts", [[], [0, 0, 1, 30], range(60)], ids=["whole", "uneven", "1"])
-    def test_it_reads_the_same_however_the_frames_are_cut(self, cuts, dtype):
-        noise = 3 * np.random.default_rng(0).standard_normal([60, 28])
-        logits = tf.cast(frames_of("the_ dog_ sat_ on_ _" * 3) + noise, dtype).numpy()
-        decoder = full_decoder()
-        stream, end = decoder.stream(), 0
-        for chunk in np.split(logits, cuts):
-            end += len(chunk)
-            assert stream.feed(chunk) == decoder.stream().feed(logits[:end])
-        assert plain(stream.finish()) == plain(decoder(logits[None]))
-
-    def test_later_frames_may_change_an_earlier_word(self):
-        model = NGramModel.from_text(["a b", "c d"] * 3, 2)
-        stream = TextDecoder(LETTERS, language_model=model, alpha=2).stream()
-        assert stream.feed(doubtful(" a ", " c ")[0]) == "a"
-        assert stream.feed(frames_of("d_ ")) == "c d"
-
-    def test_it_outlives_its_decoder_and_ends_once(self):
-        stream = TextDecoder(["", " ", "é", "😀"], lexicon=["é😀"]).stream()
-        assert stream.feed(9 * np.eye(4)[[2, 3, 1, 2]]) == "é😀 é"
-        with pytest.raises(ValueError, match=r"shape \[time, 4\], but has \(1, 1, 4\)"):
-            stream.feed(np.zeros([1, 1, 4]))
-        assert stream.feed([[np.nan] * 4]) == ""
-        assert np.isnan(stream.finish().scores[0])
-        with pytest.raises(RuntimeError, match="has finished"):
-            stream.feed(np.zeros([1, 4]))
-
-    def test_no_frames(self):
-        assert plain(TextDecoder(LETTERS).stream().finish()) == [[""], [0], *[[[]]] * 4]
 
 
 def test_where_the_kernels_cannot_run_it_says_so():

@@ -1,6 +1,7 @@
 """What real models' logits give. The data lies beside the checkout, or else these are skipped."""
 
 import functools
+import gzip
 
 import jiwer
 import numpy as np
@@ -8,8 +9,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import tf_seqops
-from benchmarks.text_contenders import NAMES
-from tests.text.support import shared, texts
+from benchmarks.text_contenders import NAMES, hotwords
+from tests.text.support import best, clean, shared, texts
 from tf_seqops import NGramModel, TextDecoder
 
 
@@ -20,11 +21,57 @@ def noisy_speech():
     return speech, TextDecoder(speech["vocabulary"], word_separator="|", language_model=model)
 
 
-@pytest.mark.parametrize(("hotwords", "most"), [((), 0.16), (NAMES, 0.145)], ids=["none", "names"])
-def test_word_errors_on_noisy_speech(hotwords, most):
+def word_errors(**settings):
     speech, decoder = noisy_speech()
-    result = decoder.replace(hotwords=hotwords)(speech["logits"], speech["logit_length"])
-    assert jiwer.wer(speech["transcripts"].tolist(), texts(result.text)) <= most
+    result = decoder.replace(**settings)(speech["logits"], speech["logit_length"])
+    return jiwer.wer(speech["transcripts"].tolist(), texts(result.text))
+
+
+def austen():
+    return gzip.decompress(shared("austen.txt.gz").read_bytes()).decode().splitlines()
+
+
+def test_word_errors_on_noisy_speech():
+    assert word_errors() <= 0.158
+    assert word_errors(hotwords=NAMES) <= 0.142
+
+
+@pytest.mark.parametrize("model", [{}, {"language_model": None}], ids=["a model", "none"])
+def test_hotwords_that_are_never_spoken_do_no_harm(model):
+    shared("austen.txt.gz")
+    short, made_up = ["AL", "ED", "ANN", "JO", "IAN", "LEE", "ART"], hotwords(1013)[len(NAMES) :]
+    for unspoken in short, made_up, *([word] for word in short):
+        assert word_errors(hotwords=unspoken, **model) <= word_errors(**model) + 0.003
+
+
+@pytest.mark.parametrize("count", [20, 200, 2000])
+def test_a_small_model_does_no_harm(count):
+    lines = austen()
+    for sentences in lines[:count], np.random.default_rng(0).choice(lines, count):
+        model = NGramModel.from_text(sentences)
+        assert word_errors(language_model=model) <= word_errors(language_model=None)
+
+
+def test_an_unfinished_hotword_prunes_no_text():
+    speech, decoder = noisy_speech()
+    row = speech["logits"][25:26], speech["logit_length"][25:26]
+    for score in None, 10:
+        favoured = decoder.replace(hotwords=["MARIANNE"], hotword_score=score)
+        assert favoured(*row).scores >= decoder(*row).scores - 0.01
+
+
+@pytest.mark.parametrize(
+    ("alpha", "beta"),
+    [(0.5, 1.5), (1, 3), *(pytest.param(*x, marks=pytest.mark.slow) for x in [(0, 5), (1.5, -2)])],
+)
+def test_the_default_beam_is_as_good_as_a_wide_one(alpha, beta):
+    weights, wide = {"alpha": alpha, "beta": beta}, {"beam_width": 2000, "beam_threshold": 36}
+    assert abs(word_errors(**weights) - word_errors(**weights, **wide)) <= 0.005
+
+
+def test_clean_sentences_are_read_under_heavy_weights():
+    sentences, decoder = austen()[::250], noisy_speech()[1].replace(alpha=1, beta=3)
+    assert best(decoder, *clean(decoder, sentences))[0] == sentences
 
 
 def test_confidences_tell_right_words_from_wrong():
@@ -46,10 +93,10 @@ def test_a_lexicon_reads_the_handwriting():
     line = np.load(shared("handwriting.npz"))
     truth = line["transcripts"][0].replace(",", "")
     decoder = TextDecoder(line["vocabulary"], blank_index=-1, lexicon=line["lexicon"])
-    (best,), _ = decoder.n_best(line["logits"], top_paths=2)
-    assert texts(best) == [truth.replace("like", "fake"), truth]
+    (found,), _ = decoder.n_best(line["logits"], top_paths=2)
+    assert texts(found) == [truth.replace("like", "fake"), truth]
     twice = np.tile(line["logits"], [2, 1, 1])
-    losses = tf_seqops.ctc_loss(decoder.encode(best), twice, None, None, False, blank_index=-1)
+    losses = tf_seqops.ctc_loss(decoder.encode(found), twice, None, None, False, blank_index=-1)
     assert losses[0] + 1 < losses[1]
     favoured = decoder.replace(hotwords=["like"], hotword_score=2)
     assert texts(favoured(line["logits"]).text) == [truth]

@@ -1,7 +1,5 @@
 """The search against every path of small inputs, and what it finds with a narrow beam."""
 
-import re
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -39,6 +37,7 @@ OPTIONS = {
         None,
         {"hotwords": ["a a", "a", "b a a", "ba", "a  a", "a b"], "hotword_score": 1},
     ),
+    "default bonuses": ("trigrams", {"hotwords": ["a b", "bab", "aabba"]}),
     "pattern": (None, {"pattern": "(?i)a+ ?b|b,?|[ab]{3}"}),
     "everything": (
         "trigrams",
@@ -52,12 +51,14 @@ OPTIONS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:With word_separator=None")
 @pytest.mark.parametrize("option", OPTIONS)
 @pytest.mark.parametrize("kind", VOCABULARIES)
 def test_a_wide_beam_is_exhaustive(kind, option):
     (vocabulary, settings), (model_name, options) = VOCABULARIES[kind], OPTIONS[option]
     model, options = MODELS[model_name], settings | options
+    if kind == "each class a word":  # No word may then be longer than a class.
+        model = model and reference.random_model(["a", "b"], model.order)
+        options |= {"lexicon": ["a", "c"]} if "lexicon" in options else {}
     decoder = TextDecoder(
         vocabulary,
         language_model=model and read_arpa(model.arpa()),
@@ -221,33 +222,6 @@ def test_a_date_is_completed_where_it_costs_least():
     logits[3, 1] = 20
     result = TextDecoder(vocabulary, pattern=r"^\d\d/\d\d/\d{4}$", beam_width=2)(logits[None])
     assert texts(result.text) == ["12/03/2024"]
-
-
-@pytest.mark.parametrize(
-    "pattern",
-    [
-        "a|ab",
-        "a(bb)?",
-        "a*?b?",
-        r"\Aa\Z",
-        "(?i)^A.",
-        r"[^\sa]+",
-        r"\w\ \w",
-        "",
-        "^a$|^b",
-        "a?^b",
-        r"a\n?",
-        r"[\\A]?b",
-        "(?x) a b # Two letters.",
-    ],
-)
-def test_a_pattern_means_what_it_does_in_python(pattern):
-    decoder = TextDecoder(["", " ", "a", "b"], beam_width=999, beam_threshold=np.inf)
-    logits = tf.zeros([1, 4, 4])
-    every = set(texts(decoder.n_best(logits, top_paths=999)[0][0]))
-    found, scores = decoder.replace(pattern=pattern).n_best(logits, top_paths=999)
-    matches = {text for text in every if re.fullmatch(pattern, text)}
-    assert set(texts(found[scores > -np.inf])) == matches
 
 
 def test_old_doubts_do_not_crowd_out_a_late_word():

@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-import zipfile
 
 import keras
 import numpy as np
@@ -142,7 +141,8 @@ def test_the_layer_checks_the_classes_while_a_model_is_built():
 def test_the_layer_takes_probabilities():
     probabilities, decoder = tf.nn.softmax(LOGITS[:1]), make_decoder()
     assert texts(layers.TextDecode(decoder, from_logits=False)(probabilities)) == TEXTS[:1]
-    with pytest.warns(UserWarning, match="softmax.*from_logits=False"):
+    assert texts(layers.TextDecode(decoder.replace(from_logits=False))(probabilities)) == TEXTS[:1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"softmax.*from_logits=False"):
         layers.TextDecode(decoder)(probabilities)
 
 
@@ -154,7 +154,7 @@ def test_a_keras_file_holds_the_whole_decoder(tmp_path):
     del model
     gc.unfreeze()
     gc.collect()
-    with pytest.raises(RuntimeError, match="made from a config, which holds no language model"):
+    with pytest.raises(tf.errors.OpError, match="made from a config, which holds no language"):
         read(keras.Model.from_config(config))
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     decoder = loaded.get_layer("text").decoder
@@ -163,10 +163,79 @@ def test_a_keras_file_holds_the_whole_decoder(tmp_path):
         settings,
         True,
     )
-    loaded.save(tmp_path / "again.keras")
-    assert any(
-        name.endswith(".bin") for name in zipfile.ZipFile(tmp_path / "again.keras").namelist()
-    )
+
+
+@keras.saving.register_keras_serializable("tests")
+class Wrapper(keras.layers.Layer):
+    """Keras knows the shape of its result only by tracing it."""
+
+    def __init__(self, inner, **kwargs):
+        super().__init__(**kwargs)
+        self.inner = keras.layers.deserialize(inner) if isinstance(inner, dict) else inner
+
+    def call(self, logits):
+        return self.inner(logits)
+
+    def get_config(self):
+        return super().get_config() | {"inner": keras.saving.serialize_keras_object(self.inner)}
+
+
+def test_every_kind_of_file_opens_whole_in_another_process(tmp_path, monkeypatch):
+    """Each file has a model of its own, so that none can stand in for another's."""
+    monkeypatch.chdir(tmp_path)
+
+    def model_for(name, wrap=lambda layer: layer):
+        logits = keras.Input([None, 28])
+        return keras.Model(logits, wrap(layers.TextDecode(make_decoder(name)))(logits))
+
+    model_for("plain").save("plain.keras")
+    model_for("old").save("old.h5")
+    model_for("folder").save("folder", zipped=False)
+    model_for("pipeline", lambda layer: keras.layers.Pipeline([layer])).save("pipeline.keras")
+    model_for("custom", Wrapper).save("custom.keras")
+    apart = model_for("apart")
+    apart.save_weights("apart.weights.h5")
+    code = f"""
+        import os, keras
+        from tests.text.test_serving import LOGITS, TEXTS, layers, texts
+
+        os.chdir({str(tmp_path)!r})
+        names = "plain.keras", "old.h5", "folder", "pipeline.keras", "custom.keras"
+        models = {{name.split(".")[0]: keras.saving.load_model(name) for name in names}}
+        models["apart"] = keras.models.model_from_json({apart.to_json()!r})
+        models["apart"].load_weights("apart.weights.h5")
+        for name, model in models.items():
+            (layer,) = (x for x in model._flatten_layers() if isinstance(x, layers.TextDecode))
+            assert name in layer.decoder.language_model
+            assert texts(model.predict(LOGITS[:1], verbose=0)) == TEXTS[:1]
+    """
+    run_python(code=code)
+
+
+def test_restoring_leaves_a_decoder_as_it_was_made(tmp_path):
+    def model_with(hotword, sentences):
+        decoder = TextDecoder(LETTERS, language_model=NGramModel.from_text(sentences), alpha=0)
+        model = reader(decoder.replace(hotwords=[hotword]))
+        return model, tf.train.Checkpoint(model=model, decoder=model.get_layer("text").decoder)
+
+    saved, checkpoint = model_with("cot", ["a b"])
+    path = checkpoint.write(tmp_path / "checkpoint")
+    saved.save_weights(tmp_path / "model.weights.h5")
+    for sentences in ["a b"], SENTENCES:
+        model, checkpoint = model_with("cat", sentences)
+        checkpoint.read(path).assert_consumed()
+        model.load_weights(tmp_path / "model.weights.h5")
+        assert read(model)[0] == "the cat sat"
+
+
+def test_tables_in_a_checkpoint_of_an_earlier_version_are_left_out(tmp_path):
+    earlier = tf.Module()
+    earlier._tables = TextDecoder(LETTERS, hotwords=["cot"])._tables
+    path = tf.train.Checkpoint(decoder=earlier).write(tmp_path / "checkpoint")
+    decoder = TextDecoder(LETTERS, hotwords=["cat"])
+    tf.train.Checkpoint(decoder=decoder).read(path).expect_partial()
+    for same in decoder, decoder.replace(alpha=1):
+        assert texts(same(LOGITS[:1]).text) == ["the cat sat"]
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@
 #include <cstdint>
 
 #include "tf_ops/core/host/huge_pages.h"
+#include "tf_ops/core/host/interruption.h"
 #include "tf_ops/core/host/parallel.h"
 #include "tf_ops/core/op.h"
 #include "tf_ops/core/status.h"
@@ -65,7 +66,10 @@ CpuKernel MakeCpuKernel(const Op& op) {
             const Status status = problem.CheckValues();
             if (!status.ok() || problem.empty()) return status;
             for (const Array& output : call.outputs) AdviseHugePages(output);
-            return kRun(problem, workspace, pool);
+            const Status outcome = kRun(problem, workspace, pool);
+            return IsInterrupted()
+                       ? Status::Internal(call.op->name, " was interrupted.")
+                       : outcome;
           }};
 }
 

@@ -35,6 +35,13 @@ inline constexpr int64_t kNotWhole = int64_t{1} << 62;
 // neighbours would gain by stretching into its pauses.
 inline constexpr double kWildcardCost = 0.6931471805599453;  // ln 2
 
+// A distribution's sum is this close to 1, even if it was made in bfloat16.
+inline constexpr double kDistributionSlack = 0.02;
+
+// The texts of one call have at most this many characters. That leaves room to
+// number them, and their bytes in UTF-8, in int32.
+inline constexpr int64_t kMostLetters = int64_t{1} << 28;
+
 // The product of an array's sizes other than 0 may be at most this. Then no
 // product of sizes overflows, here or in a framework that would abort.
 inline constexpr int64_t kMostElements = int64_t{1} << 48;
@@ -48,6 +55,8 @@ inline constexpr std::pair<const char*, double> kSharedLimits[] = {
     {"NOT_WHOLE", kNotWhole},
     {"WILDCARD_COST", kWildcardCost},
     {"LARGEST_WEIGHT", kLargestWeight},
+    {"DISTRIBUTION_SLACK", kDistributionSlack},
+    {"MOST_LETTERS", kMostLetters},
 };
 
 }  // namespace seqops

@@ -53,6 +53,7 @@ class Model {
   };
 
   Bucket ReadBucket(const Layout::Level& level, int64_t index);
+  void Prefetch(int level, Key key);
   Id Find(int level, Key key);
 
   View<const uint32_t> table_;

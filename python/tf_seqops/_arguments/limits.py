@@ -22,3 +22,9 @@ core/limits.h says why."""
 
 LARGEST_WEIGHT = 1e30
 """The magnitude of a text decoder's weights, at which no score can overflow."""
+
+DISTRIBUTION_SLACK = 0.02
+"""A distribution's sum is this close to 1, even if it was made in bfloat16."""
+
+MOST_LETTERS = 2**28
+"""The characters of all the texts of one call."""

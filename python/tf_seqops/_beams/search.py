@@ -1,14 +1,13 @@
 """Beam search over any model that goes a token at a time."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert, softmax
+from tf_seqops._arguments import checks, convert, probabilities
 from tf_seqops._arguments.shapes import Argument, check_shapes, known_size
-from tf_seqops._arguments.warn import warn
 from tf_seqops._beams.history import Tree, sequences_for
 from tf_seqops._beams.rules import require_vocabulary, to_rules
 from tf_seqops._beams.slots import LIVE, MARKED, MISSING, Rules, Slots, ranking_keys, scores_of
@@ -64,10 +63,12 @@ def beam_search(
     beam_width: int,
     max_length: Any,
     length_penalty: Any = 0.0,
-    keep_finished: bool = False,
+    keep_finished: bool = True,
     min_length: Any = 0,
     no_repeat_ngram_size: int = 0,
     prompt: Any = None,
+    length_formula: Literal["gnmt", "transformers"] = "gnmt",
+    from_logits: bool | None = None,
 ) -> Beams:
     """Finds the likeliest sequences of a model that gives the logits of one token at a time.
 
@@ -94,17 +95,21 @@ def beam_search(
         beam_width: W, which must be known while tracing. It may exceed the vocabulary.
         max_length: The most steps to take, counting the prompt. The search stops sooner once no
             beam is left to continue. It may be a tensor, but XLA compiles again for each value.
-        length_penalty: Beams are ranked by their summed log-probability over
-            `((5 + length) / 6) ** length_penalty`.
+        length_penalty: Beams are ranked by their summed log-probability over a base to this power.
         keep_finished: Whether a beam that ends leaves its slot for a pool of the best W. There it
             cannot be lost to a live beam that later turns out worse. The result is the best W of
-            the pool and the live beams.
+            the pool and the live beams. Without it, an ended beam keeps its slot only while no W
+            others are ahead.
         min_length: No beam ends with a length under this.
         no_repeat_ngram_size: No run of this many tokens occurs twice in a beam, unless the prompt
             itself has it twice. It must be known while tracing, and 0 bans nothing.
         prompt: `[B, P]` tokens that each row begins with, ragged or padded at the end with -1.
             They pass through `step_fn`, count in the length, and add nothing to the score. An end
             token among them ends nothing.
+        length_formula: The base of the length penalty. For "gnmt" it is `(5 + length) / 6`, and for
+            "transformers" the number of tokens after the prompt.
+        from_logits: With `None`, probabilities from `step_fn` are an error. `False` reads them, and
+            `True` takes any values as logits.
 
     Returns:
         `Beams`, whose scores have a gradient. If there are fewer than W possible sequences, the
@@ -116,6 +121,10 @@ def beam_search(
         tf.errors.InvalidArgumentError: For a bad shape that is found only at run time, a token
             outside the vocabulary, or a prompt that is longer than `max_length`.
     """
+    if length_formula not in ("gnmt", "transformers"):
+        raise ValueError(
+            f"length_formula is {length_formula!r}, but must be 'gnmt' or 'transformers'."
+        )
     step_fn = tf_internals.with_callers_autograph(step_fn)
     width = convert.to_beam_width(beam_width)
     with tf.name_scope("beam_search"):
@@ -124,8 +133,12 @@ def beam_search(
             *(start_tokens, end_token, prompt, min_length, max_length, length_penalty),
             *(keep_finished, no_repeat_ngram_size),
         )
+        rules = rules._replace(
+            penalize_generated=length_formula == "transformers",
+            refuse_probabilities=from_logits is None,
+        )
         state = BeamState(initial_state, start_tokens, width)
-        search = _Search(step_fn, state, start_tokens, bad, rules, width, max_length)
+        search = _Search(step_fn, state, start_tokens, bad, rules, width, max_length, from_logits)
         beams = search.run()
         beams.tokens.set_shape(
             [known_size(start_tokens, 0), width, tf.get_static_value(max_length)]
@@ -145,6 +158,7 @@ class _Search:
         rules: Rules,
         width: int,
         max_length: int | tf.Tensor,
+        from_logits: bool | None,
     ) -> None:
         self._step_fn, self._state, self._rules = step_fn, state, rules
         self._width, self._max_length = width, max_length
@@ -152,7 +166,7 @@ class _Search:
         batch = known_size(start_tokens, 0)
         self._batch = tf.shape(start_tokens)[0] if batch is None else batch
         self._first_rows = tf.expand_dims(width * tf.cast(tf.range(self._batch), tf.int64), 1)
-        self._score_type, self._warned = tf.float32, False
+        self._score_type, self._from_logits = tf.float32, from_logits
 
         # Each row starts with one beam. More would all be equal, so the others are missing.
         slots = tf.constant([LIVE] + [MISSING] * (width * (1 + rules.keep_finished) - 1), tf.int64)
@@ -204,14 +218,23 @@ class _Search:
         """Turns `[B * W, N]` into `[B, W, N]`."""
         return tf.reshape(of_beams, [self._batch, self._width, tf.shape(of_beams)[1]])
 
+    def _to_logits(self, given: tf.Tensor, now: _Carried) -> tf.Tensor:
+        """Checks what `step_fn` gave, and returns `[B, W, vocabulary]` logits."""
+        if self._from_logits is None:
+            probabilities.refuse_softmax_op(given)
+        values = self._by_row(_check_logits(given, now.tokens))
+        if self._from_logits is None or self._from_logits:
+            return values
+        logits = probabilities.to_log_probs(values, tf.equal(now.status[:, : self._width], LIVE))
+        return floats.infinity_where(logits <= probabilities.RULED_OUT, logits, -1)
+
     def _step(self, now: _Carried) -> _Carried:
         logits, state = _unpack(self._step_fn(now.tokens, self._state.pack(now.state)))
-        self._warned = self._warned or _warn_of_softmax(logits)
-        logits = _check_logits(logits, now.tokens)
+        logits = self._to_logits(logits, now)
         self._score_type = tf.float64 if logits.dtype == tf.float64 else tf.float32
         slots = Slots(now.status, now.lengths, now.log_probs[self._score_type.name])
         so_far = self._by_row(self._sequences.read(now.sequences)) if self._sequences else None
-        step = beam_step(self._by_row(logits), slots, so_far, self._rules)
+        step = beam_step(logits, slots, so_far, self._rules)
         for part in tf.nest.flatten(step):
             part.set_shape(now.status.shape)
 
@@ -224,7 +247,7 @@ class _Search:
             status=step.slots.status,
             lengths=step.slots.lengths,
             log_probs=now.log_probs | {x: tf.cast(step.slots.log_probs, x) for x in dtypes},
-            vocabulary=tf.shape(logits, tf.int64)[1],
+            vocabulary=tf.shape(logits, tf.int64)[2],
             state=self._state.reorder(state, sources),
             tree=self._tree.write(now.tree, now.t, step.tokens, step.parents),
             sequences=(
@@ -235,9 +258,9 @@ class _Search:
         )
 
     def _results(self, tokens: tf.Tensor, slots: Slots) -> Beams:
-        penalty, marked = self._rules.length_penalty, tf.equal(slots.status[:, 0], MARKED)
+        rules, marked = self._rules, tf.equal(slots.status[:, 0], MARKED)
         if self._rules.keep_finished:
-            keys = ranking_keys(slots.log_probs, slots.lengths, penalty, slots.status > MISSING)
+            keys = ranking_keys(slots.log_probs, slots.lengths, rules, slots.status > MISSING)
             # The pool goes first, so that it wins a tie.
             order = tf.constant(np.roll(np.arange(2 * self._width, dtype=np.int32), self._width))
             chosen = tf.gather(order, tf.math.top_k(tf.gather(keys, order, axis=1), self._width)[1])
@@ -246,7 +269,7 @@ class _Search:
         padding = tf.pad(self._rules.end_tokens, [[0, 1]], constant_values=-1)[0]
         within = tf.range(self._max_length) < tf.expand_dims(lengths, 2)
         tokens = tf.cast(tf.where(within, tokens, padding), self._start.tokens.dtype)
-        scores = scores_of(slots.log_probs, lengths, penalty)
+        scores = scores_of(slots.log_probs, lengths, rules)
         scores = floats.infinity_where(tf.equal(slots.status, MISSING), scores, -1)
         return Beams(*(checks.mark(along_batch(marked, x), x) for x in (tokens, lengths, scores)))
 
@@ -268,16 +291,6 @@ def _unpack(result: Any) -> tuple[tf.Tensor, Any]:
             "state, return `logits, ()`."
         )
     return convert.to_floats(_LOGITS, parts[0]), parts[1]
-
-
-def _warn_of_softmax(logits: tf.Tensor) -> bool:
-    found = softmax.holds_probabilities(logits)
-    if found:
-        warn(
-            f"{_LOGITS} look like the output of a softmax. The search applies a softmax of its "
-            "own, and two of them give wrong scores. Remove the model's last softmax."
-        )
-    return found
 
 
 def _check_logits(logits: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:

@@ -37,20 +37,28 @@ class Rules(NamedTuple):
     length_penalty: tf.Tensor
     keep_finished: bool
     no_repeat_ngram_size: int
+    penalize_generated: bool = False
+    """Whether the length penalty has the formula of Transformers."""
+    refuse_probabilities: bool = False
 
 
-def scores_of(log_probs: tf.Tensor, lengths: tf.Tensor, penalty: tf.Tensor) -> tf.Tensor:
-    """Returns what beams are ranked by."""
+def scores_of(log_probs: tf.Tensor, lengths: tf.Tensor, rules: Rules) -> tf.Tensor:
+    """Returns what `[B, N]` beams are ranked by."""
     dtype = log_probs.dtype
-    exponent = tf.cast(penalty, dtype)
+    exponent = tf.cast(rules.length_penalty, dtype)
     exponent = tf.where(floats.is_finite(exponent), exponent, tf.zeros([], dtype))
-    return log_probs / ((5 + tf.cast(lengths, dtype)) / 6) ** exponent
+    counts = tf.cast(lengths, dtype)
+    if not rules.penalize_generated:
+        return log_probs / ((5 + counts) / 6) ** exponent
+    if rules.prompt is not None:
+        counts -= tf.reduce_sum(tf.cast(rules.prompt >= 0, dtype), 1, keepdims=True)
+    return log_probs / tf.maximum(counts, 1) ** exponent
 
 
 def ranking_keys(
-    log_probs: tf.Tensor, lengths: tf.Tensor, penalty: tf.Tensor, exists: tf.Tensor
+    log_probs: tf.Tensor, lengths: tf.Tensor, rules: Rules, exists: tf.Tensor
 ) -> tf.Tensor:
     """Returns scores for `top_k`. The lowest float stands for no beam, and all others exceed it."""
     lowest = -floats.largest(log_probs.dtype)
-    scores = tf.maximum(scores_of(log_probs, lengths, penalty), 0.999999 * lowest)
+    scores = tf.maximum(scores_of(log_probs, lengths, rules), 0.999999 * lowest)
     return tf.where(exists, scores, lowest)

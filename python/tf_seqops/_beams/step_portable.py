@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tf_seqops._arguments.probabilities import refuse_probabilities
 from tf_seqops._beams.slots import ENDED, LIVE, MARKED, MISSING, Rules, Slots, Step, ranking_keys
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import add_up, take
@@ -21,7 +22,7 @@ class _Candidates(NamedTuple):
 
     def keys(self, rules: Rules) -> tf.Tensor:
         exists = self.status > MISSING
-        return ranking_keys(self.log_probs, self.lengths, rules.length_penalty, exists)
+        return ranking_keys(self.log_probs, self.lengths, rules, exists)
 
     def best(self, count: tf.Tensor, rules: Rules) -> "_Candidates":
         chosen = tf.math.top_k(self.keys(rules), count).indices
@@ -40,9 +41,10 @@ def beam_step(logits: tf.Tensor, slots: Slots, sequences: tf.Tensor | None, rule
     beams = Slots(*(part[:, :width] for part in slots))
     given = _prompt_tokens(rules.prompt, beams)
     free = tf.equal(beams.status, LIVE) & (given < 0)
+    refused = refuse_probabilities(logits, free) if rules.refuse_probabilities else False
     logits, broken, dead = clean_frames(tf.cast(logits, slots.log_probs.dtype), free)
     ends = rules.end_tokens
-    marked = tf.reduce_any(tf.equal(beams.status, MARKED) | broken | (given >= size), 1)
+    marked = tf.reduce_any(tf.equal(beams.status, MARKED) | broken | (given >= size), 1) | refused
     marked |= ~floats.is_finite(tf.cast(rules.length_penalty, logits.dtype))
     marked |= tf.reduce_any(tf.pad(tf.cast((ends < 0) | (ends >= size), tf.int32), [[0, 1]]) > 0)
 

@@ -1,18 +1,21 @@
 """Forced alignment."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.masks import refuse_unread_mask
 from tf_seqops._ctc import align_portable as portable
 from tf_seqops._ctc import wildcards
 from tf_seqops._ctc.frames import Frames, to_frames
 from tf_seqops._ctc.labels import to_dense_labels
-from tf_seqops._ctc.probabilities import warn_of_softmax
+from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
+from tf_seqops._runtime.interruption import interruptibly
 from tf_seqops._runtime.library import ops
 from tf_seqops._runtime.vectorize import vectorize_over_batch
 
@@ -41,6 +44,7 @@ def ctc_align(
     blank_index: int = 0,
     padding_value: int | None = None,
     wildcard_index: int | None = None,
+    from_logits: bool | None = None,
 ) -> Alignment:
     """Finds the most likely path that spells each row's label.
 
@@ -56,12 +60,15 @@ def ctc_align(
         logits: `[T, B, C]` logits or log-probabilities, where C counts the blank.
         label_length: `[B]` numbers of tokens. With `None`, negative entries and blanks before or
             after a label are padding.
-        logit_length: `[B]` numbers of frames in use, or `None` for all.
+        logit_length: `[B]` numbers of frames in use, or `None` for all. Logits with a Keras mask
+            need it.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
         blank_index: The blank's class. A negative one counts from the end.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         wildcard_index: A token that marks a gap in a label. It must lie outside the classes, and
             not be -1. It gets all frames between its neighbours, which may be none.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
 
     Returns:
         An `Alignment`, with no gradient. Entry j of `starts` and `ends` is for the j-th token, not
@@ -69,8 +76,9 @@ def ctc_align(
         has `-inf` and -1 throughout.
     """
     with name_scope("ctc_align"):
+        refuse_unread_mask(logits, logit_length)
         frames = to_frames(logits, logit_length, logits_time_major, blank_index)
-        warn_of_softmax(frames)
+        frames = as_logits(frames, from_logits)
         padding_value = convert.to_optional_index("padding_value", padding_value)
         wildcard_index = convert.to_optional_index("wildcard_index", wildcard_index)
         dense, lengths = to_dense_labels(labels, label_length, padding_value, frames=None)
@@ -79,7 +87,9 @@ def ctc_align(
         if wildcard_index == padding_value:
             raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
         frames.check_shapes_with_labels(dense, lengths)
-        separated = wildcards.separate(frames, dense, lengths, wildcard_index)
+        separated = wildcards.separate(
+            frames._replace(refuse_probabilities=False), dense, lengths, wildcard_index
+        )
         results = _align(frames, separated.labels, separated.lengths, separated.wildcards)
         return Alignment(*wildcards.restore(results, separated, wildcard_index))
 
@@ -93,9 +103,14 @@ def _align(
         check()
         return Alignment(*portable.ctc_align(frames, labels, lengths, gaps))
     arguments = frames.op_arguments(labels=labels, label_length=convert.optional(lengths))
-    if gaps is None:
-        return Alignment(*run_kernel(check, ops.seq_ops_ctc_align, arguments))
-    return Alignment(*ops.seq_ops_ctc_align_wildcards(**arguments, wildcards=gaps))
+    op = ops.seq_ops_ctc_align
+    if gaps is not None:
+        op, arguments = ops.seq_ops_ctc_align_wildcards, arguments | {"wildcards": gaps}
+
+    def steps() -> float:
+        return frames.frame_count() * math.prod(tuple(labels.shape)[1:]) / 20
+
+    return Alignment(*interruptibly(lambda: run_kernel(check, op, arguments), steps))
 
 
 for _name in "SeqOps>CtcAlign", "SeqOps>CtcAlignWildcards":

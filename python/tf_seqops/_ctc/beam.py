@@ -5,12 +5,14 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._ctc import beam_portable as portable
 from tf_seqops._ctc.decoded import Decoded
 from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._ctc.probabilities import warn_of_softmax
+from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
+from tf_seqops._runtime.interruption import interruptibly
 from tf_seqops._runtime.library import ops
 from tf_seqops._runtime.vectorize import vectorize_over_batch
 
@@ -24,6 +26,7 @@ def ctc_beam_search_decode(
     top_paths: int = 1,
     logits_time_major: bool = True,
     blank_index: int = 0,
+    from_logits: bool | None = None,
 ) -> Decoded:
     """Searches for the likeliest labels, adding up the different paths that spell each one.
 
@@ -35,12 +38,15 @@ def ctc_beam_search_decode(
     ([[1, -1], [-1, -1]], array([0.64, 0.36], dtype=float32))
 
     Args:
-        logits: `[T, B, C]` logits or log-probabilities, where C counts the blank.
+        logits: `[T, B, C]` logits or log-probabilities, where C counts the blank. The Keras mask of
+            batch-major ones applies.
         logit_length: `[B]` numbers of frames in use, or `None` for all.
         beam_width: How many unfinished labels are kept after each frame.
         top_paths: How many labels are returned, from 1 to `beam_width`.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
         blank_index: The blank's class. A negative one counts from the end.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
 
     Returns:
         `Decoded`, with `tokens [B, top_paths, T]`, `lengths [B, top_paths]` and
@@ -49,9 +55,9 @@ def ctc_beam_search_decode(
     """
     width, paths = to_beam_sizes(beam_width, top_paths)
     with name_scope("ctc_beam_search_decode"):
-        frames = to_frames(logits, logit_length, logits_time_major, blank_index)
-        warn_of_softmax(frames)
-        return search_frames(frames, width, paths)
+        mask = frame_mask_of(logits, logits_time_major)
+        frames = to_frames(logits, logit_length, logits_time_major, blank_index, mask)
+        return search_frames(as_logits(frames, from_logits), width, paths)
 
 
 def to_beam_sizes(beam_width: Any, top_paths: Any) -> tuple[int, int]:
@@ -68,7 +74,11 @@ def search_frames(frames: Frames, beam_width: int, top_paths: int) -> Decoded:
         frames.check_shapes()
         return Decoded(*portable.ctc_beam_search_decode(frames, beam_width, top_paths))
     arguments = frames.op_arguments(beam_width=beam_width, top_paths=top_paths)
-    return Decoded(*run_kernel(frames.check_shapes, ops.seq_ops_ctc_beam_search_decode, arguments))
+    results = interruptibly(
+        lambda: run_kernel(frames.check_shapes, ops.seq_ops_ctc_beam_search_decode, arguments),
+        lambda: 4 * frames.frame_count() * beam_width,
+    )
+    return Decoded(*results)
 
 
 tf.no_gradient("SeqOps>CtcBeamSearchDecode")

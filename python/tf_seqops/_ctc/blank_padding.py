@@ -1,11 +1,13 @@
 """Writes padding into the logits themselves, as frames that are certain to be blank."""
 
+import functools
+
 import tensorflow as tf
 
-from tf_seqops._arguments import checks
+from tf_seqops._arguments import checks, probabilities
 from tf_seqops._ctc.checks import CheckedFrames, check_frames
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.probabilities import RULED_OUT
+from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import use_kernels
 from tf_seqops._stock import floats
 
@@ -13,7 +15,7 @@ from tf_seqops._stock import floats
 _RULED_OUT_IN_FLOAT16 = float(tf.float16.min)
 
 
-def pad_with_blanks(frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
+def pad_with_blanks(frames: Frames, from_logits: bool | None) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the `[B, T, C]` logits with blanks around the used frames, and which those are.
 
     An unused frame between two used ones stays as it is. A blank there would split a token in two.
@@ -21,10 +23,14 @@ def pad_with_blanks(frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
     frames.check_shapes()
     checked, _ = check_frames(frames)
     dtype = checked.logits.dtype
-    others = tf.constant(_RULED_OUT_IN_FLOAT16 if dtype == tf.float16 else RULED_OUT, dtype)
-    blank = tf.where(_is_blank(checked), tf.zeros([], dtype), others)
-    # Where nothing can raise, a row with a bad length becomes NaN, and none of it is masked.
+    ruled_out = _RULED_OUT_IN_FLOAT16 if dtype == tf.float16 else probabilities.RULED_OUT
+    certain, others = (1, 0) if from_logits is False else (0, ruled_out)
+    blank = tf.where(_is_blank(checked), tf.constant(certain, dtype), tf.constant(others, dtype))
+    # Where nothing can raise, a bad row becomes NaN, and none of it is masked.
     bad = tf.expand_dims(checked.bad, 1)
+    if from_logits is None:  # Afterwards, the padding could hide them from whatever reads them.
+        probabilities.refuse_softmax_op(frames.logits)
+        bad |= _refuse_probabilities(checked)
     blank = checks.mark(tf.expand_dims(bad, 2), blank)
     logits, keep = checked.logits, tf.expand_dims(_between(checked.used) & ~bad, 2)
     if not use_kernels(dtype):  # It may be converted to ONNX.
@@ -34,6 +40,18 @@ def pad_with_blanks(frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
         logits = logits[:, :, : checked.classes]
     logits.set_shape(frames.logits.shape)
     return logits, checked.used | bad
+
+
+def _refuse_probabilities(frames: CheckedFrames) -> tf.Tensor:
+    """No kernel reads the frames here, so one class decides whether stock ops need read all."""
+    logits = tf.stop_gradient(frames.logits)
+    look = functools.partial(probabilities.refuse_probabilities, logits, frames.used)
+    # XLA fuses the look with the padding, and converters want no branch.
+    if tf_internals.tracing_for_xla() or not use_kernels(logits.dtype):
+        return look()
+    first = logits[:, :, 0]
+    is_logit = tf.reduce_any(frames.used & ((first < 0) | (first > 2)))
+    return tf.cond(is_logit, lambda: tf.constant(False), look)
 
 
 def without_blank_padding(frames: CheckedFrames) -> tf.Tensor:

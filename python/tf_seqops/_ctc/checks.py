@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.limits import LARGEST_INDEX, PADDING_CODE
+from tf_seqops._arguments.probabilities import refuse_probabilities
 from tf_seqops._arguments.shapes import Argument, known_size
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._stock.axes import length_mask, swap_first_axes
@@ -58,6 +59,8 @@ def check_frames(frames: Frames, *others: Argument) -> tuple[CheckedFrames, list
     used = length_mask(lengths, time)
     used = used if mask is None else used & mask
     used.set_shape(logits.shape[:2])
+    if frames.refuse_probabilities:
+        bad |= refuse_probabilities(logits, used)
     return CheckedFrames(logits, used, classes, index % limit, bad), rest
 
 

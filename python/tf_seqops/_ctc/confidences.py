@@ -6,16 +6,19 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.shapes import Argument, check_shapes
+from tf_seqops._ctc.checks import check_frames
 from tf_seqops._ctc.frames import to_frames
 from tf_seqops._ctc.lattice import result_type
-from tf_seqops._ctc.probabilities import warn_of_softmax
+from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import name_scope
-from tf_seqops._stock.axes import count_up_to, swap_first_axes, take
+from tf_seqops._stock.axes import count_up_to, take
 
 
 @tf_internals.without_autograph
-def ctc_confidences(alignment: Any, logits: Any, *, logits_time_major: bool = True) -> tf.Tensor:
+def ctc_confidences(
+    alignment: Any, logits: Any, *, logits_time_major: bool = True, from_logits: bool | None = None
+) -> tf.Tensor:
     """Returns the highest probability that each aligned token has within its frames.
 
     >>> logits = tf.math.log([[[0.2, 0.7, 0.1]], [[0.1, 0.8, 0.1]], [[0.3, 0.1, 0.6]]])
@@ -29,6 +32,8 @@ def ctc_confidences(alignment: Any, logits: Any, *, logits_time_major: bool = Tr
         alignment: What `ctc_align` gave.
         logits: The logits that it was given.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
 
     Returns:
         `[B, L]` float32, or float64 for float64 logits, with no gradient. Padding, wildcards and
@@ -49,9 +54,11 @@ def ctc_confidences(alignment: Any, logits: Any, *, logits_time_major: bool = Tr
         check_shapes(arguments)
         logits, *others = checks.conform(arguments)
         path, starts, ends = (tf.cast(tensor, tf.int32) for tensor in others)
-        warn_of_softmax(frames._replace(frame_mask=path != -1), "Pass the logits from before it.")
-        logits = tf.cast(tf.stop_gradient(logits), result_type(frames))
-        logits = swap_first_axes(logits) if logits_time_major else logits
+        frames = as_logits(
+            frames._replace(logits=logits, frame_mask=tf.not_equal(path, -1)), from_logits
+        )
+        checked, _ = check_frames(frames)
+        logits = tf.cast(tf.stop_gradient(checked.logits), result_type(frames))
         probabilities = _along_path(logits, path)
 
         batch, time = tf.unstack(tf.shape(path))
@@ -67,6 +74,7 @@ def ctc_confidences(alignment: Any, logits: Any, *, logits_time_major: bool = Tr
         segments += (width + 1) * tf.range(batch)[:, None]
         highest = tf.math.unsorted_segment_max(values, segments, batch * (width + 1))
         result = tf.reshape(highest, [batch, width + 1])[:, :-1]
+        result = checks.mark(checked.bad[:, None], result)
         result.set_shape(starts.shape)
         return result
 

@@ -1,5 +1,6 @@
 """The arguments that all CTC functions share."""
 
+import math
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -17,6 +18,7 @@ class Frames(NamedTuple):
     frame_mask: tf.Tensor | None
     logits_time_major: bool
     blank_index: int
+    refuse_probabilities: bool = False
 
     def arguments(self) -> list[Argument]:
         leading = ("time", "batch") if self.logits_time_major else ("batch", "time")
@@ -37,6 +39,10 @@ class Frames(NamedTuple):
     def check_shapes_with_labels(self, labels: tf.Tensor, label_length: tf.Tensor | None) -> None:
         self.check_shapes(*label_arguments(labels, label_length))
 
+    def frame_count(self) -> int:
+        """Returns B times T for eager logits, padding included."""
+        return math.prod(tuple(self.logits.shape)[:2])
+
     def op_arguments(self, **others: Any) -> dict[str, Any]:
         """Returns the keyword arguments that all CTC ops but the gradient take, and `others`."""
         return {
@@ -45,6 +51,7 @@ class Frames(NamedTuple):
             "frame_mask": convert.optional(self.frame_mask),
             "logits_time_major": self.logits_time_major,
             "blank_index": self.blank_index,
+            "refuse_probabilities": self.refuse_probabilities,
             **others,
         }
 

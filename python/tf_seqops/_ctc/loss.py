@@ -6,11 +6,12 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.masks import refuse_unread_mask
 from tf_seqops._ctc import loss_portable as portable
 from tf_seqops._ctc.checks import check_frames, check_labels
 from tf_seqops._ctc.frames import Frames, label_arguments, to_frames
 from tf_seqops._ctc.labels import to_dense_labels
-from tf_seqops._ctc.probabilities import warn_of_softmax
+from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
 from tf_seqops._runtime.library import ops, schema_of
@@ -31,6 +32,7 @@ def ctc_loss(
     zero_infinity: bool = False,
     loss_dtype: tf.DType | str | None = None,
     padding_value: int | None = None,
+    from_logits: bool | None = None,
 ) -> tf.Tensor:
     """Returns the negative log-likelihood of each row's label, as `tf.nn.ctc_loss` does.
 
@@ -47,7 +49,8 @@ def ctc_loss(
             a class out. NaN or `+inf` in a used frame makes that row's loss and gradient NaN.
         label_length: `[B]` numbers of tokens. With `None`, negative entries and blanks before or
             after a label are padding. Ragged and sparse labels ignore it.
-        logit_length: `[B]` numbers of frames in use, or `None` for all.
+        logit_length: `[B]` numbers of frames in use, or `None` for all. Logits with a Keras mask
+            need it.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
             Neither layout is copied.
         unique: Ignored. It is here so that calls of `tf.nn.ctc_loss` work unchanged.
@@ -59,6 +62,8 @@ def ctc_loss(
         loss_dtype: The result's type, by default that of the logits. In float16 a loss over 65,504
             is infinite, so give `tf.float32` for long rows.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
 
     Returns:
         `[B]` losses.
@@ -76,11 +81,11 @@ def ctc_loss(
     if loss_dtype is not None and not tf.as_dtype(loss_dtype).is_floating:
         raise TypeError(f"loss_dtype must be a float type, but is {loss_dtype!r}.")
     with name_scope(name or "ctc_loss"):
+        refuse_unread_mask(logits, logit_length, " In `compile`, use tf_seqops.losses.CTC.")
         frames = to_frames(logits, logit_length, logits_time_major, blank_index)
-        warn_of_softmax(frames)
         padding_value = convert.to_optional_index("padding_value", padding_value)
         dense = to_dense_labels(labels, label_length, padding_value, frames)
-        loss = loss_of_frames(frames, *dense, zero_infinity)
+        loss = loss_of_frames(as_logits(frames, from_logits), *dense, zero_infinity)
         dtype = frames.logits.dtype if loss_dtype is None else loss_dtype
         return loss if loss.dtype is dtype else tf.cast(loss, dtype)
 

@@ -7,9 +7,7 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.shapes import Argument, check_shapes, lengths_argument
-from tf_seqops._arguments.warn import warn
 from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._ctc.probabilities import from_probabilities, warn_of_softmax
 from tf_seqops._keras import keras2
 
 register = keras.saving.register_keras_serializable(package="tf_seqops")
@@ -22,27 +20,18 @@ def require_keras_3() -> None:
     """Raises unless Keras 3 runs on TensorFlow. Only the classes need that, not the functions."""
     version = keras2.version_of_keras()
     if version < _OLDEST_KERAS:
-        wanted = ".".join(map(str, _OLDEST_KERAS))
-        message = (
-            f"The Keras classes of tf-seqops are for Keras {wanted} or later, but this is Keras "
-            f"{'.'.join(map(str, version))}. "
-        )
+        remedy = "Run `pip install --upgrade keras`."
         if version < (3, 0):
-            raise RuntimeError(
-                f"{message}Use its functions and tf_seqops.compat, or TensorFlow 2.16 or later."
-            )
-        warn(f"{message}Run `pip install --upgrade keras`.")
+            remedy = "Use its functions and tf_seqops.compat, or TensorFlow 2.16 or later."
+        raise RuntimeError(
+            f"The Keras classes of tf-seqops are for Keras {'.'.join(map(str, _OLDEST_KERAS))} or "
+            f"later, but this is Keras {'.'.join(map(str, version))}. {remedy}"
+        )
     if keras.backend.backend() != "tensorflow":
         raise RuntimeError(
             "The Keras classes of tf-seqops need Keras's TensorFlow backend, but it is on "
             f"{keras.backend.backend()}. Set KERAS_BACKEND=tensorflow before importing Keras."
         )
-
-
-def without_new_defaults(settings: dict[str, Any]) -> dict[str, Any]:
-    """Leaves these defaults out of a config, so that a subclass that predates them still loads."""
-    defaults = {"from_logits": True, "require_mask": False}
-    return {name: x for name, x in settings.items() if name not in defaults or x != defaults[name]}
 
 
 def check_logits_shape(shape: tuple[int | None, ...]) -> None:
@@ -65,19 +54,17 @@ def to_keras_frames(
 
 
 class ReadsScores:
-    """For a class with `from_logits`. It warns of a softmax once, however often it is called."""
+    """For a class with `from_logits`."""
 
-    from_logits: bool
-    _has_warned = False
+    from_logits: bool | None
 
-    def _as_logits(self, frames: Frames) -> Frames:
-        if not self.from_logits:
-            return from_probabilities(frames)
-        if not self._has_warned:
-            remedy = f"Remove the model's last softmax, or give {type(self).__name__} "
-            if warn_of_softmax(frames, remedy + "from_logits=False."):
-                self._has_warned = True
-        return frames
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        reader = super().from_config(config)  # type: ignore[misc]
+        # Up to version 0.2.0, the default was True, and a config left it out.
+        if "from_logits" not in config and reader.from_logits is None:
+            reader.from_logits = True
+        return reader
 
 
 def to_row_weights(sample_weight: Any, values: tf.Tensor) -> tf.Tensor:

@@ -13,8 +13,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_seqops._arguments.warn import warn
-
 
 def version_of_keras() -> tuple[int, ...]:
     """Returns the major and minor version of the package `keras`."""
@@ -95,11 +93,10 @@ class LentLoss:
             self._lent_to[:] = [loss for loss in self._lent_to[:] if loss is not self._loss]
             self._lent_to = None
             return losses
-        warn(
+        raise RuntimeError(
             "The `losses` of the tf_keras model already held this loss of CTCLoss, a Keras 3 "
-            "layer. So the layer's own `losses` give 0 for it. Read those first to get its value."
+            "layer, so it would count twice. Read the layer's own `losses` first."
         )
-        return [tf.zeros_like(loss) if loss is self._loss else loss for loss in losses]
 
 
 def is_reducing(loss: object) -> bool:

@@ -1,15 +1,12 @@
 """The base of our layers."""
 
-import sys
 from collections.abc import Callable
-from types import FrameType
 from typing import Any
 
 import keras
 
-from tf_seqops._arguments.warn import warn
 from tf_seqops._keras import keras2, masks
-from tf_seqops._keras.inputs import require_keras_3, without_new_defaults
+from tf_seqops._keras.inputs import require_keras_3
 from tf_seqops._runtime import tf_internals
 
 
@@ -18,7 +15,6 @@ class Layer(keras.layers.Layer):
 
     _settings: tuple[str, ...] = ()
     """The attributes that are arguments of the constructor, and so are saved."""
-    _has_warned_of_remat = False
 
     def __init__(self, **kwargs: Any) -> None:
         require_keras_3()
@@ -48,7 +44,7 @@ class Layer(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in self._settings}
-        return {**super().get_config(), **without_new_defaults(settings)}
+        return {**super().get_config(), **settings}
 
     def rematerialized_call(
         self, layer_call: Callable[..., Any], *args: Any, **kwargs: Any
@@ -64,14 +60,10 @@ class Layer(keras.layers.Layer):
         if self.require_mask and lengths is None:
             masks.require_mask(mask, name, self)
 
-    def _warn_inside_remat(self, problem: str) -> None:
-        """Warns once if a model, layer or function around this layer is rematerialised."""
-        frame: FrameType | None = None if self._has_warned_of_remat else sys._getframe()
-        while frame is not None and not tf_internals.is_recompute_grad(frame):
-            frame = frame.f_back
-        if frame is not None:
-            self._has_warned_of_remat = True
-            warn(
+    def _refuse_remat(self, problem: str) -> None:
+        """Raises if a model, layer or function around this layer is rematerialised."""
+        if tf_internals.in_recompute_grad():
+            raise RuntimeError(
                 f"{type(self).__name__} runs inside a rematerialised model, layer or function, so "
                 f"{problem}. Make what holds it outside keras.RematScope."
             )

@@ -1,22 +1,16 @@
-"""Reads and requires Keras masks, which travel as an attribute of a tensor."""
+"""Sets and requires Keras masks."""
 
 from typing import Any
 
 import tensorflow as tf
 
-
-def mask_of(tensor: Any) -> Any:
-    """Returns a tensor's Keras mask, or `None`."""
-    mask = getattr(tensor, "_keras_mask", None)
-    # In a graph, rematerialisation passes each result through this op, which loses the attribute.
-    if mask is None and tf.is_symbolic_tensor(tensor) and tensor.op.type == "IdentityN":
-        return mask_of(tensor.op.inputs[tensor.value_index])
-    return mask
+from tf_seqops._keras.blanks import pass_blank_on
 
 
 def with_mask(tensor: tf.Tensor, mask: Any) -> tf.Tensor:
     """Returns a copy that has the mask. The caller's tensor keeps its own."""
     result = tf.identity(tensor)
+    pass_blank_on(tensor, result)
     result._keras_mask = mask
     return result
 

@@ -11,8 +11,10 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.masks import mask_of
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._keras import inputs, keras2, masks
+from tf_seqops._keras.blanks import agree_on_blank
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
 from tf_seqops._stock import floats
@@ -49,7 +51,7 @@ class Rate(keras.metrics.Metric):
             **super().get_config(),
             "blank_index": self.blank_index,
             "padding_value": self.padding_value,
-            **inputs.without_new_defaults({"require_mask": self.require_mask}),
+            "require_mask": self.require_mask,
         }
 
     def _to_frames(self, y_true: Any, y_pred: Any) -> Frames:
@@ -63,9 +65,10 @@ class Rate(keras.metrics.Metric):
                 f"{type(self).__name__} needs the labels as `y`, but there is none. Give them to "
                 "`fit` or `evaluate` as `y` too, even if layers.CTCLoss takes them as an input."
             )
-        mask = masks.mask_of(y_pred)
+        mask = mask_of(y_pred)
         if self.require_mask:
             masks.require_mask(mask, "y_pred", self)
+        agree_on_blank(y_pred, self.blank_index, self, "reader")
         # Widening the logits would change no count.
         logits = convert.to_floats("logits", y_pred)
         dtype = self.dtype if logits.dtype == tf.float64 else "float32"

@@ -3,6 +3,7 @@
 # Keras 2 lacks some of the annotations' names.
 from __future__ import annotations
 
+import base64
 import dataclasses
 import json
 import weakref
@@ -10,17 +11,22 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tf_seqops._keras.inputs import ReadsScores, check_logits_shape, register, to_keras_frames
+from tf_seqops._arguments.probabilities import to_from_logits
+from tf_seqops._ctc.probabilities import as_logits
+from tf_seqops._keras.blanks import agree_on_blank
+from tf_seqops._keras.inputs import check_logits_shape, register, to_keras_frames
 from tf_seqops._keras.layer import Layer
 from tf_seqops._text import native
-from tf_seqops._text.decoder import TextDecoder
-from tf_seqops._text.ngram import NGramModel
+from tf_seqops._text.decoder import TextDecoder, restore_decoder
+from tf_seqops._text.ngram import NGramModel, verified_model
 
-_MODEL_FILE = "language_model.bin"
-# A config cannot hold a language model, so it names one by its fingerprint. Cloning then finds the
-# model here, and loading finds it among the file's assets.
+# Version 0.2.0 stored the language model as an asset, which Keras drops for some kinds of path. It
+# now lies among the weights, under this key.
+_MODEL_KEY, _MODEL_ASSET = "language_model", "language_model.bin"
+# A config names a language model by its fingerprint. Cloning then finds the model here.
 _models_in_configs: weakref.WeakValueDictionary[str, NGramModel] = weakref.WeakValueDictionary()
 
 
@@ -33,11 +39,11 @@ class _Stored:
 
 
 @register
-class TextDecode(ReadsScores, Layer):
+class TextDecode(Layer):
     """Reads the unmasked frames of `[B, T, C]` logits as `[B]` strings.
 
-    A `.keras` file or an export of the model holds the whole decoder, with its language model. The
-    layer runs on the CPU, and turns Keras's use of XLA off for its model.
+    Every file that the model is saved or exported to holds the whole decoder, with its language
+    model. The layer runs on the CPU, and turns Keras's use of XLA off for its model.
 
     >>> layer = tf_seqops.layers.TextDecode(tf_seqops.TextDecoder(["", " ", "a", "b"]))
     >>> layer(9 * tf.one_hot([[2, 2, 3, 1, 2]], 4)).numpy()
@@ -45,7 +51,7 @@ class TextDecode(ReadsScores, Layer):
 
     Args:
         decoder: A `TextDecoder`.
-        from_logits: If false, the input holds probabilities, as after a softmax.
+        from_logits: Takes the place of the decoder's own, unless it is `None`.
         require_mask: Whether logits without a mask are an error.
     """
 
@@ -55,7 +61,7 @@ class TextDecode(ReadsScores, Layer):
         self,
         decoder: TextDecoder,
         *,
-        from_logits: bool = True,
+        from_logits: bool | None = None,
         require_mask: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -63,7 +69,7 @@ class TextDecode(ReadsScores, Layer):
             raise TypeError(f"decoder must be a TextDecoder, but is {type(decoder).__name__}.")
         super().__init__(**kwargs)
         self._decoder = decoder
-        self.from_logits = from_logits
+        self.from_logits = to_from_logits(from_logits)
         self.require_mask = require_mask
         self.supports_jit = False
 
@@ -71,11 +77,7 @@ class TextDecode(ReadsScores, Layer):
     def decoder(self) -> TextDecoder:
         """The `TextDecoder` in use."""
         if not isinstance(self._decoder, TextDecoder):
-            raise RuntimeError(
-                f"{self.name} was made from a config, which holds no language model. Store the "
-                "model with `save` in a .keras file, which unlike .h5 or zipped=False keeps "
-                "it, or make the layer from a TextDecoder."
-            )
+            raise RuntimeError(self._why_it_waits())
         return self._decoder
 
     def call(self, logits: Any, mask: Any = None) -> tf.Tensor:
@@ -86,9 +88,15 @@ class TextDecode(ReadsScores, Layer):
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
         self._check_mask("logits", mask)
+        if isinstance(self._decoder, _Stored) and not tf.executing_eagerly():
+            # Keras traces a layer inside another for its shapes, before it loads the weights.
+            with tf.control_dependencies([tf.Assert(False, [self._why_it_waits()])]):
+                return tf.fill(tf.shape(logits)[:1], "")
         decoder = self.decoder
+        agree_on_blank(logits, decoder.blank_index, self, "reader")
         frames = to_keras_frames(logits, mask, decoder.blank_index, "float32")
-        frames = self._as_logits(decoder._conform(frames))
+        from_logits = decoder.from_logits if self.from_logits is None else self.from_logits
+        frames = as_logits(decoder._conform(frames), from_logits)
         with native.on_the_cpu():
             return decoder._best(frames)[0]
 
@@ -106,30 +114,57 @@ class TextDecode(ReadsScores, Layer):
         if model is not None:
             _models_in_configs[model._fingerprint] = model
         # As one string, so that Keras takes no word of a lexicon for the name of something.
-        return super().get_config() | {
+        config = super().get_config() | {
             "decoder": json.dumps(self.decoder._settings.as_dict(), ensure_ascii=False),
             "language_model": None if model is None else model._fingerprint,
         }
+        if model is not None and _is_writing_h5():
+            config["language_model_table"] = base64.b64encode(model._cells.data).decode()
+        return config
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> TextDecode:
         config = dict(config)
         settings, fingerprint = json.loads(config.pop("decoder")), config.pop("language_model")
         model = None if fingerprint is None else _models_in_configs.get(fingerprint)
+        if table := config.pop("language_model_table", None):
+            model = verified_model(np.frombuffer(base64.b64decode(table), np.int32))
         decoder: Any = _Stored(settings, fingerprint)
         if fingerprint is None or model is not None:
-            decoder = TextDecoder(**settings, language_model=model)
+            decoder = restore_decoder(settings, model)
         return cls(decoder, **config)
 
-    def save_assets(self, dir_path: str) -> None:
-        """Keras calls this as it writes a `.keras` file."""
+    def save_own_variables(self, store: Any) -> None:
+        """Keras calls this as it writes weights."""
         if self.decoder.language_model is not None:
-            self.decoder.language_model.save(Path(dir_path) / _MODEL_FILE)
+            store[_MODEL_KEY] = self.decoder.language_model._cells
 
-    def load_assets(self, dir_path: str) -> None:
-        """Keras calls this as it reads a `.keras` file."""
-        if isinstance(self._decoder, _Stored):
-            model = NGramModel.load(Path(dir_path) / _MODEL_FILE)
-            if model._fingerprint != self._decoder.fingerprint:
-                raise ValueError(f"The file holds another language model than {self.name} had.")
-            self._decoder = TextDecoder(**self._decoder.settings, language_model=model)
+    def load_own_variables(self, store: Any) -> None:
+        """Keras calls this as it reads weights. A decoder that is whole stays as it was made."""
+        if isinstance(self._decoder, _Stored) and _MODEL_KEY in store.keys():  # noqa: SIM118
+            self._complete(self._decoder, verified_model(np.asarray(store[_MODEL_KEY])))
+
+    def load_assets(self, dir_path: str | None) -> None:
+        """Keras calls this after `load_own_variables`, if a file has assets."""
+        if isinstance(self._decoder, _Stored) and dir_path is not None:
+            self._complete(self._decoder, NGramModel.load(Path(dir_path) / _MODEL_ASSET))
+
+    def _complete(self, stored: _Stored, model: NGramModel) -> None:
+        if model._fingerprint != stored.fingerprint:
+            raise ValueError(f"The file holds another language model than {self.name} had.")
+        self._decoder = restore_decoder(stored.settings, model)
+
+    def _why_it_waits(self) -> str:
+        return (
+            f"{self.name} was made from a config, which holds no language model. Load the weights "
+            "that were saved with it, or make the layer from a TextDecoder."
+        )
+
+
+def _is_writing_h5() -> bool:
+    """Returns whether Keras wants a config for its old .h5 format, which stores nothing else of us.
+
+    Nothing public says so, but a model then describes its layers without their modules.
+    """
+    probe = keras.Sequential([keras.layers.Identity(name="probe")], name="probe")
+    return "module" not in probe.get_config()["layers"][0]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._runtime import manifest, stable
+from tf_seqops._runtime import manifest, stable, tf_internals
 from tf_seqops._runtime.schema import Schema
 
 _FOLDER = Path(__file__).resolve().parent.parent / "lib"
@@ -95,7 +95,7 @@ def _open(folder: Path) -> Library:
         known = ", ".join(facts["instruction_sets"])
         _warn(f"Ignoring TF_SEQOPS_SIMD={cap}: it must be one of {known}.")
     if found.series == manifest.STABLE:
-        stable.follow_thread_setting(functions)
+        tf_internals.on_thread_setting(functions.seqops_set_threads)
         ops = stable.with_static_shapes(ops, functions, schemas.values())
         return Library(path, ops, functions, facts, schemas, manifest.STABLE, has_xla=False)
     functions.seqops_xla_failure.restype = ctypes.c_char_p

@@ -1,6 +1,5 @@
-"""Gives the stable library what TensorFlow's C API cannot: static shapes and a thread count."""
+"""Gives the stable library's ops static shapes, which TensorFlow's C API cannot."""
 
-import atexit
 import ctypes
 import functools
 import json
@@ -14,13 +13,6 @@ from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.schema import Schema, wrapper_name
 
 _C_TYPES = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_float}
-_read_threads = ctypes.CFUNCTYPE(ctypes.c_int)(tf.config.threading.get_intra_op_parallelism_threads)
-
-
-def follow_thread_setting(functions: ctypes.CDLL) -> None:
-    """Lets the first kernel that runs read TensorFlow's setting, for as long as Python lives."""
-    functions.seqops_ask_for_threads(_read_threads)
-    atexit.register(functions.seqops_ask_for_threads, None)
 
 
 def with_static_shapes(ops: Any, functions: ctypes.CDLL, schemas: Iterable[Schema]) -> Any:

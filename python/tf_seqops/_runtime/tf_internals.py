@@ -6,8 +6,8 @@ says, so that the import never fails. `vectorize.py` also uses the private objec
 """
 
 import pkgutil
+import traceback
 from collections.abc import Callable
-from types import FrameType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,14 +31,7 @@ _mark_as_converted = _find(".python.autograph.impl.api:autograph_artifact")
 _should_record = _find(".python.eager.record:should_record_backprop")
 _register_pfor = _find(".python.ops.parallel_for.pfor:RegisterPFor")
 vectorized_output = _find(".python.ops.parallel_for.pfor:wrap")
-_eager_tensor = _find(":__internal__.EagerTensor")
-
-
-def is_eager(value: Any) -> bool:
-    """Returns whether `value` is a tensor that has its values."""
-    if _eager_tensor:
-        return isinstance(value, _eager_tensor)
-    return isinstance(value, tf.Tensor) and not tf.is_symbolic_tensor(value)
+_context_class = _find(".python.eager.context:Context")
 
 
 def register_vectorizer(op_name: str) -> Callable[[_Function], Any]:
@@ -93,11 +86,29 @@ def tracing_for_xla() -> bool:
     return _enclosing_xla_context() is not None
 
 
-def is_recompute_grad(frame: FrameType) -> bool:
-    """Returns whether a frame of the stack is the forward pass of `tf.recompute_grad`."""
-    return frame.f_code.co_name == "inner" and frame.f_code.co_filename.endswith(
-        "custom_gradient.py"
+def in_recompute_grad() -> bool:
+    """Returns whether `tf.recompute_grad` is running its forward pass. Only the stack can tell."""
+    return any(
+        frame.f_code.co_name == "inner" and frame.f_code.co_filename.endswith("custom_gradient.py")
+        for frame, _ in traceback.walk_stack(None)
     )
+
+
+def on_thread_setting(listener: Callable[[int], object]) -> None:
+    """Calls `listener` with the threads of one op, now and whenever the program sets them.
+
+    If it cannot tell when that happens, only a setting from before the import counts.
+    """
+    listener(tf.config.threading.get_intra_op_parallelism_threads())
+    setting = getattr(_context_class, "intra_op_parallelism_threads", None)
+    if not isinstance(setting, property):
+        return
+
+    def set_threads(context: Any, threads: int) -> None:
+        setting.__set__(context, threads)
+        listener(threads)
+
+    _context_class.intra_op_parallelism_threads = setting.setter(set_threads)
 
 
 def wants_gradient(op: tf.Operation, index: int) -> bool:

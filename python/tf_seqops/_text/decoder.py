@@ -8,18 +8,18 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.limits import LARGEST_WEIGHT
+from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._arguments.shapes import Argument
 from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._ctc.probabilities import warn_of_softmax
-from tf_seqops._keras.masks import mask_of
+from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import name_scope
+from tf_seqops._runtime.interruption import interruptibly
 from tf_seqops._runtime.library import ops
 from tf_seqops._text import native, transcripts
 from tf_seqops._text.ngram import NGramModel
 from tf_seqops._text.pattern import pattern_table
-from tf_seqops._text.settings import WEIGHTS, Settings
+from tf_seqops._text.settings import Settings
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.tables import word_tables
 from tf_seqops._text.transcripts import Transcripts
@@ -28,14 +28,13 @@ from tf_seqops._text.vocabulary import Vocabulary
 
 # How far behind the best a path may fall while a long row's own text is aligned.
 _ALIGNMENT_MARGIN = 200.0
-_SOFTMAX_REMEDY = "Remove the model's last softmax, or pass its logarithm."
 
 
 def _setting(name: str) -> Any:
     return property(operator.attrgetter(f"_settings.{name}"), doc=f"The argument `{name}`.")
 
 
-class TextDecoder(tf.Module):
+class TextDecoder(native.HoldsTables):
     """Reads text from a CTC model's `[B, T, C]` logits, with a time and a confidence for each word.
 
     >>> decoder = tf_seqops.TextDecoder(["", " ", "a", "b"])
@@ -45,7 +44,7 @@ class TextDecoder(tf.Module):
 
     It looks for the text with the highest score, which is the natural logarithm of its probability
     under the logits, plus `alpha` times that under the language model, plus `beta` for each word
-    and `hotword_score` for each hotword. A decoder never changes: `replace` makes another. All but
+    and a bonus for each hotword. A decoder never changes: `replace` makes another. All but
     `tune` and `stream` also work in `tf.function`, `tf.data` and a SavedModel, on the CPU.
 
     Args:
@@ -59,15 +58,20 @@ class TextDecoder(tf.Module):
         language_model: An `NGramModel`. Without one, `alpha` and `beta` have no effect.
         alpha: The language model's weight, as in pyctcdecode.
         beta: What each word adds to the score.
-        unknown_offset: What is added to the model's log10 score for each word that it lacks.
+        unknown_offset: What is added to the model's log10 score for each word that it lacks. With
+            `None`, such a word costs what suits the model and the word's length.
         ignore_case: Whether words match the model, the lexicon and the hotwords in any case.
         lexicon: The only words allowed, beside those of the hotwords.
         pattern: A regular expression that the whole text must match.
-        hotwords: Words or phrases to favour, such as names.
-        hotword_score: What each occurrence of a hotword adds to the score.
-        beam_width: The most hypotheses that the search keeps.
-        beam_threshold: How far a hypothesis may fall behind the best one. With `inf`, only the
-            width limits the search.
+        hotwords: Words or phrases to favour, such as names. The vocabulary must spell them.
+        hotword_score: What each occurrence of a hotword adds to the score. With `None`, that grows
+            with the hotword's length, and shrinks with the length of the list.
+        beam_width: The most hypotheses that the search keeps. `None` is 100, or more for a heavily
+            weighted language model.
+        beam_threshold: How far a hypothesis may fall behind the best one. `None` is 9, or likewise
+            more. With `inf`, only the width limits the search.
+        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
+            any values as logits.
     """
 
     def __init__(
@@ -80,31 +84,35 @@ class TextDecoder(tf.Module):
         language_model: NGramModel | None = None,
         alpha: float = 0.5,
         beta: float = 1.5,
-        unknown_offset: float = -10.0,
+        unknown_offset: float | None = None,
         ignore_case: bool = False,
         lexicon: Iterable[str] | None = None,
         pattern: str | None = None,
         hotwords: Iterable[str] = (),
-        hotword_score: float = 10.0,
-        beam_width: int = 100,
-        beam_threshold: float = 9.0,
+        hotword_score: float | None = None,
+        beam_width: int | None = None,
+        beam_threshold: float | None = None,
+        from_logits: bool | None = None,
     ) -> None:
-        given = locals()
-        settings = Settings(**{name: given[name] for name in Settings.__annotations__})
+        given = {name: x for name, x in locals().items() if name in Settings.__annotations__}
+        self._build(Settings(**given), language_model)
+
+    def _build(self, settings: Settings, language_model: NGramModel | None) -> None:
         native.require_library("TextDecoder")
         if not isinstance(language_model, NGramModel | None):
             raise TypeError(
                 f"language_model must be an NGramModel, but is {type(language_model).__name__}. "
                 "Read a file with NGramModel.from_arpa or NGramModel.load."
             )
-        pieces = Vocabulary(settings, language_model is not None)
+        pieces = Vocabulary(settings)
+        words = word_tables(settings, pieces, language_model)
         arrays = {
             **pieces.tables(),
-            **word_tables(settings, pieces, language_model),
-            "pattern": pattern_table(settings.pattern, pieces.alphabet),
+            **words.arrays,
+            "pattern": pattern_table(settings, pieces.alphabet),
         }
         tables = {name: native.to_table(name, array) for name, array in arrays.items()}
-        self._assemble(settings, pieces, language_model, tables)
+        self._assemble(settings, pieces, language_model, tables, words.attributes)
 
     def _assemble(
         self,
@@ -112,13 +120,16 @@ class TextDecoder(tf.Module):
         pieces: Vocabulary,
         language_model: NGramModel | None,
         tables: dict[str, Any],
+        attributes: dict[str, float],
     ) -> None:
         tf.Module.__init__(self, name="text_decoder")
         self._settings, self._vocabulary = settings, pieces
         self._language_model, self._tables = language_model, tables
         # A function that is traced gets these small arrays as constants.
         self._pieces = np.array([piece.encode() for piece in ("", *pieces.pieces)], object)
-        self._weights = np.minimum([getattr(settings, name) for name in WEIGHTS], LARGEST_WEIGHT)
+        self._beam_width, self._beam_threshold = settings.beam(language_model is not None)
+        self._weights = settings.weights(self._beam_threshold)
+        self._attributes = tuple(attributes.items())
 
     vocabulary = _setting("vocabulary")
     blank_index = _setting("blank_index")
@@ -132,8 +143,17 @@ class TextDecoder(tf.Module):
     pattern = _setting("pattern")
     hotwords = _setting("hotwords")
     hotword_score = _setting("hotword_score")
-    beam_width = _setting("beam_width")
-    beam_threshold = _setting("beam_threshold")
+    from_logits = _setting("from_logits")
+
+    @property
+    def beam_width(self) -> int:
+        """The width in use."""
+        return self._beam_width
+
+    @property
+    def beam_threshold(self) -> float:
+        """The threshold in use."""
+        return self._beam_threshold
 
     @property
     def language_model(self) -> NGramModel | None:
@@ -154,6 +174,7 @@ class TextDecoder(tf.Module):
             frames = self._to_frames(logits, logit_length)
             with native.on_the_cpu():
                 texts, scores = self._best(frames)
+                frames = frames._replace(refuse_probabilities=False)  # The search has looked.
                 words = transcripts.align(
                     texts, frames, self._vocabulary, self._tables, _ALIGNMENT_MARGIN
                 )
@@ -253,21 +274,22 @@ class TextDecoder(tf.Module):
         known = {**self._settings.as_dict(), "language_model": self._language_model}
         if unknown := settings.keys() - known.keys():
             raise TypeError(f"TextDecoder has no argument {min(unknown)}.")
-        if not settings.keys() <= {*WEIGHTS, "beam_width"}:
+        if self._settings.needs_other_tables(settings):
             return TextDecoder(**known | settings)
         decoder = TextDecoder.__new__(TextDecoder)
         decoder._assemble(
-            self._settings.with_numbers(**settings),
+            self._settings.with_search(**settings),
             self._vocabulary,
             self._language_model,
             dict(self._tables),
+            dict(self._attributes),
         )
         return decoder
 
     def tune(self, logits: Any, logit_length: Any, references: Any) -> "TextDecoder":
         """Returns a decoder with the `alpha` and `beta` that make the fewest word errors.
 
-        It decodes the batch about sixty times. Use rows that the model was not trained on.
+        It decodes the batch about fifty times. Use rows that the model was not trained on.
 
         Args:
             logits: `[B, T, C]`, from before any softmax. If they have a Keras mask, it applies.
@@ -292,17 +314,14 @@ class TextDecoder(tf.Module):
         """Returns a `TextStream`, which reads one row as its frames arrive."""
         _require_eager("stream")
         with native.on_the_cpu():
-            return TextStream(self, self._search_arguments(top_paths=1))
+            return TextStream(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._settings.as_dict(), self._language_model)
+        return restore_decoder, (self._settings.as_dict(), self._language_model)
 
     def _to_frames(self, logits: Any, logit_length: Any) -> Frames:
-        mask = mask_of(logits)
-        mask = None if mask is None else tf.cast(mask, tf.bool)
-        frames = self._conform(to_frames(logits, logit_length, False, self.blank_index, mask))
-        warn_of_softmax(frames, _SOFTMAX_REMEDY)
-        return frames
+        frames = to_frames(logits, logit_length, False, self.blank_index, frame_mask_of(logits))
+        return as_logits(self._conform(frames), self.from_logits)
 
     def _conform(self, frames: Frames) -> Frames:
         """Checks the static shapes, and narrows float64 logits."""
@@ -328,6 +347,7 @@ class TextDecoder(tf.Module):
             **{name: table for name, table in self._tables.items() if name != "piece_order"},
             "language_model": np.zeros(0, np.int32) if model is None else model._table,
             "weights": self._weights,
+            **dict(self._attributes),
             "blank_index": self.blank_index,
             "beam_width": self.beam_width,
             "top_paths": top_paths,
@@ -335,18 +355,34 @@ class TextDecoder(tf.Module):
             "class_is_word": self._vocabulary.class_is_word,
         }
 
+    def _stream_arguments(self) -> dict[str, Any]:
+        return self._search_arguments(1) | {"refuse_probabilities": self.from_logits is None}
+
+    def _steps(self, frames: int) -> int:
+        """Returns about how many extensions a search of so many frames makes at worst."""
+        classes, places = len(self.vocabulary), int(self._tables["pattern"].shape[0])
+        return frames * max(self.beam_width * min(classes, 128), places * classes)
+
     def _best(self, frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
         texts, scores = self._search(frames, top_paths=1)
         return tf.squeeze(texts, 1), tf.squeeze(scores, 1)
 
     def _search(self, frames: Frames, top_paths: int) -> tuple[tf.Tensor, tf.Tensor]:
         arguments = frames.op_arguments(**self._search_arguments(top_paths))
-        tokens, scores = ops.seq_ops_text_search(**arguments)
+        tokens, scores = interruptibly(
+            lambda: ops.seq_ops_text_search(**arguments), lambda: self._steps(frames.frame_count())
+        )
         return transcripts.join_tokens(self._pieces, tokens), scores
 
 
-def _unpickle(settings: dict[str, Any], language_model: NGramModel | None) -> TextDecoder:
-    return TextDecoder(**settings, language_model=language_model)
+def restore_decoder(settings: dict[str, Any], language_model: NGramModel | None) -> TextDecoder:
+    """Returns the decoder whose settings this or an earlier version stored."""
+    decoder = TextDecoder.__new__(TextDecoder)
+    decoder._build(Settings(**settings, was_stored=True), language_model)
+    return decoder
+
+
+_unpickle = restore_decoder  # Its name in the pickles of version 0.2.0.
 
 
 def _require_eager(method: str) -> None:

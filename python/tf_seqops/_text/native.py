@@ -56,6 +56,20 @@ def _to_c(value: Any) -> Any:
     return ctypes.c_int64(value) if isinstance(value, int) else value
 
 
+class HoldsTables(tf.Module):
+    """A module whose variables follow from its arguments, and so never change.
+
+    An export stores them. A checkpoint does not, since restoring another's would change them.
+    """
+
+    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        children: dict[str, Any] = super()._trackable_children(save_type, **kwargs)
+        return children if getattr(save_type, "value", save_type) == "savedmodel" else {}
+
+    def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> None:
+        """Keeps out the tables that a checkpoint of version 0.2.0 holds."""
+
+
 def to_table(name: str, values: np.ndarray) -> Any:
     """Returns a variable on the CPU, which an export stores whole and a call does not copy.
 

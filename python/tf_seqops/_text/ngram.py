@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._text import files, native
@@ -18,7 +17,7 @@ _HEADER_CELLS = 128  # Enough for any order.
 _BATCH_BYTES = 1 << 18
 
 
-class NGramModel(tf.Module):
+class NGramModel(native.HoldsTables):
     """A back-off language model over words, for a `TextDecoder`.
 
     Make one with `from_arpa`, `from_text` or `load`. It never changes, so decoders and threads can
@@ -104,11 +103,9 @@ class NGramModel(tf.Module):
                 header = np.frombuffer(start, np.int32, len(start) // 4)
                 native.call("ngram_check_header", header, header.size, file.seek(0, os.SEEK_END))
                 file.seek(0)
-                table = np.fromfile(file, np.int32)
-                native.call("ngram_verify", table, table.size)
+                return verified_model(np.fromfile(file, np.int32))
             except ValueError as error:
                 raise ValueError(f"{path}: {error}") from None
-        return cls(table)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model in a form that `load` reads at the disk's speed.
@@ -177,6 +174,14 @@ class NGramModel(tf.Module):
         weights, keys = np.empty([size, 2], np.float32), np.zeros([size, 2], np.uint32)
         self._call("level", k, weights, keys)
         return Level(keys[:, 0], keys[:, 1] if k else np.arange(size), weights[:, 0], weights[:, 1])
+
+
+def verified_model(table: np.ndarray) -> NGramModel:
+    """Returns the model of a table that was stored, unless that is damaged."""
+    native.require_library("NGramModel")
+    table = np.ascontiguousarray(table, np.int32).reshape(-1)
+    native.call("ngram_verify", table, table.size)
+    return NGramModel(table)
 
 
 def _encode(name: str, text: Any) -> bytes:

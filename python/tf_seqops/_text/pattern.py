@@ -4,35 +4,34 @@ import functools
 import importlib.util
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from tf_seqops._arguments.warn import warn
+from tf_seqops._text.pattern_syntax import PlainPattern, to_plain
+from tf_seqops._text.settings import Settings
 
 _MOST_SECONDS = 10
 _MOST_STATES = 10_000
 
 
-def pattern_table(pattern: str | None, alphabet: list[str]) -> np.ndarray:
+def pattern_table(settings: Settings, alphabet: list[str]) -> np.ndarray:
     """Column 0 says whether a state accepts, and the others follow the alphabet."""
+    pattern = settings.pattern
     if pattern is None:
         return np.zeros([0, 2], np.int32)
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"pattern {pattern!r} is no regular expression: {error}.") from None
-    table = _without_dead_ends(_automaton(pattern, "".join(alphabet)))
+    plain = to_plain(pattern, "".join(alphabet), plus_repeats=settings.was_stored)
+    symbols, columns = np.unique(list(plain.symbols), return_inverse=True)
+    table = _without_dead_ends(_automaton(pattern, plain._replace(symbols="".join(symbols))))
     if not table[0, 0] and np.all(table[0, 1:] < 0):
-        warn(f"The vocabulary can spell no text that matches the pattern {pattern!r}.")
-    return table
+        settings.refuse(f"The vocabulary can spell no text that matches the pattern {pattern!r}.")
+    return np.ascontiguousarray(table[:, [0, *(columns + 1)]], np.int32)
 
 
 @functools.lru_cache(maxsize=8)
-def _automaton(pattern: str, alphabet: str) -> np.ndarray:
+def _automaton(pattern: str, plain: PlainPattern) -> np.ndarray:
     """A short pattern can have billions of states, and the library cannot be interrupted.
 
     So it runs in a process of its own, which can.
@@ -43,7 +42,7 @@ def _automaton(pattern: str, alphabet: str) -> np.ndarray:
     try:
         process = subprocess.run(
             [sys.executable, Path(__file__).with_name("pattern_process.py")],
-            input=json.dumps([pattern, alphabet, _MOST_STATES]),
+            input=json.dumps([*plain, _MOST_STATES]),
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             capture_output=True,
             text=True,
@@ -56,10 +55,7 @@ def _automaton(pattern: str, alphabet: str) -> np.ndarray:
             f"{remedy}"
         ) from None
     if process.returncode:
-        raise ValueError(
-            f"pattern {pattern!r} has no automaton: {process.stderr.strip()[-300:]}. It cannot use "
-            r"look-arounds, back-references, \b or `{,n}`."
-        )
+        raise ValueError(f"pattern {pattern!r} has no automaton: {process.stderr.strip()[-300:]}.")
     rows = json.loads(process.stdout)
     if rows is None:
         raise ValueError(f"pattern {pattern!r} needs over {_MOST_STATES} states. {remedy}")

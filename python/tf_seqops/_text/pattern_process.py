@@ -1,11 +1,11 @@
 """Has outlines-core, which wraps Rust's regex-automata, build a pattern's automaton.
 
-`pattern.py` runs this file by its path, so it must not import the package. It reads a pattern, an
-alphabet and a limit as JSON, and prints the table's rows, or `null` if they are too many.
+`pattern.py` runs this file by its path, so it must not import the package. It reads the fields
+of a `PlainPattern` and a limit as JSON, and prints the table's rows, or `null` if they are too
+many.
 """
 
 import json
-import re
 import sys
 
 from outlines_core import Index, Vocabulary
@@ -14,12 +14,9 @@ from outlines_core import Index, Vocabulary
 def automaton(pattern: str, alphabet: str, most_states: int) -> list[list[int]] | None:
     # The library takes no pattern that can meet an anchor before its first letter. So the text is
     # matched as a second line, where the anchors of lines mean the same as those of the text.
-    line = re.sub(r"\\.", lambda m: {r"\A": "^", r"\Z": "$"}.get(m[0], m[0]), pattern)
-    if re.compile(pattern).flags & re.VERBOSE:
-        line += "\n"  # It ends any last comment.
     # Without the `$`, a match would hide the longer ones that begin with it. The library refuses a
     # state with no move, so the other branch gives one to each, by a letter that no alphabet has.
-    whole = rf"\n(?:(?m:{line})|.*\uffff)$"
+    whole = rf"\n(?:(?m:{pattern})|.*\uffff)$"
     tokens = {letter: [i] for i, letter in enumerate(alphabet + "\uffff\n")}
     index = Index(whole, Vocabulary(len(tokens), tokens))
     moves, accepting = index.get_transitions(), index.get_final_states()

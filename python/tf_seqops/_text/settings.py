@@ -2,18 +2,30 @@
 
 import copy
 import dataclasses
+import itertools
 import math
 import os
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.limits import LARGEST_WEIGHT
+from tf_seqops._arguments.probabilities import to_from_logits
+from tf_seqops._text.bonuses import BONUS_UNIT
 
-WEIGHTS = "alpha", "beta", "unknown_offset", "hotword_score", "beam_threshold"
-"""In the order of the op's input `weights`."""
+LONGEST_ENTRY = 2**10
+"""The characters of a class, a hotword or a word of a lexicon."""
+# The characters of a whole list, counting one more for each entry.
+_MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": 2**22, "lexicon": 2**25}
+
+_WEIGHTS = "alpha", "beta", "unknown_offset", "hotword_score"
+# What the op gets for `None`. The rule itself is then in its tables and attributes.
+_WEIGHTS_WITH_A_RULE = {"unknown_offset": 0.0, "hotword_score": BONUS_UNIT}
+# The tables do not depend on these.
+_OF_THE_SEARCH = {*_WEIGHTS, "beam_width", "beam_threshold", "from_logits"}
 
 
 @dataclasses.dataclass
@@ -26,44 +38,103 @@ class Settings:
     punctuation: str
     alpha: float
     beta: float
-    unknown_offset: float
+    unknown_offset: float | None
     ignore_case: bool
     lexicon: tuple[str, ...] | None
     pattern: str | None
     hotwords: tuple[str, ...]
-    hotword_score: float
-    beam_width: int
-    beam_threshold: float
+    hotword_score: float | None
+    beam_width: int | None
+    beam_threshold: float | None
+    # Version 0.2.0 stored no value for it.
+    from_logits: bool | None = True
+    was_stored: bool = dataclasses.field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         self.blank_index = convert.to_index("blank_index", self.blank_index)
-        self.vocabulary = _to_vocabulary(self.vocabulary, self.blank_index)
+        self.vocabulary = self._limited(
+            "vocabulary", _to_vocabulary(self.vocabulary, self.blank_index)
+        )
         for name in "word_separator", "pattern":
             if getattr(self, name) is not None:
                 setattr(self, name, convert.to_str(name, getattr(self, name)))
         self.punctuation = convert.to_str("punctuation", self.punctuation)
         self.ignore_case = bool(self.ignore_case)
-        self.lexicon = None if self.lexicon is None else _to_strings("lexicon", self.lexicon)
-        self.hotwords = () if self.hotwords is None else _to_strings("hotwords", self.hotwords)
-        self._check_numbers()
+        if self.lexicon is not None:
+            self.lexicon = self._limited("lexicon", _to_strings("lexicon", self.lexicon))
+        hotwords = () if self.hotwords is None else _to_strings("hotwords", self.hotwords)
+        self.hotwords = self._limited("hotwords", hotwords)
+        self._check_the_search()
+
+    def refuse(self, problem: str) -> None:
+        """Raises for a setting that would not do what it says. What was stored still opens."""
+        if not self.was_stored:
+            raise ValueError(problem)
 
     def as_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "was_stored"}
 
-    def with_numbers(self, **numbers: Any) -> "Settings":
-        """Changes weights or the beam's width, without checking a long lexicon again."""
+    def beam(self, has_language_model: bool) -> tuple[int, float]:
+        """Returns the beam's width and threshold.
+
+        The heavier the language model's terms, the further the next words can overturn a lead. So
+        by default both grow with them, up to the largest weights that `tune` can choose.
+        """
+        alpha, beta = (
+            (min(abs(self.alpha), 3), min(abs(self.beta), 7)) if has_language_model else (0, 0)
+        )
+        width = round(100 * max(1, 2 * alpha, beta / 2) ** 2)
+        threshold = float(max(9, 20 * alpha - 6) + max(0, beta - 3))
+        return (
+            width if self.beam_width is None else self.beam_width,
+            threshold if self.beam_threshold is None else self.beam_threshold,
+        )
+
+    def weights(self, beam_threshold: float) -> np.ndarray:
+        """Returns the op's input `weights`."""
+        given = {name: getattr(self, name) for name in _WEIGHTS}
+        values = [_WEIGHTS_WITH_A_RULE[name] if x is None else x for name, x in given.items()]
+        return np.minimum([*values, beam_threshold], LARGEST_WEIGHT)
+
+    def needs_other_tables(self, changes: Mapping[str, Any]) -> bool:
+        """Returns whether some changes go further than `with_search` can."""
+        return not changes.keys() <= _OF_THE_SEARCH or any(
+            (changes[name] is None) != (getattr(self, name) is None)
+            for name in changes.keys() & _WEIGHTS_WITH_A_RULE.keys()
+        )
+
+    def with_search(self, **changes: Any) -> "Settings":
+        """Changes how the tables are searched, without checking a long lexicon again."""
         result = copy.copy(self)
-        vars(result).update(numbers)
-        result._check_numbers()
+        vars(result).update(changes)
+        result._check_the_search()
         return result
 
-    def _check_numbers(self) -> None:
-        self.beam_width = convert.to_beam_width(self.beam_width)
-        for name in WEIGHTS:
+    def _check_the_search(self) -> None:
+        self.from_logits = to_from_logits(self.from_logits)
+        if self.beam_width is not None:
+            self.beam_width = convert.to_beam_width(self.beam_width)
+        for name in *_WEIGHTS, "beam_threshold":
             setattr(self, name, _to_weight(name, getattr(self, name)))
 
+    def _limited(self, name: str, entries: Iterable[str]) -> tuple[str, ...]:
+        """Reads no further than the limit, so that even an endless list is refused quickly."""
+        kept, room = [], _MOST_CHARACTERS[name]
+        for entry in entries:
+            room -= len(entry) + 1
+            if room < 0:
+                self.refuse(f"{name} may have at most {_MOST_CHARACTERS[name]} characters in all.")
+            # A line of a lexicon may have any number of words.
+            if len(entry) > LONGEST_ENTRY and name != "lexicon":
+                self.refuse(
+                    f"{name} has an entry of {len(entry)} characters, but the limit is "
+                    f"{LONGEST_ENTRY}."
+                )
+            kept.append(entry)
+        return tuple(kept)
 
-def _to_vocabulary(value: Any, blank_index: int) -> tuple[str, ...]:
+
+def _to_vocabulary(value: Any, blank_index: int) -> Iterable[str]:
     if isinstance(value, Mapping):  # As a tokenizer gives it.
         if set(value.values()) != set(range(len(value))):
             raise ValueError("A dict as vocabulary must map its strings to 0, 1, 2 and so on.")
@@ -72,14 +143,15 @@ def _to_vocabulary(value: Any, blank_index: int) -> tuple[str, ...]:
         raise TypeError(
             f"vocabulary must list a string for each class, but is {type(value).__name__}."
         )
-    names = list(tf.get_static_value(value) if tf.is_tensor(value) else value)
+    entries = tf.get_static_value(value) if tf.is_tensor(value) else value
+    names = list(itertools.islice(entries, _MOST_CHARACTERS["vocabulary"] + 1))
     if not -len(names) <= blank_index < len(names):
         raise ValueError(f"blank_index is {blank_index}, but vocabulary has {len(names)} classes.")
     names[blank_index] = names[blank_index] if isinstance(names[blank_index], str | bytes) else ""
-    return tuple(convert.to_str("Each entry of vocabulary", name) for name in names)
+    return (convert.to_str("Each entry of vocabulary", name) for name in names)
 
 
-def _to_strings(name: str, value: Any) -> tuple[str, ...]:
+def _to_strings(name: str, value: Any) -> Iterable[str]:
     if isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable):
         raise TypeError(
             f"{name} must be an iterable of strings, such as a list or an open file, but is one "
@@ -90,10 +162,12 @@ def _to_strings(name: str, value: Any) -> tuple[str, ...]:
     entries = tf.get_static_value(value) if tf.is_tensor(value) else value
     what = f"Each entry of {name}"
     # The first line of a file may have kept its byte-order mark.
-    return tuple(convert.to_str(what, entry).removeprefix("\ufeff") for entry in entries)
+    return (convert.to_str(what, entry).removeprefix("\ufeff") for entry in entries)
 
 
-def _to_weight(name: str, value: Any) -> float:
+def _to_weight(name: str, value: Any) -> float | None:
+    if value is None and name not in ("alpha", "beta"):
+        return None
     if not hasattr(value, "__float__"):
         raise TypeError(f"{name} must be a number, but is {value!r}.")
     number = float(value)

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.limits import MOST_LETTERS
 from tf_seqops._arguments.shapes import Argument, check_shapes
 from tf_seqops._ctc.frames import Frames
+from tf_seqops._runtime.interruption import interruptibly
 from tf_seqops._runtime.library import ops
 from tf_seqops._text.vocabulary import WILDCARD, Vocabulary
 
@@ -65,7 +67,13 @@ def to_texts(name: str, value: Any) -> tf.Tensor:
         raise TypeError(f"{name} must be strings, but is {texts.dtype.name}.")
     arguments = [Argument(name, texts, ("texts",))]
     check_shapes(arguments)
-    return tf.strings.regex_replace(checks.conform(arguments)[0], r"[\t\n\v\f\r]", " ")
+    (texts,) = checks.conform(arguments)
+    # Decoding them takes many times their size, so the kernel's own check would come too late.
+    letters = tf.reduce_sum(tf.cast(tf.strings.length(texts, unit="UTF8_CHAR"), tf.int64))
+    reason = f" characters, but may have at most {MOST_LETTERS} in all."
+    fits = checks.require(letters <= MOST_LETTERS, lambda: [f"{name} has ", letters, reason])
+    with tf.control_dependencies(fits):
+        return tf.strings.regex_replace(texts, r"[\t\n\v\f\r]", " ")
 
 
 def _text_arguments(texts: tf.Tensor, tables: Mapping[str, Any]) -> dict[str, Any]:
@@ -95,10 +103,12 @@ def align(
     margin: float = float("inf"),
 ) -> Transcripts:
     """Returns the texts as they are, with their best paths' log-probabilities and words."""
-    log_probs, counts, words, confidences = ops.seq_ops_text_align(
-        **frames.op_arguments(**_text_arguments(texts, tables)),
-        class_is_word=vocabulary.class_is_word,
-        margin=margin,
+    arguments = frames.op_arguments(
+        **_text_arguments(texts, tables), class_is_word=vocabulary.class_is_word, margin=margin
+    )
+    log_probs, counts, words, confidences = interruptibly(
+        lambda: ops.seq_ops_text_align(**arguments),
+        lambda: frames.frame_count() * frames.logits.shape[1] / 4,
     )
     splits = tf.pad(tf.cumsum(counts), [[1, 0]])
     # Eagerly, a Python slice would take several times as long as these.

@@ -9,7 +9,9 @@ from tf_seqops._text.edit_distance import edit_distance
 from tf_seqops._text.files import progress_bar
 from tf_seqops._text.vocabulary import Vocabulary
 
-_ALPHAS = 0.0, 0.25, 0.5, 1.0, 1.5, 2.5
+_ALPHAS = 0.0, 0.25, 0.5, 1.0
+# These need a far wider beam, so each is tried only if the one before it was best.
+_LARGE_ALPHAS = 1.5, 2.5
 _BETAS = -2.0, 0.0, 1.5, 3.0, 5.0
 # After that grid, a finer one is laid around the best point so far for each of these steps.
 _STEPS = (0.25, 1.0), (0.125, 0.5), (0.0625, 0.25)
@@ -56,6 +58,11 @@ def find_weights(
 
     with progress_bar("Tuning", " trials") as bar:
         alpha, beta = best_with([start, *itertools.product(_ALPHAS, _BETAS)])
+        for tried, larger in itertools.pairwise([_ALPHAS[-1], *_LARGE_ALPHAS]):
+            # With equal errors the start wins, which does not show that a larger alpha is worse.
+            if min(errors[tried, b] for b in _BETAS) > errors[alpha, beta]:
+                break
+            alpha, beta = best_with(itertools.product([larger], _BETAS))
         for alpha_step, beta_step in _STEPS:
             alphas = max(alpha - alpha_step, 0.0), alpha, alpha + alpha_step
             alpha, beta = best_with(

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from tf_seqops._arguments.warn import warn
 from tf_seqops._text.settings import Settings
 
 SPACES = " \t\n\v\f\r"
 WILDCARD = "\uffff"
 """Stands for the wildcard in the texts that the ops take. It is no character."""
+
+NO_SEPARATOR = (
+    "No class ends a word, so each text would be one word. Set word_separator to the class that "
+    "does, such as '|', or to None if each class is a word."
+)
 
 _STARTS_WORD, _CONTINUES_WORD = "▁", "##"
 
@@ -18,7 +22,10 @@ _STARTS_WORD, _CONTINUES_WORD = "▁", "##"
 class Vocabulary:
     """What each class spells, and what follows from that about words."""
 
-    def __init__(self, settings: Settings, has_language_model: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+    ) -> None:
         classes = list(settings.vocabulary)
         self.blank = settings.blank_index % len(classes)
         others = classes[: self.blank] + classes[self.blank + 1 :]
@@ -43,12 +50,9 @@ class Vocabulary:
 
         self.pieces = [to_piece(name) if i != self.blank else "" for i, name in enumerate(classes)]
         letters = set("".join(self.pieces))
-        ends_words = self.class_is_word or not letters.isdisjoint(" " + settings.punctuation)
-        if not ends_words and (has_language_model or "|" in others):
-            warn(
-                "No class ends a word, so each text is one word. Set word_separator to the class "
-                "that does, such as '|', or to None if each class is a word."
-            )
+        self.ends_words = self.class_is_word or not letters.isdisjoint(" " + settings.punctuation)
+        if not self.ends_words and "|" in others:
+            settings.refuse(NO_SEPARATOR)
         self.alphabet = [" ", *sorted(letters - {" "})]
         self.fold: Callable[[str], str] = str.casefold if settings.ignore_case else str
         self._punctuation = settings.punctuation
@@ -99,8 +103,13 @@ class Vocabulary:
 
     def longest_piece_in(self, words: Iterable[str]) -> int:
         """Returns the most letters of any of these folded words that one class spells."""
-        text = " ".join(words)
-        return max((len(part) for part in self._parts if part in text), default=1)
+        most = 1
+        for word in words:
+            for size in range(min(len(word), self._longest_part), most, -1):
+                if any(word[i : i + size] in self._parts for i in range(len(word) - size + 1)):
+                    most = size
+                    break
+        return most
 
     def _spell(self, run: str) -> list[str] | None:
         """Cuts a run of letters into parts, each as long as the rest allows."""

@@ -6,6 +6,7 @@
 
 #include "tf_ops/adapters/c_api/json.h"
 #include "tf_ops/core/export.h"
+#include "tf_ops/core/host/interruption.h"
 #include "tf_ops/core/limits.h"
 #include "tf_ops/core/registry.h"
 #include "tf_ops/simd/instruction_set.h"
@@ -50,6 +51,12 @@ std::string Describe() {
 SEQOPS_EXPORT const char* seqops_describe() {
   static const auto* const text = new std::string(seqops::Describe());
   return text->c_str();
+}
+
+// Has the calling thread's kernels stop once `flag` is not 0, or never if it is
+// null.
+SEQOPS_EXPORT void seqops_watch(const seqops::InterruptionFlag* flag) {
+  seqops::interruption_flag = flag;
 }
 
 // Returns the name of the instruction set in use.

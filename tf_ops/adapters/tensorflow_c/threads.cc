@@ -17,7 +17,15 @@ namespace {
 // sleeping thread can be woken.
 constexpr std::chrono::microseconds kSpin(100);
 
-std::atomic<int (*)()> read_setting{nullptr};
+std::atomic<int> intra_op_setting{0};
+
+// It is never destroyed, since an op may still run while the process exits.
+std::atomic<LazyThreads*> shared{nullptr};
+
+// A forked child has none of the threads, and their locks may be held for ever.
+// So it leaves the old pool alone, and makes another.
+[[maybe_unused]] const int kWatchesForks =
+    pthread_atfork(nullptr, nullptr, [] { shared = nullptr; });
 
 }  // namespace
 
@@ -81,12 +89,8 @@ int IntraOpThreads(int setting) {
 }
 
 ThreadPool& SharedThreads() {
-  // It is never destroyed, since an op may still run while the process exits.
-  static std::atomic<LazyThreads*> shared{nullptr};
   if (LazyThreads* threads = shared) return *threads;
-  // Asking waits for Python's lock, so no lock of ours may be held meanwhile.
-  const auto read = read_setting.load();
-  auto made = std::make_unique<LazyThreads>(IntraOpThreads(read ? read() : 0));
+  auto made = std::make_unique<LazyThreads>(IntraOpThreads(intra_op_setting));
   LazyThreads* first = nullptr;
   return shared.compare_exchange_strong(first, made.get()) ? *made.release()
                                                            : *first;
@@ -94,6 +98,6 @@ ThreadPool& SharedThreads() {
 
 }  // namespace seqops::tensorflow_c
 
-void seqops_ask_for_threads(int (*setting)()) {
-  seqops::tensorflow_c::read_setting = setting;
+void seqops_set_threads(int setting) {
+  seqops::tensorflow_c::intra_op_setting = setting;
 }

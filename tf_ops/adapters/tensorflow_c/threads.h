@@ -50,8 +50,9 @@ ThreadPool& SharedThreads();
 
 }  // namespace seqops::tensorflow_c
 
-// Gives the function that returns TensorFlow's setting, or null. A program may
-// change the setting until its first op, so the first kernel to run asks.
-SEQOPS_EXPORT void seqops_ask_for_threads(int (*setting)());
+// Gives TensorFlow's setting, which counts until the first kernel has run. A
+// kernel must never ask Python for it: Python's lock may be held by a thread
+// that is waiting for that kernel.
+SEQOPS_EXPORT void seqops_set_threads(int setting);
 
 #endif  // TF_OPS_ADAPTERS_TENSORFLOW_C_THREADS_H_

@@ -7,8 +7,10 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "tf_ops/core/array.h"
+#include "tf_ops/core/host/interruption.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -57,10 +59,12 @@ class Job {
     const int worker = arrived_.fetch_add(1);
     if (worker >= workers_) return;
     ScopedFlushDenormals flush;
+    const InterruptionFlag* const own = std::exchange(interruption_flag, flag_);
     int64_t finished = 0;
     for (int64_t index; (index = next_.fetch_add(1)) < count_; ++finished) {
       task_(index, worker);
     }
+    interruption_flag = own;
     if (finished > 0 && unfinished_.fetch_sub(finished) == finished) {
       // Taking the lock keeps the caller from missing the news. Releasing it
       // first spares the caller from waking only to wait for the lock.
@@ -92,6 +96,7 @@ class Job {
   const int workers_;
   const int64_t count_;
   const std::function<void(int64_t, int)>& task_;
+  const InterruptionFlag* const flag_ = interruption_flag;
   std::atomic<int> arrived_{0};
   std::atomic<int64_t> next_{0};
   std::atomic<int64_t> unfinished_;

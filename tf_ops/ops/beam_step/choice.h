@@ -53,10 +53,11 @@ SEQOPS_HOST_DEVICE inline Pick OnlyPick(const Problem& problem, int64_t row,
 }
 
 // What beams are ranked by. It is never NaN or -inf.
-SEQOPS_HOST_DEVICE inline float Score(const Problem& problem, float log_prob,
-                                      int64_t length) {
+SEQOPS_HOST_DEVICE inline float Score(const Problem& problem, int64_t row,
+                                      float log_prob, int64_t length) {
   const float penalty = *problem.length_penalty;
-  const float divisor = penalty == 0 ? 1 : powf((5.0f + length) / 6, penalty);
+  const float divisor =
+      penalty == 0 ? 1 : powf(problem.PenaltyBase(row, length), penalty);
   return log_prob == 0 ? 0 : fmaxf(log_prob / divisor, -FLT_MAX);
 }
 
@@ -74,7 +75,7 @@ struct Candidate {
     if (!(log_prob >= -FLT_MAX)) return None();
     const uint32_t length =
         problem.Length(row, slot) + (problem.status[i] == kLive);
-    return {Score(problem, log_prob, length), log_prob, length,
+    return {Score(problem, row, log_prob, length), log_prob, length,
             static_cast<int32_t>(slot), pick};
   }
 
@@ -178,8 +179,8 @@ class RowFiller {
       const int64_t i = problem_.Slot(row_, beam);
       const float log_prob = problem_.next_log_probs[i];
       const int64_t soonest = std::min(problem_.next_lengths[i] + 1, last);
-      const float hope = fmaxf(Score(problem_, log_prob, soonest),
-                               Score(problem_, log_prob, last));
+      const float hope = fmaxf(Score(problem_, row_, log_prob, soonest),
+                               Score(problem_, row_, log_prob, last));
       if (hope <= worst_in_pool_) Clear(beam, beam + 1, kMissing);
     }
   }

@@ -56,13 +56,13 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op =
-      new Op{"SeqOps>BeamStep",
-             {kLogits, kStatus, kLengths, kLogProbs, kEndTokens, kPrompt,
-              kSequences, kMinLength, kMaxLength, kLengthPenalty},
-             {kTokens, kParents, kNextStatus, kNextLengths, kNextLogProbs},
-             {kKeepFinished, kNgramSize},
-             Infer};
+  static const Op* const op = new Op{
+      "SeqOps>BeamStep",
+      {kLogits, kStatus, kLengths, kLogProbs, kEndTokens, kPrompt, kSequences,
+       kMinLength, kMaxLength, kLengthPenalty},
+      {kTokens, kParents, kNextStatus, kNextLengths, kNextLogProbs},
+      {kKeepFinished, kNgramSize, kPenalizeGenerated, kRefuseProbabilities},
+      Infer};
   return *op;
 }
 
@@ -72,7 +72,10 @@ Problem Problem::Read(const Call& call) {
     return call[input].present ? call[input].shape.back() : 0;
   };
   return {call[kKeepFinished],
+          call[kPenalizeGenerated],
+          call[kRefuseProbabilities],
           call[kNgramSize],
+          call.ExtentOf(kBatchAxis.id, shape[0]),
           shape[0],
           shape[1],
           last_size(kStatus),
@@ -96,6 +99,11 @@ Problem Problem::Read(const Call& call) {
           call[kNextStatus].As<int64_t>(),
           call[kNextLengths].As<int64_t>(),
           call[kNextLogProbs].As<float>()};
+}
+
+Status Problem::CheckValues() const {
+  return refuse_probabilities ? RefuseProbabilities(FreeBeams(*this))
+                              : Status();
 }
 
 }  // namespace seqops::beam_step

@@ -4,9 +4,10 @@
 // A row has W slots for its beams. With keep_finished, W more follow: the pool
 // of ended beams. S is the number of both. Beams and pool are each best first.
 //
-// No value is an error here. A row gets the status kMarked throughout if it had
-// that status, if logits that it needs hold NaN or +inf, if the penalty is not
-// finite, or if an end token or its prompt's token is outside the vocabulary.
+// Only probabilities are an error here. A row gets the status kMarked
+// throughout if it had that status, if logits that it needs hold NaN or +inf,
+// if the penalty is not finite, or if an end token or its prompt's token is
+// outside the vocabulary.
 
 #ifndef TF_OPS_OPS_BEAM_STEP_OP_H_
 #define TF_OPS_OPS_BEAM_STEP_OP_H_
@@ -17,6 +18,7 @@
 #include "tf_ops/core/array.h"
 #include "tf_ops/core/limits.h"
 #include "tf_ops/core/op.h"
+#include "tf_ops/core/probabilities.h"
 
 namespace seqops::beam_step {
 
@@ -52,6 +54,9 @@ inline constexpr Output kNextLogProbs = {"next_log_probs", DType::kFloat32};
 
 inline constexpr Attr<bool> kKeepFinished = {"keep_finished", false};
 inline constexpr Attr<int64_t> kNgramSize = {"no_repeat_ngram_size", 0};
+// Whether the penalty's base is the number of tokens after the prompt.
+// Otherwise it is (5 + length) / 6.
+inline constexpr Attr<bool> kPenalizeGenerated = {"penalize_generated", false};
 
 const Op& Definition();
 
@@ -75,7 +80,7 @@ struct Sequence {
 
 struct Problem {
   static Problem Read(const Call& call);
-  Status CheckValues() const { return {}; }
+  Status CheckValues() const;
   bool empty() const { return batch == 0 || width == 0; }
 
   // How many of one beam's continuations can matter. A beam's continuations
@@ -96,6 +101,21 @@ struct Problem {
   SEQOPS_HOST_DEVICE int64_t PromptToken(int64_t row, int64_t beam) const {
     const int64_t length = Length(row, beam);
     return length < prompt_size ? prompt[row * prompt_size + length] : -1;
+  }
+  // What the length penalty is the exponent of.
+  SEQOPS_HOST_DEVICE float PenaltyBase(int64_t row, int64_t length) const {
+    if (!penalize_generated) return (5.0f + length) / 6;
+    // Padding comes last, so a binary search finds the prompt's length.
+    int64_t given = 0;
+    for (int64_t end = prompt_size; given < end;) {
+      const int64_t middle = (given + end) / 2;
+      if (prompt[row * prompt_size + middle] < 0) {
+        end = middle;
+      } else {
+        given = middle + 1;
+      }
+    }
+    return length > given ? length - given : 1;
   }
   // Whether a beam's logits decide how it goes on.
   SEQOPS_HOST_DEVICE bool IsFree(int64_t row, int64_t beam) const {
@@ -120,8 +140,9 @@ struct Problem {
     return static_cast<const T*>(logits) + (row * width + beam) * vocabulary;
   }
 
-  bool keep_finished;
+  bool keep_finished, penalize_generated, refuse_probabilities;
   int64_t ngram_size;
+  Extent rows;
   int64_t batch, width, slots, vocabulary;
   int64_t end_count, prompt_size, sequence_size;
 
@@ -136,6 +157,27 @@ struct Problem {
 
   int64_t *tokens, *parents, *next_status, *next_lengths;
   float* next_log_probs;
+};
+
+// The logits that decide a step, as core/probabilities.h reads them.
+struct FreeBeams {
+  explicit FreeBeams(const Problem& problem)
+      : dtype(problem.dtype),
+        frames(problem.batch * problem.width),
+        classes(problem.vocabulary),
+        problem(problem) {}
+
+  template <typename T>
+  SEQOPS_HOST_DEVICE const T* At(int64_t i) const {
+    const int64_t row = i / problem.width, beam = i % problem.width;
+    return row < problem.rows.in_use() && problem.IsFree(row, beam)
+               ? problem.LogitsOf<T>(row, beam)
+               : nullptr;
+  }
+
+  DType dtype;
+  int64_t frames, classes;
+  Problem problem;
 };
 
 }  // namespace seqops::beam_step

@@ -60,6 +60,11 @@ SEQOPS_EXPORT const char* seqops_stream_attr(StreamHandle* handle,
   });
 }
 
+SEQOPS_EXPORT const char* seqops_stream_float(StreamHandle* handle,
+                                              const char* name, float value) {
+  return OutcomeOf(kJob, [&] { return handle->call.SetAttr(name, value); });
+}
+
 // Takes float32 logits [time, classes]. Writes the three numbers of a
 // Stream::Change: `kept`, and the address and size of `added`.
 SEQOPS_EXPORT const char* seqops_stream_feed(StreamHandle* handle,
@@ -72,6 +77,7 @@ SEQOPS_EXPORT const char* seqops_stream_feed(StreamHandle* handle,
         {true, true, {1, time, classes}, DType::kFloat32, logits}));
     SEQOPS_RETURN_IF_ERROR(ShapeInference(call).Run());
     const ctc::FrameProblem chunk = ctc::FrameProblem::Read(call);
+    SEQOPS_RETURN_IF_ERROR(chunk.CheckValues());
     if (!handle->stream) {
       const Settings settings = Settings::Read(call);
       SEQOPS_RETURN_IF_ERROR(settings.CheckValues());

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "tf_ops/core/registry.h"
+#include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/cuda/softmax.cu.h"
 #include "tf_ops/ops/beam_step/choice.h"
 
@@ -26,7 +27,8 @@ struct PartSum {
 struct Scratch {
   Scratch(const Problem& problem, Workspace& workspace)
       : parts(cuda::Max<int64_t>(CeilDiv(problem.vocabulary, kPartSize), 1)),
-        list_size(cuda::Min(problem.MostContinuations(), kPartSize) + 1) {
+        list_size(cuda::Min(problem.MostContinuations(), kPartSize) + 1),
+        probabilities(problem.refuse_probabilities, workspace) {
     const int64_t beams = problem.batch * problem.width;
     lists = workspace.Take<Pick>(beams * parts * list_size).data();
     sums = workspace.Take<PartSum>(beams * parts).data();
@@ -36,9 +38,10 @@ struct Scratch {
 
   int64_t parts;      // In a beam.
   int64_t list_size;  // With the None that ends a list.
-  Pick* lists;        // [B, W, parts, list_size]
-  PartSum* sums;      // [B, W, parts]
-  int* places;        // [B, W, parts] How much of each list has been merged.
+  cuda::ProbabilityCheck probabilities;
+  Pick* lists;    // [B, W, parts, list_size]
+  PartSum* sums;  // [B, W, parts]
+  int* places;    // [B, W, parts] How much of each list has been merged.
   // [B, W, parts] Each list has a copy of its beam's, so that no thread reads
   // what another has written.
   Normalizer* normalizers;
@@ -152,7 +155,7 @@ class Merger {
   // Returns false if the row is to be marked.
   __device__ bool Start() {
     const int64_t parts = scratch_.parts;
-    bool marked = HasBadSettings(problem_);
+    bool marked = HasBadSettings(problem_) || scratch_.probabilities.failed();
     for (int64_t beam = 0; beam < problem_.width; ++beam) {
       const int64_t begin = beam * parts;
       const Normalizer normalizer =
@@ -216,6 +219,8 @@ __global__ void __launch_bounds__(kWarp)
 
 Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   const Scratch scratch(problem, workspace);
+  SEQOPS_RETURN_IF_ERROR(
+      scratch.probabilities.Start(FreeBeams(problem), stream));
   SEQOPS_RETURN_IF_ERROR(VisitFloatType(problem.dtype, [&](auto type) {
     return cuda::Launch(
         "ListParts", ListParts<decltype(type)>,

@@ -24,7 +24,7 @@ const Op& Definition() {
       new Op{"SeqOps>CtcAlign",
              {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
              {kPath, kLogProbs, kStarts, kEnds},
-             {kTimeMajor, kBlankIndex},
+             {kTimeMajor, kBlankIndex, kRefuseProbabilities},
              Infer};
   return *op;
 }

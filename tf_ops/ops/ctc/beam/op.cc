@@ -38,12 +38,12 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op =
-      new Op{"SeqOps>CtcBeamSearchDecode",
-             {kLogits, kLogitLength, kFrameMask},
-             {kTokens, kLengths, kLogProbs},
-             {kTimeMajor, kBlankIndex, kBeamWidth, kTopPaths},
-             Infer};
+  static const Op* const op = new Op{
+      "SeqOps>CtcBeamSearchDecode",
+      {kLogits, kLogitLength, kFrameMask},
+      {kTokens, kLengths, kLogProbs},
+      {kTimeMajor, kBlankIndex, kBeamWidth, kTopPaths, kRefuseProbabilities},
+      Infer};
   return *op;
 }
 

@@ -111,13 +111,16 @@ FrameProblem FrameProblem::Read(const Call& call) {
                          call[kLogitLength].AsInts(),
                          call[kFrameMask].As<uint8_t>()};
   const int64_t blank = call[kBlankIndex];
-  return {logits, frames,
-          blank < 0 ? std::max<int64_t>(blank + logits.classes, 0) : blank};
+  return {logits, frames, call.ExtentOf(kBatchAxis.id, logits.batch),
+          blank < 0 ? std::max<int64_t>(blank + logits.classes, 0) : blank,
+          call[kRefuseProbabilities]};
 }
 
 Status FrameProblem::CheckValues() const {
-  return CheckLengths(kLogitLength.name, frames.lengths, logits.batch,
-                      frames.time.in_use(), "frames in logits");
+  SEQOPS_RETURN_IF_ERROR(CheckLengths(kLogitLength.name, frames.lengths,
+                                      logits.batch, frames.time.in_use(),
+                                      "frames in logits"));
+  return refuse_probabilities ? RefuseProbabilities(used_frames()) : Status();
 }
 
 LabelProblem LabelProblem::Read(const Call& call) {

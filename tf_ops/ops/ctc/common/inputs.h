@@ -13,6 +13,7 @@
 #include <cstdint>
 
 #include "tf_ops/core/op.h"
+#include "tf_ops/core/probabilities.h"
 #include "tf_ops/core/shape_inference.h"
 
 namespace seqops::ctc {
@@ -89,15 +90,39 @@ struct Frames {
   const uint8_t* mask;  // [B, T], or null
 };
 
+// The used frames of all rows, as core/probabilities.h reads them.
+struct UsedFrames {
+  template <typename T>
+  SEQOPS_HOST_DEVICE const T* At(int64_t i) const {
+    const int64_t row = i / logits.time, frame = i % logits.time;
+    return row < batch.in_use() && of_rows.Used(row, frame)
+               ? logits.Frame<T>(row, frame)
+               : nullptr;
+  }
+
+  DType dtype;
+  int64_t frames, classes;
+  Logits logits;
+  Frames of_rows;
+  Extent batch;
+};
+
 // What the decoders, the loss and the alignment all take.
 struct FrameProblem {
   static FrameProblem Read(const Call& call);
   Status CheckValues() const;
   bool empty() const { return logits.batch == 0; }
+  UsedFrames used_frames() const {
+    return {logits.dtype,   logits.batch * logits.time,
+            logits.classes, logits,
+            frames,         batch};
+  }
 
   Logits logits;
   Frames frames;
+  Extent batch;
   int64_t blank;  // Not negative.
+  bool refuse_probabilities;
 };
 
 // Where a row's label lies in `labels`, without its padding.

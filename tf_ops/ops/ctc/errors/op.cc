@@ -23,7 +23,7 @@ const Op& Definition() {
       new Op{"SeqOps>CtcErrors",
              {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
              {kDistances, kReferenceUnits},
-             {kTimeMajor, kBlankIndex, kSeparator},
+             {kTimeMajor, kBlankIndex, kSeparator, kRefuseProbabilities},
              Infer};
   return *op;
 }

@@ -14,11 +14,12 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op = new Op{"SeqOps>CtcGreedyDecode",
-                                     {kLogits, kLogitLength, kFrameMask},
-                                     {kTokens, kLengths, kLogProbs},
-                                     {kTimeMajor, kBlankIndex},
-                                     Infer};
+  static const Op* const op =
+      new Op{"SeqOps>CtcGreedyDecode",
+             {kLogits, kLogitLength, kFrameMask},
+             {kTokens, kLengths, kLogProbs},
+             {kTimeMajor, kBlankIndex, kRefuseProbabilities},
+             Infer};
   return *op;
 }
 

@@ -35,6 +35,30 @@ TEST_P(GreedyTest, MatchesAPlainLoop) {
   }
 }
 
+TEST_P(GreedyTest, RefusesOnlyProbabilities) {
+  for (const int64_t classes : {2, 33, 700}) {
+    const auto is_refused = [&](auto value_of) {
+      Batch batch({3, 21, classes, 0}, kFloat, classes % 2, 1);
+      batch.Edit([&](int64_t t, int64_t c, double& x) { x = value_of(t, c); });
+      const Result result =
+          RunOp(Definition(), batch.WithFrames({{kRefuseProbabilities, true}}));
+      return testing::OnGpu()
+                 ? result[kLengths].values() == Values(3, -1)
+                 : result.error.find("softmax") != result.error.npos;
+    };
+    const double even = 1.0 / classes;
+    EXPECT_TRUE(is_refused([&](int, int) { return even; }));
+    EXPECT_TRUE(
+        is_refused([&](int t, int c) { return t == 20 ? even : c == 1; }));
+    EXPECT_FALSE(is_refused([&](int, int c) { return c == 1; }));
+    EXPECT_FALSE(
+        is_refused([&](int t, int) { return t == 20 ? even / 2 : even; }));
+    EXPECT_FALSE(is_refused([&](int t, int c) {
+      return t < 20 ? even : c == 0 ? 1.0 : c == classes - 1 ? -1e-3 : 0;
+    }));
+  }
+}
+
 SEQOPS_TEST_ON(GreedyGpuTest, "gpu");
 
 TEST_P(GreedyGpuTest, ABadLengthMarksOnlyItsRow) {

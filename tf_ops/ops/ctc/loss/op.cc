@@ -24,7 +24,8 @@ const Op& Definition() {
       new Op{"SeqOps>CtcLoss",
              {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
              {kLoss, kNormalizers, kClasses, kOccupancy},
-             {kTimeMajor, kBlankIndex, kZeroInfinity, kSaveForGradient},
+             {kTimeMajor, kBlankIndex, kZeroInfinity, kSaveForGradient,
+              kRefuseProbabilities},
              Infer};
   return *op;
 }

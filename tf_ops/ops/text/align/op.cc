@@ -25,7 +25,8 @@ const Op& Definition() {
              {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kTexts,
               kTextLimits, kLetters, kPieceLimits, kPieceOrder},
              {kLogProbs, kWordCounts, kWords, kConfidences},
-             {ctc::kTimeMajor, ctc::kBlankIndex, kClassIsWord, kMargin},
+             {ctc::kTimeMajor, ctc::kBlankIndex, kClassIsWord, kMargin,
+              kRefuseProbabilities},
              Infer};
   return *op;
 }

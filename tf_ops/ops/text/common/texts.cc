@@ -1,12 +1,8 @@
 #include "tf_ops/ops/text/common/texts.h"
 
+#include "tf_ops/core/limits.h"
+
 namespace seqops::text {
-namespace {
-
-// This leaves room to number the letters, and their bytes in UTF-8, in int32.
-constexpr int64_t kMostLetters = int64_t{1} << 28;
-
-}  // namespace
 
 Status Texts::Expect(ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTexts, {kTextAxis}));

@@ -45,15 +45,15 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op =
-      new Op{"SeqOps>TextSearch",
-             {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters,
-              kPieceLimits, kLanguageModel, kWords, kWordLogProbs, kHotNodes,
-              kPhrases, kPhraseProgress, kPattern, kWeights},
-             {kTokens, kScores},
-             {ctc::kTimeMajor, ctc::kBlankIndex, kBeamWidth, kTopPaths,
-              kHasLexicon, kClassIsWord},
-             Infer};
+  static const Op* const op = new Op{
+      "SeqOps>TextSearch",
+      {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters, kPieceLimits,
+       kLanguageModel, kWords, kWordLogProbs, kHotNodes, kPhrases,
+       kPhraseProgress, kPattern, kWeights},
+      {kTokens, kScores},
+      {ctc::kTimeMajor, ctc::kBlankIndex, kBeamWidth, kTopPaths, kHasLexicon,
+       kClassIsWord, kRareLogProb, kLetterLogProb, kRefuseProbabilities},
+      Infer};
   return *op;
 }
 
@@ -76,6 +76,8 @@ Settings Settings::Read(const Call& call) {
           RowsOf<float>(call[kPhraseProgress]),
           {pattern.As<const int32_t>(), pattern.shape[0], pattern.shape[1]},
           weights,
+          call[kRareLogProb],
+          call[kLetterLogProb],
           call[kBeamWidth],
           call[kTopPaths],
           call[kHasLexicon],
@@ -85,8 +87,9 @@ Settings Settings::Read(const Call& call) {
 // The tables that may be large are checked only where the search reads them.
 Status Settings::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(vocabulary.CheckValues());
-  for (const double weight : {weights.alpha, weights.beta,
-                              weights.unknown_offset, weights.hotword_score}) {
+  for (const double weight :
+       {weights.alpha, weights.beta, weights.unknown_offset,
+        weights.hotword_score, rare_log_prob, letter_log_prob}) {
     if (!(std::abs(weight) <= kLargestWeight)) return Damaged(kWeights);
   }
   if (!(weights.beam_threshold >= 0)) return Damaged(kWeights);

@@ -40,7 +40,7 @@ struct WordNode : TrieNode {
 struct HotNode {
   // Their best log10 probability with no context.
   float log_prob;
-  // The largest share of a hotword that the node spells, and that it may with
+  // The most of a hotword's worth that the node spells, and that it may with
   // one more piece.
   float progress, next_progress;
 };
@@ -50,8 +50,9 @@ struct HotNode {
 struct PhraseNode : TrieNode {
   // The node of the longest proper suffix of its words.
   int32_t fallback;
-  // How many hotwords end here.
-  int32_t matches;
+  // The worth of the hotwords that end here. Weights::hotword_score is the
+  // bonus for a worth of 1.
+  int32_t worth;
 };
 
 // The columns of a pattern. The others belong to letters.
@@ -74,7 +75,7 @@ inline constexpr Input kWordLogProbs = {"word_log_probs", DType::kFloat32};
 inline constexpr Input kHotNodes = {"hot_nodes", DType::kFloat32};
 // [phrase nodes][PhraseNode]
 inline constexpr Input kPhrases = {"phrases", DType::kInt32};
-// [phrase nodes] The largest share of an unfinished hotword that a node spells.
+// [phrase nodes] The most of an unfinished hotword's worth that a node spells.
 inline constexpr Input kPhraseProgress = {"phrase_progress", DType::kFloat32};
 // [states][columns] The next state, or -1. The first state is the start.
 inline constexpr Input kPattern = {"pattern", DType::kInt32};
@@ -85,6 +86,11 @@ inline constexpr Attr<int64_t> kBeamWidth = {"beam_width", 100};
 inline constexpr Attr<int64_t> kTopPaths = {"top_paths", 1};
 // Whether only the words in the trie are allowed.
 inline constexpr Attr<bool> kHasLexicon = {"has_lexicon", false};
+// The log10 probability, with no context, of a word that the model lacks. With
+// 0, it is the model's own 1-gram for unknown words.
+inline constexpr Attr<float> kRareLogProb = {"rare_log_prob", 0};
+// What each letter of such a word adds to that, unless it is a hotword's.
+inline constexpr Attr<float> kLetterLogProb = {"letter_log_prob", 0};
 
 // [B, top_paths, T] Tokens that spell each text, padded with -1.
 inline constexpr Output kTokens = {"tokens", DType::kInt32};
@@ -107,6 +113,7 @@ struct Settings {
   View<const float> phrase_progress;
   Matrix<const int32_t> pattern;
   Weights weights;
+  double rare_log_prob, letter_log_prob;
   int64_t beam_width, top_paths;
   bool has_lexicon, class_is_word;
 };

@@ -19,6 +19,7 @@
 #include <cmath>
 
 #include "hwy/highway.h"
+#include "tf_ops/core/host/interruption.h"
 #include "tf_ops/core/limits.h"
 #include "tf_ops/ops/ctc/align/cpu/row.h"
 #include "tf_ops/ops/ctc/common/cpu/log_sum.h"
@@ -50,6 +51,7 @@ class Viterbi {
     row_.scores[0].blank.at[0] = 0;
     for (int64_t s = 0; s < segments; ++s) {
       const int64_t end = std::min((s + 1) * length, row_.frames);
+      if (IsInterrupted()) return -INFINITY;
       ReadFrames(s * length, end, cost);
       if (!cost.finite() || row_.label_too_long) continue;
       std::copy_n(row_.scores.At(0, vectors_), vectors_,

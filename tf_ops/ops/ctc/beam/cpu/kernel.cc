@@ -12,6 +12,7 @@
 
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
+#include "tf_ops/core/host/interruption.h"
 #include "tf_ops/core/host/row_queue.h"
 #include "tf_ops/core/registry.h"
 #include "tf_ops/ops/ctc/beam/cpu/prefixes.h"
@@ -97,6 +98,7 @@ BestPathCost SearchRow(const Problem& problem, int64_t row, Beam& beam) {
   BestPathCost cost;
   beam.Clear();
   for (int64_t t = 0, end = problem.frames.End(row); t < end; ++t) {
+    if (IsInterrupted()) break;
     if (!problem.frames.Unmasked(row, t)) continue;
     const T* frame = logits.Frame<T>(row, t);
     const T* upcoming = logits.Frame<T>(row, std::min(t + ahead, end - 1));

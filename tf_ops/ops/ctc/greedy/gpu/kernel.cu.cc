@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "tf_ops/core/registry.h"
+#include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/cuda/softmax.cu.h"
 #include "tf_ops/ops/ctc/greedy/op.h"
 
@@ -15,13 +16,15 @@ using cuda::Block;
 using cuda::kBlock;
 
 struct Scratch {
-  Scratch(const Problem& problem, Workspace& workspace) {
+  Scratch(const Problem& problem, Workspace& workspace)
+      : probabilities(problem.refuse_probabilities, workspace) {
     const int64_t frames = problem.logits.batch * problem.logits.time;
     best = workspace.Take<int>(frames).data();
     costs = workspace.Take<float>(frames).data();
     paths = workspace.Take<int>(frames).data();
   }
 
+  cuda::ProbabilityCheck probabilities;
   int* best;     // [B, T] The best class of each frame.
   float* costs;  // [B, T] Minus the log-probability of the best class.
   int* paths;    // [B, T] `best` without the unused frames.
@@ -79,7 +82,8 @@ __global__ void __launch_bounds__(kBlock)
   const int64_t time = problem.logits.time;
   for (int64_t row = blockIdx.x; row < problem.logits.batch; row += gridDim.x) {
     const int64_t end = problem.frames.End(row);
-    const bool bad = !LengthFits(end, problem.frames.time.in_use());
+    const bool bad = scratch.probabilities.failed() ||
+                     !LengthFits(end, problem.frames.time.in_use());
     int* path = scratch.paths + row * time;
     int frames = 0;
     double cost = bad ? NAN : 0;
@@ -117,6 +121,8 @@ __global__ void __launch_bounds__(kBlock)
 Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   const Logits& logits = problem.logits;
   const Scratch scratch(problem, workspace);
+  SEQOPS_RETURN_IF_ERROR(
+      scratch.probabilities.Start(problem.used_frames(), stream));
   SEQOPS_RETURN_IF_ERROR(VisitFloatType(logits.dtype, [&](auto type) {
     return cuda::VisitTeam(logits.classes, [&](auto team) {
       using Team = decltype(team);

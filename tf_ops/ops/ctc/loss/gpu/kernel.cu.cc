@@ -1,4 +1,4 @@
-// The loss on a GPU, in four CUDA kernels:
+// The loss on a GPU, in four CUDA kernels after the look for probabilities:
 //
 //   PrepareRows    checks each row, and lists its frames and classes;
 //   EmitFrames     reads the logits, once;
@@ -117,6 +117,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   const Scratch scratch(problem, workspace);
   const Logits& logits = problem.logits;
   const int64_t frames = logits.batch * logits.time;
+  SEQOPS_RETURN_IF_ERROR(
+      scratch.probabilities.Start(problem.used_frames(), stream));
   SEQOPS_RETURN_IF_ERROR(cuda::Launch("PrepareRows", PrepareRows,
                                       cuda::Block::GridFor(logits.batch),
                                       stream, problem, scratch));

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "tf_ops/cuda/extended.cu.h"
+#include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/ops/ctc/common/gpu/class_index.cu.h"
 #include "tf_ops/ops/ctc/loss/op.h"
 
@@ -59,7 +60,8 @@ struct alignas(8) Position {
 // Frames are numbered without the unused ones, except in `frame_number`.
 struct Scratch {
   Scratch(const Problem& problem, Workspace& workspace)
-      : longest(std::min(problem.max_labels, problem.logits.time)) {
+      : longest(std::min(problem.max_labels, problem.logits.time)),
+        probabilities(problem.refuse_probabilities, workspace) {
     const int64_t batch = problem.logits.batch;
     const int64_t frames = batch * problem.logits.time;
     const int directions = problem.save_for_gradient ? 2 : 1;
@@ -89,6 +91,7 @@ struct Scratch {
 
   // The longest label that can have an alignment.
   int64_t longest;
+  cuda::ProbabilityCheck probabilities;
 
   RowState* rows;                 // [B]
   int* frame_number;              // [B, T] -1 if unused.
@@ -150,6 +153,7 @@ static __global__ void __launch_bounds__(cuda::kBlock)
   const int64_t time = problem.logits.time, classes = problem.logits.classes;
   for (int64_t row = blockIdx.x; row < problem.logits.batch; row += gridDim.x) {
     bool bad =
+        scratch.probabilities.failed() ||
         !LengthFits(problem.frames.End(row), problem.frames.time.in_use());
     const LabelRange label = FindAndCheckLabel(problem, row, bad);
 

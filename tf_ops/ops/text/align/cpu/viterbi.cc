@@ -6,6 +6,8 @@
 
 #include "tf_ops/core/limits.h"
 
+#include "tf_ops/core/host/interruption.h"
+
 namespace seqops::text::align {
 namespace {
 
@@ -83,7 +85,8 @@ double Viterbi::Sweep(double ceiling, double margin) {
     const double least = Advance(
         frame,
         {band_.first, std::min(band_.last + longest_arc_, last_cursor_)});
-    if (least > ceiling || std::isinf(least)) return INFINITY;
+    if (least > ceiling || std::isinf(least) || IsInterrupted())
+      return INFINITY;
     const double limit = std::min(ceiling, least + margin);
     const auto is_out = [&](int32_t s) {
       return costs_[s] > limit || std::isinf(costs_[s]);

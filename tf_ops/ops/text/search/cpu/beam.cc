@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "tf_ops/core/host/interruption.h"
 #include "tf_ops/core/limits.h"
 
 namespace seqops::text::search {
@@ -14,9 +15,9 @@ namespace {
 constexpr int64_t kLeadersExtensions = 4096, kLeastLeadersTokens = 4;
 
 // The score that a hypothesis brings to an extension, at most.
-double Reach(const Hypothesis& hypothesis) {
+double Reach(const Hypothesis& hypothesis, TokenKind kind) {
   return hypothesis.was_total + hypothesis.prefix.outlook +
-         hypothesis.prefix.slack;
+         hypothesis.prefix.rise[kind];
 }
 
 }  // namespace
@@ -45,7 +46,8 @@ void Beam::Begin(Reserve reserve) {
                                  : Hypothesis::kEveryToken;
   const Prefix empty = scorer_.Begin();
   const int32_t token = Hypothesis::kNoToken;
-  beam_ = {{empty, Hypothesis::KeyOf(empty, token), /*in_blank=*/0,
+  beam_ = {{empty, Hypothesis::KeyOf(empty, token), /*future=*/0,
+            /*in_blank=*/0,
             /*in_token=*/-INFINITY, /*total=*/0, 0, 0, token, kNoLink,
             /*is_kept=*/false, leads_with}};
   links_.clear();
@@ -55,6 +57,7 @@ void Beam::Begin(Reserve reserve) {
 void Beam::AddFrames(const ctc::FrameProblem& problem, int64_t row) {
   Frame frame(problem.logits);
   for (int64_t t = 0, end = problem.frames.End(row); t < end; ++t) {
+    if (IsInterrupted()) return;
     if (!problem.frames.Unmasked(row, t)) continue;
     frame.Read(row, t, end);
     best_path_cost_.Add(frame.odds());
@@ -68,50 +71,70 @@ void Beam::AddFrames(const ctc::FrameProblem& problem, int64_t row) {
 }
 
 void Beam::AddFrame(Frame& frame) {
-  const size_t old_size = beam_.size();
-  ListTokens(frame, beam_[Stay(frame)]);
-  if (!tokens_.empty()) ExtendAll(frame);
-  for (size_t i = 0; i < old_size; ++i) {
+  old_size_ = beam_.size();
+  is_indexed_ = false;
+  TryLikeliest(frame, beam_[Stay(frame)]);
+  // The likeliest token goes first, since it raises the floors for the others.
+  const int first = scorer_.KindOf(frame.best_class());
+  for (int i = first; i < first + kTokenKinds; ++i) {
+    const TokenKind kind = TokenKind(i % kTokenKinds);
+    ListTokens(frame, kind);
+    if (!tokens_.empty()) ExtendAll(frame, kind);
+  }
+  for (size_t i = 0; i < old_size_; ++i) {
     beam_[i].total = LogAdd(beam_[i].in_blank, beam_[i].in_token);
   }
-  KeepSurvivors(old_size);
+  KeepSurvivors();
 }
 
 int32_t Beam::Stay(const Frame& frame) {
   const double blank = frame.Emission(blank_);
-  best_ = -INFINITY;
+  double best = -INFINITY, best_before = -INFINITY;
+  std::array<double, kTokenKinds> reaches;
+  reaches.fill(-INFINITY);
   int32_t strongest = 0;
   for (size_t i = 0; i < beam_.size(); ++i) {
     Hypothesis& h = beam_[i];
+    if (h.score() > best_before) best_before = h.score(), strongest = i;
     h.was_in_blank = h.in_blank;
     h.was_total = h.total;
     h.in_blank = h.total + blank;
     if (h.token != Hypothesis::kNoToken) h.in_token += frame.Emission(h.token);
     h.total = std::max(h.in_blank, h.in_token);
-    best_ = std::max(best_, h.score());
-    if (Reach(h) > Reach(beam_[strongest])) strongest = i;
+    best = std::max(best, h.sure_score());
+    for (int kind = 0; kind < kTokenKinds; ++kind) {
+      reaches[kind] = std::max(reaches[kind], Reach(h, TokenKind(kind)));
+    }
   }
+  best_ = best;
+  reaches_ = reaches;
   return strongest;
 }
 
-void Beam::ListTokens(Frame& frame, const Hypothesis& strongest) {
-  // If a new token is likeliest, staying scores poorly and would let nearly all
-  // tokens in. So that one extension is scored first.
+// If a new token is likeliest, staying scores poorly and would let nearly all
+// tokens in. So that one extension is scored first.
+void Beam::TryLikeliest(const Frame& frame, const Hypothesis& best) {
   const int32_t likeliest = frame.best_class();
-  if (likeliest != blank_ && likeliest != strongest.token) {
-    Prefix prefix = strongest.prefix;
-    if (scorer_.Append(likeliest, prefix)) {
-      best_ = std::max(best_, strongest.was_total + prefix.outlook);
-    }
-  }
+  if (likeliest == blank_ || likeliest == best.token) return;
+  Prefix prefix = best.prefix;
+  if (!scorer_.Append(likeliest, prefix)) return;
+  best_ = std::max(best_, best.was_total + prefix.outlook - prefix.promise);
+}
+
+void Beam::ListTokens(Frame& frame, TokenKind kind) {
   tokens_.clear();
   sorted_tokens_ = 0;
-  const double least = reserve_ != Reserve::kNothing
-                           ? -INFINITY
-                           : ThresholdFloor() - Reach(strongest);
-  for (const int32_t id : frame.Above(least - scorer_.largest_gain())) {
-    const Token token = TokenOf(frame, id);
-    if (id != blank_ && token.promise >= least) tokens_.push_back(token);
+  const double gain = scorer_.LargestGain(kind);
+  const bool has_leaders = reserve_ != Reserve::kNothing;
+  if (gain == -INFINITY || (reaches_[kind] == -INFINITY && !has_leaders))
+    return;
+  const double least =
+      has_leaders ? -INFINITY : ThresholdFloor() - reaches_[kind];
+  for (const int32_t id : frame.Above(least - gain)) {
+    if (id == blank_ || scorer_.KindOf(id) != kind) continue;
+    if (const Token token = TokenOf(frame, id); token.hope >= least) {
+      tokens_.push_back(token);
+    }
   }
 }
 
@@ -126,28 +149,53 @@ const Beam::Token& Beam::TokenOfRank(size_t rank) {
   return tokens_[rank];
 }
 
-void Beam::ExtendAll(const Frame& frame) {
-  const size_t old_size = beam_.size();
-  const double best_promise = TokenOfRank(0).promise;
-  int64_t places = 0;
-  index_.Clear();
-  parents_.clear();
-  for (size_t i = 0; i < old_size; ++i) {
+void Beam::ListParents(TokenKind kind) {
+  const double least = ThresholdFloor() - TokenOfRank(0).hope;
+  parents_.resize(old_size_);
+  size_t count = 0;
+  // No branch here depends on a score, since it could not be predicted.
+  for (size_t i = 0; i < old_size_; ++i) {
     const Hypothesis& h = beam_[i];
-    index_[h.key] = i;
-    if (h.leads_with != Hypothesis::kNoToken) {
-      places += h.leads_with == Hypothesis::kEveryToken;
-      parents_.push_back({INFINITY, INFINITY, 0, int32_t(i)});
-    } else if (Reach(h) + best_promise >= ThresholdFloor()) {
-      parents_.push_back({Reach(h),
-                          h.was_total + scorer_.OutlookOffTrie(h.prefix),
-                          scorer_.TrieBits(h.prefix), int32_t(i)});
-    }
+    const bool leads = h.leads_with != Hypothesis::kNoToken;
+    const double reach = leads ? INFINITY : Reach(h, kind);
+    parents_[count] = {
+        reach, leads ? INFINITY : h.was_total + h.prefix.outlook_off_trie,
+        h.prefix.trie_bits, int32_t(i)};
+    count += reach >= least;
   }
-  width_floor_ = -INFINITY;
-  next_count_ = settings_.beam_width;
-  RaiseWidthFloor();
+  parents_.resize(count);
+  if (kind != kBreaks) return;
+  count = 0;
+  for (Parent parent : parents_) {
+    Hypothesis& h = beam_[parent.index];
+    if (!h.prefix.is_sharp && parent.reach < INFINITY) {
+      scorer_.Sharpen(h.prefix);
+      parent.reach = Reach(h, kind);
+    }
+    parents_[count] = parent;
+    count += parent.reach >= least;
+  }
+  parents_.resize(count);
+}
 
+void Beam::ExtendAll(const Frame& frame, TokenKind kind) {
+  ListParents(kind);
+  if (parents_.empty()) return;
+  if (!is_indexed_) {
+    is_indexed_ = true;
+    index_.Clear();
+    for (size_t i = 0; i < old_size_; ++i) index_[beam_[i].key] = i;
+    width_floor_ = -INFINITY;
+    next_count_ = settings_.beam_width;
+    RaiseWidthFloor();
+  }
+
+  const int64_t places =
+      reserve_ == Reserve::kNothing
+          ? 0
+          : std::count_if(beam_.begin(), beam_.end(), [](const Hypothesis& h) {
+              return h.leads_with == Hypothesis::kEveryToken;
+            });
   size_t leaders_tokens = tokens_.size();
   if (places > 0) {
     ways_into_places_.Clear();
@@ -159,19 +207,19 @@ void Beam::ExtendAll(const Frame& frame) {
   size_t rank = 0;
   bool may_add = true;
   for (; may_add && rank < tokens_.size(); ++rank) {
-    if (rank == leaders_tokens) EndLeading();
+    if (rank == leaders_tokens) EndLeading(kind);
     const Token token = TokenOfRank(rank);
     const double furthest = ExtendParents(token);
-    may_add = !parents_.empty() && furthest + token.promise >= FloorForNew();
+    may_add = !parents_.empty() && furthest + token.hope >= FloorForNew();
   }
   if (parents_.empty() || rank == tokens_.size()) return;
   // The other tokens can make no new hypothesis good enough for a full beam,
   // but may still add their paths to one that is in it.
   const Token tried = tokens_[rank - 1];
   tokens_.clear();
-  for (size_t i = 0; i < old_size; ++i) {
+  for (size_t i = 0; i < old_size_; ++i) {
     const int32_t id = beam_[i].token;
-    if (id == Hypothesis::kNoToken) continue;
+    if (id == Hypothesis::kNoToken || scorer_.KindOf(id) != kind) continue;
     if (const Token token = TokenOf(frame, id); tried < token) {
       tokens_.push_back(token);
     }
@@ -184,32 +232,39 @@ void Beam::ExtendAll(const Frame& frame) {
 
 double Beam::ExtendParents(Token token) {
   const uint32_t bit = scorer_.BitOf(token.id);
-  const double floor = FloorForKnown() - token.promise;
+  const double floor = FloorForKnown() - token.hope;
   double furthest = -INFINITY;
-  size_t count = 0;
+  size_t count = 0, chosen = 0;
+  chosen_.resize(std::max(chosen_.size(), parents_.size()));
   for (const Parent parent : parents_) {
-    if (parent.reach < floor) continue;
-    parents_[count++] = parent;
-    furthest = std::max(furthest, parent.reach);
+    const bool stays = parent.reach >= floor;
     const bool leaves_trie = bit & ~parent.trie_bits;
-    if (!leaves_trie || parent.reach_off_trie >= floor) {
-      Extend(parent.index, token);
-    }
+    furthest = std::max(furthest, parent.reach);
+    chosen_[chosen] = count;
+    chosen += stays & (!leaves_trie | (parent.reach_off_trie >= floor));
+    parents_[count] = parent;
+    count += stays;
   }
   parents_.resize(count);
+  for (size_t i = 0; i < chosen; ++i) {
+    const Parent& parent = parents_[chosen_[i]];
+    Extend(parent.index, token, /*may_lead=*/parent.reach == INFINITY);
+  }
   return furthest;
 }
 
-void Beam::Extend(int32_t parent_index, Token token) {
+void Beam::Extend(int32_t parent_index, Token token, bool may_lead) {
   const Hypothesis& parent = beam_[parent_index];
   // Without a blank between them, two equal tokens are one.
   const double paths =
       (token.id == parent.token ? parent.was_in_blank : parent.was_total) +
       token.emission;
   if (paths == -INFINITY) return;
-  bool leads = parent.leads_with == Hypothesis::kEveryToken ||
-               parent.leads_with == token.id;
-  if (!leads && Reach(parent) + token.promise < FloorForKnown()) return;
+  bool leads = may_lead && (parent.leads_with == Hypothesis::kEveryToken ||
+                            parent.leads_with == token.id);
+  if (may_lead && !leads &&
+      Reach(parent, scorer_.KindOf(token.id)) + token.hope < FloorForKnown())
+    return;
   Prefix prefix = parent.prefix;
   if (!scorer_.Append(token.id, prefix)) return;
   const double score = paths + prefix.outlook;
@@ -221,25 +276,24 @@ void Beam::Extend(int32_t parent_index, Token token) {
     Hypothesis& known = beam_[index];
     known.in_token = LogAdd(known.in_token, paths);
     known.total = std::max(known.total, known.in_token);
-    best_ = std::max(best_, known.score());
+    best_ = std::max(best_, known.sure_score());
     return;
   }
   if (score < FloorForNew() && !leads) return;
-  best_ = std::max(best_, score);
+  best_ = std::max(best_, score - prefix.promise);
   if (beam_.size() == kLargestIndex) throw std::bad_alloc();
   index = beam_.size();
-  beam_.push_back({prefix, key, /*in_blank=*/-INFINITY, /*in_token=*/paths,
+  beam_.push_back({prefix, key, Mix(scorer_.FutureOf(prefix), token.id),
+                   /*in_blank=*/-INFINITY, /*in_token=*/paths,
                    /*total=*/paths, 0, 0, token.id, parent.link,
                    /*is_kept=*/false, Hypothesis::kNoToken});
+  scorer_.Prefetch(prefix);
   RaiseWidthFloor();
 }
 
-void Beam::EndLeading() {
+void Beam::EndLeading(TokenKind kind) {
   for (Parent& parent : parents_) {
-    Hypothesis& hypothesis = beam_[parent.index];
-    if (hypothesis.leads_with == Hypothesis::kNoToken) continue;
-    hypothesis.leads_with = Hypothesis::kNoToken;
-    parent.reach = Reach(hypothesis);
+    parent.reach = Reach(beam_[parent.index], kind);
   }
 }
 
@@ -260,17 +314,24 @@ void Beam::RaiseWidthFloor() {
   next_count_ = beam_.size() + beam_.size() / 2 + 1;
 }
 
-void Beam::KeepSurvivors(size_t old_size) {
-  size_t count = 0;
-  for (const size_t i :
-       pruner_.Choose(beam_, beam_.size() > old_size, reserve_)) {
-    if (i >= old_size) {
-      if (links_.size() == kLargestIndex) throw std::bad_alloc();
-      links_.push_back({beam_[i].link, beam_[i].token});
-      beam_[i].link = links_.size() - 1;
+void Beam::KeepSurvivors() {
+  const View<const int32_t> survivors =
+      pruner_.Choose(beam_, beam_.size() > old_size_, reserve_);
+  const int64_t count = survivors.size();
+  for (int64_t k = count - 1; k >= 0 && size_t(survivors[k]) >= old_size_;
+       --k) {
+    if (links_.size() == kLargestIndex) throw std::bad_alloc();
+    Hypothesis& h = beam_[survivors[k]];
+    links_.push_back({h.link, h.token});
+    h.link = links_.size() - 1;
+  }
+  // The last survivors fill the gaps, so that most need not move.
+  for (int64_t i = 0, next = 0, last = count - 1; i < count; ++i) {
+    if (survivors[next] == i) {
+      ++next;
+    } else {
+      beam_[i] = beam_[survivors[last--]];
     }
-    if (count != i) beam_[count] = beam_[i];
-    ++count;
   }
   beam_.resize(count);
 }
@@ -303,7 +364,7 @@ const HostVector<Beam::Text>& Beam::End() {
 int32_t Beam::BestLink() const {
   const auto best = std::max_element(
       beam_.begin(), beam_.end(), [](const Hypothesis& a, const Hypothesis& b) {
-        return a.score() < b.score();
+        return a.sure_score() < b.sure_score();
       });
   return best == beam_.end() ? kNoLink : best->link;
 }

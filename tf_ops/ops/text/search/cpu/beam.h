@@ -1,13 +1,14 @@
 // The search of one row, a frame at a time.
 //
 // Each hypothesis first stays as it is, through a blank or its last token. Then
-// it is extended by the frame's tokens, the likeliest first, until one leaves
-// it too far behind. In a confident frame no token is even tried.
+// it is extended by the frame's tokens of each kind, the likeliest first, until
+// one leaves it too far behind. In a confident frame no token is even tried.
 
 #ifndef TF_OPS_OPS_TEXT_SEARCH_CPU_BEAM_H_
 #define TF_OPS_OPS_TEXT_SEARCH_CPU_BEAM_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "tf_ops/ops/ctc/common/cpu/log_sum.h"
@@ -55,11 +56,11 @@ class Beam {
   struct Token {
     // The more promising comes first, and then the lower.
     bool operator<(const Token& other) const {
-      return promise != other.promise ? promise > other.promise : id < other.id;
+      return hope != other.hope ? hope > other.hope : id < other.id;
     }
 
-    // The promise is the emission with the token's gain towards a hotword.
-    double emission, promise;
+    // The hope is the emission with the token's own gain.
+    double emission, hope;
     int32_t id;
   };
 
@@ -78,25 +79,30 @@ class Beam {
 
   void Begin(Reserve reserve);
   void AddFrame(Frame& frame);
-  // Returns the position of the hypothesis that could be extended furthest.
+  // Returns the position of the best hypothesis.
   int32_t Stay(const Frame& frame);
-  void ListTokens(Frame& frame, const Hypothesis& strongest);
+  void TryLikeliest(const Frame& frame, const Hypothesis& best);
+  void ListTokens(Frame& frame, TokenKind kind);
   // Sorts no more of the tokens than are asked for.
   const Token& TokenOfRank(size_t rank);
-  void ExtendAll(const Frame& frame);
+  void ListParents(TokenKind kind);
+  void ExtendAll(const Frame& frame, TokenKind kind);
   // Drops the parents that this token leaves too far behind, as any later one
   // would. Returns the best reach of the others.
   double ExtendParents(Token token);
-  void Extend(int32_t parent, Token token);
+  void Extend(int32_t parent, Token token, bool may_lead);
   // Makes the leaders ordinary parents for the rest of the frame.
-  void EndLeading();
+  void EndLeading(TokenKind kind);
   // Whether a leader's extension is needed to reach its place.
   bool OpensAPlace(int32_t parent, const Prefix& prefix);
   void RaiseWidthFloor();
-  void KeepSurvivors(size_t old_size);
+  void KeepSurvivors();
 
+  // A hypothesis that began at the edge of the threshold would nearly always
+  // fall over it at once. So a token has to bring its paths nearer than that.
   double ThresholdFloor() const {
-    return best_ - settings_.weights.beam_threshold;
+    constexpr double kShareForTokens = 5.0 / 6;
+    return best_ - kShareForTokens * settings_.weights.beam_threshold;
   }
   // The score that paths need to make a new hypothesis, and to be worth adding
   // to one that is known.
@@ -126,8 +132,15 @@ class Beam {
   HostVector<Token> tokens_;
   size_t sorted_tokens_ = 0;
   HostVector<Parent> parents_;
-  // The best score so far, and one that enough hypotheses reach to fill the
-  // beam. The latter is found again whenever the beam grows to `next_count_`.
+  // The positions of those parents that one token extends.
+  HostVector<int32_t> chosen_;
+  // How many hypotheses there were before the frame, and their furthest reach.
+  size_t old_size_ = 0;
+  std::array<double, kTokenKinds> reaches_;
+  bool is_indexed_ = false;
+  // The best sure score so far, and one that enough hypotheses reach to fill
+  // the beam. The latter is found again whenever the beam grows to
+  // `next_count_`.
   double best_ = 0, width_floor_ = 0;
   size_t next_count_ = 0;
 };

@@ -15,8 +15,9 @@ namespace seqops::text::search {
 // log(e^a + e^b), where either may be -inf.
 inline double LogAdd(double a, double b) {
   const double high = std::max(a, b), gap = std::min(a, b) - high;
-  // This is false for NaN, which the gap is if both are -inf.
-  if (!(gap > -25)) return high;
+  // Below that, the lower adds less than 1e-7. The test is false for NaN too,
+  // which the gap is if both are -inf.
+  if (!(gap > -17)) return high;
   // What is added is below 0.7, so float32 leaves an error of about 1e-7.
   const float ratio = std::exp(static_cast<float>(gap));
   return high + (gap < -9 ? ratio * (1 - ratio / 2) : std::log(1 + ratio));
@@ -30,9 +31,13 @@ struct Hypothesis {
   }
 
   double score() const { return total + prefix.outlook; }
+  // A hypothesis stays by its score, but pushes others out only by this one.
+  double sure_score() const { return score() - prefix.promise; }
 
   Prefix prefix;
   uint64_t key;
+  // Equal for rivals, which any further frames would change alike.
+  uint64_t future;
   // The paths that are now in a blank, those still in the token, and both.
   // While a frame is being added, `total` is only the larger of the two.
   double in_blank, in_token, total;

@@ -34,16 +34,14 @@ void WriteTexts(const Problem& problem, int64_t row, const Beam& beam,
 }
 
 Status SearchRow(const Problem& problem, int64_t row, Beam& beam) {
-  const Settings& settings = problem.settings;
   const auto search = [&] {
     beam.AddFrames(problem, row);
     return &beam.End();
   };
   beam.Begin();
   const HostVector<Beam::Text>* texts = search();
-  // Pruning may have left only prefixes that the rules do not let end.
-  const bool has_rules = settings.has_lexicon || settings.pattern.rows() > 0;
-  if (texts->empty() && has_rules && beam.best_path_cost().finite()) {
+  // Pruning may have left only prefixes that the rules or the frames stopped.
+  if (texts->empty() && beam.best_path_cost().finite()) {
     beam.BeginThoroughly();
     texts = search();
   }

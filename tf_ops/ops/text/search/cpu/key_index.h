@@ -24,7 +24,7 @@ class KeyIndex {
   // Returns a key's item, which is kNone until the caller sets it. The
   // reference lasts until the next call.
   int32_t& operator[](uint64_t key) {
-    if (4 * count_ >= slots_.size()) Grow();
+    if (8 * count_ > mask_) Grow();
     Slot& slot = Find(key);
     if (slot.round != round_) {
       slot = {key, round_, kNone};
@@ -42,21 +42,23 @@ class KeyIndex {
 
   Slot& Find(uint64_t key) {
     for (uint64_t i = key;; ++i) {
-      Slot& slot = slots_[i & (slots_.size() - 1)];
+      Slot& slot = slots_[i & mask_];
       if (slot.round != round_ || slot.key == key) return slot;
     }
   }
 
-  void Grow() {
-    HostVector<Slot> old(slots_.empty() ? 256 : 2 * slots_.size());
+  // Out of line, so that the rest is short enough to be inlined.
+  [[gnu::noinline]] void Grow() {
+    HostVector<Slot> old(2 * slots_.size());
     old.swap(slots_);
+    mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {
       if (slot.round == round_) Find(slot.key) = slot;
     }
   }
 
-  HostVector<Slot> slots_;
-  size_t count_ = 0;
+  HostVector<Slot> slots_ = HostVector<Slot>(256);
+  size_t mask_ = slots_.size() - 1, count_ = 0;
   uint32_t round_ = 1;
 };
 

@@ -1,7 +1,6 @@
 #include "tf_ops/ops/text/search/cpu/pruner.h"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 #include <tuple>
 
@@ -11,7 +10,7 @@ namespace {
 // Reserve::kEveryPlace follows at most this many unfinished words of a lexicon.
 constexpr int64_t kMostUnfinishedWords = 1024;
 
-// Better scores first. Ties go to the older hypothesis.
+// Better scores first. Ties go to the earlier hypothesis.
 auto ByScore(const HostVector<Hypothesis>& beam) {
   return [&beam](int32_t a, int32_t b) {
     return std::tuple(beam[a].score(), b) > std::tuple(beam[b].score(), a);
@@ -20,34 +19,38 @@ auto ByScore(const HostVector<Hypothesis>& beam) {
 
 }  // namespace
 
-const HostVector<int32_t>& Pruner::Choose(HostVector<Hypothesis>& beam,
-                                          bool has_new, Reserve reserve) {
+View<const int32_t> Pruner::Choose(HostVector<Hypothesis>& beam, bool has_new,
+                                   Reserve reserve) {
   double best = -INFINITY;
   for (Hypothesis& hypothesis : beam) {
     hypothesis.is_kept = false;
     hypothesis.leads_with = Hypothesis::kNoToken;
-    best = std::max(best, hypothesis.score());
+    best = std::max(best, hypothesis.sure_score());
   }
   if (reserve != Reserve::kNothing) KeepLeaders(beam, reserve);
   if (settings_.has_lexicon && settings_.beam_width > 1) KeepAWholeWord(beam);
   const double threshold = settings_.weights.beam_threshold;
-  survivors_.clear();
+  const double floor = best - threshold;
+  survivors_.resize(beam.size());
+  size_t count = 0;
   for (size_t i = 0; i < beam.size(); ++i) {
-    const bool good = beam[i].is_kept || beam[i].score() >= best - threshold;
-    if (good && beam[i].total > -INFINITY) survivors_.push_back(i);
+    survivors_[count] = i;
+    count += (beam[i].is_kept | (beam[i].score() >= floor)) &
+             (beam[i].total > -INFINITY);
   }
+  survivors_.resize(count);
   const auto too_wide = [&] {
     return int64_t(survivors_.size()) > settings_.beam_width;
   };
   if (has_new && (threshold < INFINITY || too_wide())) DropOutdone(beam);
   if (too_wide()) CutToWidth(beam, reserve);
-  return survivors_;
+  return {survivors_.data(), int64_t(survivors_.size())};
 }
 
 double Pruner::LeastWithinWidth(const HostVector<Hypothesis>& beam) {
   scores_.clear();
   for (const Hypothesis& hypothesis : beam)
-    scores_.push_back(hypothesis.score());
+    scores_.push_back(hypothesis.sure_score());
   return ScoreOfRank(settings_.beam_width - 1);
 }
 
@@ -118,8 +121,7 @@ void Pruner::DropOutdone(const HostVector<Hypothesis>& beam) {
   first_rival_.resize(beam.size());
   bool has_rivals = false;
   for (const int32_t i : survivors_) {
-    int32_t& first =
-        index_[Mix(scorer_.FutureOf(beam[i].prefix), beam[i].token)];
+    int32_t& first = index_[beam[i].future];
     if (first == KeyIndex::kNone) {
       first = i;
       next_rival_[i] = KeyIndex::kNone;
@@ -150,7 +152,7 @@ void Pruner::DropOutdone(const HostVector<Hypothesis>& beam) {
 void Pruner::CutToWidth(const HostVector<Hypothesis>& beam, Reserve reserve) {
   scores_.clear();
   for (const int32_t i : survivors_) {
-    if (!beam[i].is_kept) scores_.push_back(beam[i].score());
+    if (!beam[i].is_kept) scores_.push_back(beam[i].sure_score());
   }
   // A reserve does not count towards the width.
   const int64_t kept =
@@ -160,18 +162,51 @@ void Pruner::CutToWidth(const HostVector<Hypothesis>& beam, Reserve reserve) {
   const double least = ScoreOfRank(room - 1);
   int64_t ties = std::count(scores_.begin(), scores_.begin() + room, least);
   size_t count = 0;
+  order_.clear();
   for (const int32_t i : survivors_) {
-    const double score = beam[i].score();
-    survivors_[count] = i;
-    count += beam[i].is_kept || score > least || (score == least && ties-- > 0);
+    const double score = beam[i].sure_score();
+    if (beam[i].is_kept || score > least || (score == least && ties-- > 0)) {
+      survivors_[count++] = i;
+    } else if (beam[i].score() > least) {
+      order_.push_back(i);
+    }
   }
   survivors_.resize(count);
+  if (order_.empty()) return;
+  // Those that need their promise to get in have a width of their own.
+  const auto last =
+      order_.begin() + std::min<int64_t>(order_.size(), settings_.beam_width);
+  std::nth_element(order_.begin(), last, order_.end(), ByScore(beam));
+  survivors_.insert(survivors_.end(), order_.begin(), last);
+  std::sort(survivors_.begin(), survivors_.end());
 }
 
+// A quickselect whose passes have no branch that depends on a score. It is
+// three times as fast as std::nth_element, whose branches cannot be predicted.
 double Pruner::ScoreOfRank(int64_t rank) {
-  std::nth_element(scores_.begin(), scores_.begin() + rank, scores_.end(),
-                   std::greater());
-  return scores_[rank];
+  double *begin = scores_.data(), *end = begin + scores_.size();
+  double* const wanted = begin + rank;
+  const auto partition = [](double* first, double* last, auto goes_first) {
+    for (double* next = first; next < last; ++next) {
+      const double score = *next;
+      *next = *first;
+      *first = score;
+      first += goes_first(score);
+    }
+    return first;
+  };
+  for (uint64_t round = 0;; ++round) {
+    const double pivot = begin[Mix(round, 0) % (end - begin)];
+    double* const equal =
+        partition(begin, end, [&](double score) { return score > pivot; });
+    if (wanted < equal) {
+      end = equal;
+      continue;
+    }
+    begin =
+        partition(equal, end, [&](double score) { return !(score < pivot); });
+    if (wanted < begin) return pivot;
+  }
 }
 
 }  // namespace seqops::text::search

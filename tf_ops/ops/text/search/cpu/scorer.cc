@@ -14,35 +14,49 @@ constexpr double kLeastLogProb = -1e30;
 
 void Spell(uint32_t code, Prefix& prefix) {
   prefix.text_hash = Mix(prefix.text_hash, code);
-  prefix.tail = (prefix.tail << 22 >> 1) | code;
+  prefix.tail = prefix.tail << 32 | code;
+}
+
+int FoldedSize(const Letter& letter) {
+  return 1 + (letter.folded[1] != 0) + (letter.folded[2] != 0);
+}
+
+bool EndsAWord(const Letter& letter) {
+  return letter.code == kSpace || letter.is_punctuation;
 }
 
 }  // namespace
 
 Scorer::Scorer(const Settings& settings) : settings_(settings) {
+  if (settings.language_model.size() > 0) OpenModel();
+  double most_worth = 0;
+  for (int64_t i = 0; i < settings.phrases.size(); ++i) {
+    most_worth = std::max(most_worth, double{settings.phrase_progress[i]} +
+                                          settings.phrases[i].worth);
+  }
+  most_of_hotword_ = std::max(settings.weights.hotword_score, 0.0) * most_worth;
+  largest_gains_.fill(-INFINITY);
+  tokens_.reserve(settings.vocabulary.classes());
   for (int64_t token = 0; token < settings.vocabulary.classes(); ++token) {
-    const View<const Letter> piece = settings.vocabulary.Piece(token);
-    const bool ends_a_word =
-        settings.class_is_word ||
-        std::any_of(piece.begin(), piece.end(), [](const Letter& letter) {
-          return letter.code == kSpace || letter.is_punctuation;
-        });
-    token_bits_.push_back(ends_a_word || piece.size() == 0
-                              ? 0
-                              : WordNode::BitOf(piece[0].folded[0]));
-    token_gains_.push_back(FindGain(piece));
-    largest_gain_ = std::max<double>(largest_gain_, token_gains_.back());
+    const TokenFacts facts = Describe(settings.vocabulary.Piece(token));
+    tokens_.push_back(facts);
+    double& largest = largest_gains_[facts.kind];
+    largest = std::max<double>(largest, facts.gain);
   }
-  if (settings.language_model.size() == 0) return;
-  opened_ = model_.emplace().Open(settings.language_model);
-  if (!opened_.ok()) {
-    model_.reset();
-    return;
-  }
-  model_weight_ = settings.weights.alpha * M_LN10;
-  const double unknown = model_->WeightsOf(0, ngram::kUnknownWord).log_prob;
-  unknown_log_prob_ =
-      std::max(kLeastLogProb, unknown) + settings.weights.unknown_offset;
+}
+
+void Scorer::OpenModel() {
+  opened_ = model_.emplace().Open(settings_.language_model);
+  if (!opened_.ok()) return model_.reset();
+  const Weights& weights = settings_.weights;
+  model_weight_ = weights.alpha * M_LN10;
+  word_bonus_ = weights.beta;
+  rare_log_prob_ = models_unknown_ = std::max<double>(
+      kLeastLogProb, model_->WeightsOf(0, ngram::kUnknownWord).log_prob);
+  if (settings_.rare_log_prob != 0) rare_log_prob_ = settings_.rare_log_prob;
+  unknown_log_prob_ = rare_log_prob_ + weights.unknown_offset;
+  most_of_word_ =
+      word_bonus_ + std::max(model_weight_ * weights.unknown_offset, 0.0);
 }
 
 Prefix Scorer::Begin() {
@@ -80,10 +94,12 @@ std::optional<double> Scorer::End(Prefix prefix) {
              AskModel(prefix.history, model_->sentence_end()).log_prob;
 }
 
-double Scorer::OutlookOffTrie(const Prefix& prefix) const {
-  if (settings_.has_lexicon) return -INFINITY;
-  return prefix.settled + model_weight_ * unknown_log_prob_ +
-         PhraseCredit(prefix);
+void Scorer::Sharpen(Prefix& prefix) {
+  Prefix ended = prefix;
+  prefix.rise[kBreaks] =
+      EndWord(ended) ? ended.settled + PhraseCredit(ended) - prefix.outlook
+                     : -INFINITY;
+  prefix.is_sharp = true;
 }
 
 uint64_t Scorer::FutureOf(const Prefix& prefix) const {
@@ -117,31 +133,45 @@ int32_t Scorer::ChildOf(View<const Node> trie, const Input& table,
   return trie[first].label == label ? first : -1;
 }
 
-double Scorer::FindGain(View<const Letter> piece) {
-  if (settings_.hot_nodes.size() == 0) return 0;
-  // Until a word begins within the piece, the prefix's own slack covers it.
-  int32_t node = Prefix::kOffTrie;
-  float progress = 0;
+Scorer::TokenFacts Scorer::Describe(View<const Letter> piece) {
+  const bool is_word = settings_.class_is_word && piece.size() > 0;
+  if (!is_word && std::none_of(piece.begin(), piece.end(), EndsAWord)) {
+    return {0, piece.size() ? WordNode::BitOf(piece[0].folded[0]) : 0,
+            kContinues};
+  }
+  const TokenKind kind = EndsAWord(piece[0]) ? kBreaks : kFinishes;
+  // Any word may have begun before the piece, unless each class is a word.
+  bool may_be_hot = kind == kFinishes && !is_word;
+  double gain = 0;
+  Prefix word;
+  const auto end_word = [&] {
+    if (word.letters == 0) return;
+    gain += most_of_word_ + (may_be_hot || IsHot(word)) * most_of_hotword_;
+    word = {};
+    may_be_hot = false;
+  };
   for (const Letter& letter : piece) {
-    if (letter.code == kSpace || letter.is_punctuation) {
-      node = Prefix::kBetweenWords;
-      continue;
-    }
-    node = FollowWord(letter, node);
-    const int32_t hot =
-        node == Prefix::kOffTrie ? -1 : settings_.words[node].hot;
-    if (hot >= 0 && hot < settings_.hot_nodes.size()) {
-      progress = std::max(progress, settings_.hot_nodes[hot].progress);
+    if (EndsAWord(letter)) {
+      end_word();
+    } else {
+      word.node = FollowWord(letter, word.node);
+      word.letters += FoldedSize(letter);
     }
   }
-  return std::max(settings_.weights.hotword_score, 0.0) *
-         std::min(progress, 1.0f);
+  if (is_word) end_word();
+  // The guess at a word that has only begun does not depend on what came first.
+  LookAhead(word);
+  return {gain + word.outlook, 0, kind};
 }
 
 int32_t Scorer::FollowWord(const Letter& letter, int32_t node) {
   if (settings_.words.size() == 0) return Prefix::kOffTrie;
   for (int i = 0; i < 3 && node != Prefix::kOffTrie; ++i) {
     if (i > 0 && letter.folded[i] == 0) break;
+    const WordNode& parent = settings_.words[node];
+    if (!(parent.child_bits & WordNode::BitOf(letter.folded[i]))) {
+      return Prefix::kOffTrie;
+    }
     node = ChildOf(settings_.words, kWords, node, letter.folded[i]);
   }
   return node;
@@ -167,6 +197,8 @@ bool Scorer::AppendLetter(const Letter& letter, Prefix& prefix) {
   Spell(letter.code, prefix);
   if (letter.is_punctuation) return EndWord(prefix);
   prefix.node = FollowWord(letter, prefix.node);
+  prefix.letters =
+      std::min<int64_t>(prefix.letters, kLargestIndex - 4) + FoldedSize(letter);
   return prefix.node != Prefix::kOffTrie || !settings_.has_lexicon;
 }
 
@@ -181,23 +213,27 @@ bool Scorer::FollowPattern(int32_t column, Prefix& prefix) {
 bool Scorer::EndWord(Prefix& prefix) {
   if (prefix.node == Prefix::kBetweenWords) return true;
   if (!MayEndWord(prefix)) return false;
-  const Weights& weights = settings_.weights;
   if (model_) {
     const int32_t word = WordOf(prefix);
     const Answer& answer = AskModel(prefix.history, std::max(word, 0));
-    const bool unknown = word <= 0 && word != WordNode::kUnknownHotword;
+    double log_prob = answer.log_prob;
+    if (word <= 0) {
+      log_prob -= models_unknown_;  // That leaves the effect of the context.
+      log_prob += word == WordNode::kUnknownHotword
+                      ? rare_log_prob_
+                      : UnknownLogProb(prefix.letters);
+    }
     prefix.history = answer.next_history;
-    prefix.settled +=
-        model_weight_ * (answer.log_prob + unknown * weights.unknown_offset) +
-        weights.beta;
+    prefix.settled += model_weight_ * log_prob + word_bonus_;
   }
   if (settings_.phrases.size() > 0) {
-    const bool hot = prefix.node > 0 && settings_.words[prefix.node].hot >= 0;
-    prefix.phrase = hot ? FollowPhrase(prefix.phrase, prefix.node) : 0;
-    prefix.settled +=
-        weights.hotword_score * settings_.phrases[prefix.phrase].matches;
+    prefix.phrase =
+        IsHot(prefix) ? FollowPhrase(prefix.phrase, prefix.node) : 0;
+    prefix.settled += settings_.weights.hotword_score *
+                      settings_.phrases[prefix.phrase].worth;
   }
   prefix.node = Prefix::kBetweenWords;
+  prefix.letters = 0;
   return true;
 }
 
@@ -236,37 +272,51 @@ double Scorer::PhraseCredit(const Prefix& prefix) const {
 }
 
 // An unfinished word is charged as the likeliest word that it can become, and
-// an unfinished hotword earns the share of its score that has been spelt.
+// an unfinished hotword is promised the share of its bonus that has been spelt.
 void Scorer::LookAhead(Prefix& prefix) {
-  const double reward = std::max(settings_.weights.hotword_score, 0.0);
-  double guess = 0;
-  prefix.slack = 0;
-  if (prefix.node == Prefix::kOffTrie) {
-    guess = model_weight_ * unknown_log_prob_;
-  } else if (settings_.words.size() > 0) {
-    if (prefix.node != Prefix::kBetweenWords) {
-      const double best = settings_.word_log_probs[prefix.node];
-      guess = model_weight_ * std::max(unknown_log_prob_, best);
-    }
-    const int32_t hot = settings_.words[prefix.node].hot;
-    if (hot >= settings_.hot_nodes.size()) {
-      Fail(kWords);
-    } else if (hot >= 0) {
-      const HotNode& node = settings_.hot_nodes[hot];
-      const double base =
-          model_weight_ * std::max<double>(kLeastLogProb, node.log_prob);
-      if (prefix.node != Prefix::kBetweenWords) {
-        guess = std::max(guess, base + reward * node.progress);
-      }
-      prefix.slack = std::max(0.0, base + reward * node.next_progress - guess);
-    }
+  const bool in_word = prefix.node != Prefix::kBetweenWords;
+  double log_prob = UnknownLogProb(prefix.letters);
+  int32_t hot = -1;
+  prefix.trie_bits = 0;
+  if (prefix.node != Prefix::kOffTrie && settings_.words.size() > 0) {
+    prefix.trie_bits = settings_.words[prefix.node].child_bits;
+    log_prob =
+        std::max<double>(log_prob, settings_.word_log_probs[prefix.node]);
+    hot = settings_.words[prefix.node].hot;
   }
-  guess += PhraseCredit(prefix);
-  if (!std::isfinite(guess + prefix.slack)) {
+  // The guesses at this word without hotwords, with them, and after one more
+  // piece. Between words they are those at the next word.
+  const double plain = word_bonus_ + model_weight_ * log_prob;
+  double guess = plain, next = plain;
+  if (hot >= settings_.hot_nodes.size()) {
+    Fail(kWords);
+  } else if (hot >= 0) {
+    const HotNode& node = settings_.hot_nodes[hot];
+    const double reward = std::max(settings_.weights.hotword_score, 0.0);
+    const double base =
+        word_bonus_ +
+        model_weight_ * std::max<double>(kLeastLogProb, node.log_prob);
+    guess = std::max(plain, base + reward * node.progress);
+    next = std::max(plain, base + reward * node.next_progress);
+  }
+  double credit = PhraseCredit(prefix);
+  if (!std::isfinite(guess + next + credit)) {
     Fail(kWordLogProbs);
-    guess = prefix.slack = 0;
+    guess = next = credit = 0;
   }
-  prefix.outlook = prefix.settled + guess;
+  if (!in_word) guess = 0;
+  prefix.outlook = prefix.settled + guess + credit;
+  prefix.promise = credit + (in_word ? guess - plain : 0);
+  prefix.outlook_off_trie =
+      settings_.has_lexicon
+          ? -INFINITY
+          : prefix.settled + word_bonus_ + credit +
+                model_weight_ * UnknownLogProb(prefix.letters + 1);
+  const double ending = most_of_word_ + (hot >= 0) * most_of_hotword_;
+  prefix.rise[kContinues] = std::max(next - guess, 0.0);
+  prefix.rise[kBreaks] = in_word ? ending - guess - credit : 0;
+  prefix.rise[kFinishes] = -guess;
+  prefix.is_sharp = !in_word;
 }
 
 bool Scorer::Fail(const Input& table) {

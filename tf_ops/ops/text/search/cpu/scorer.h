@@ -4,6 +4,7 @@
 #ifndef TF_OPS_OPS_TEXT_SEARCH_CPU_SCORER_H_
 #define TF_OPS_OPS_TEXT_SEARCH_CPU_SCORER_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -14,6 +15,14 @@
 #include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::search {
+
+// What a token does to the word before it.
+enum TokenKind {
+  kContinues,  // It only adds letters.
+  kBreaks,     // It ends the word as it stands, and may spell more.
+  kFinishes,   // It adds letters, and then ends the word.
+  kTokenKinds,
+};
 
 // The start of a text. Different pieces that spell the same letters give equal
 // prefixes. Texts are told apart by 64-bit hashes, so that a prefix takes the
@@ -37,15 +46,26 @@ struct Prefix {
   uint64_t text_hash = 0;
   // Where words end, if no spaces show it.
   uint64_t word_ends_hash = 0;
-  // The last three code points, with 21 bits for each.
+  // The last two code points.
   uint64_t tail = 0;
   // The terms of the score for the finished words.
   double settled = 0;
   // Those and a guess at the terms for what is unfinished. It ranks the beam.
   double outlook = 0;
-  // How much the outlook may rise with the next piece of this word, towards a
-  // hotword.
-  double slack = 0;
+  // The part of the outlook that only an unfinished hotword promises.
+  double promise = 0;
+  // The outlook after a token is at most this one, plus the rise for the kind
+  // of token, plus the token's own gain.
+  std::array<double, kTokenKinds> rise = {};
+  // Whether rise[kBreaks] has been made exact, by Scorer::Sharpen.
+  bool is_sharp = false;
+  // Most tokens would take the word off the trie, and so far down the ranking.
+  // A token is sure to if its Scorer::BitOf is not among these bits. The
+  // outlook after it is then at most this one.
+  uint32_t trie_bits = 0;
+  double outlook_off_trie = 0;
+  // How many letters the unfinished word has.
+  int32_t letters = 0;
   // The language model's history, as Scorer numbers them.
   int32_t history = 0;
   // The states in the trie of words, the hotwords and the pattern.
@@ -67,20 +87,23 @@ class Scorer {
   // The terms of the score if the text ends here, or nothing if it may not.
   std::optional<double> End(Prefix prefix);
 
-  // Most tokens would take a word off the trie, and so far down the ranking.
-  // These tell that in less time than Append: a token is sure to if it has a
-  // bit that the prefix's TrieBits lack. Its outlook is then OutlookOffTrie.
-  uint32_t BitOf(int32_t token) const { return token_bits_[token]; }
-  uint32_t TrieBits(const Prefix& prefix) const {
-    const bool on_trie = prefix.node >= 0 && settings_.words.size() > 0;
-    return on_trie ? settings_.words[prefix.node].child_bits : 0;
-  }
-  double OutlookOffTrie(const Prefix& prefix) const;
+  // See Prefix::trie_bits. It is 0 for a token that ends a word.
+  uint32_t BitOf(int32_t token) const { return tokens_[token].bit; }
+  // See Prefix::rise. The largest gain is -inf for a kind that has no tokens.
+  TokenKind KindOf(int32_t token) const { return tokens_[token].kind; }
+  double GainOf(int32_t token) const { return tokens_[token].gain; }
+  double LargestGain(TokenKind kind) const { return largest_gains_[kind]; }
+  // Asks the language model what ending the word would really gain.
+  void Sharpen(Prefix& prefix);
 
-  // How much a token that begins a word may add to any outlook, by spelling
-  // some of a hotword at once.
-  double GainOf(int32_t token) const { return token_gains_[token]; }
-  double largest_gain() const { return largest_gain_; }
+  // Fetches what the next letter will need from the trie.
+  void Prefetch(const Prefix& prefix) const {
+    if (prefix.trie_bits == 0) return;
+    const uint32_t child = settings_.words[prefix.node].first_child;
+    if (child >= settings_.words.size()) return;
+    __builtin_prefetch(&settings_.words[child]);
+    __builtin_prefetch(&settings_.word_log_probs[child]);
+  }
 
   // A place is a state of the pattern and, if asked, of the lexicon. Prefixes
   // in the same place may be followed by the same letters.
@@ -94,7 +117,7 @@ class Scorer {
     return !settings_.has_lexicon || prefix.node == Prefix::kBetweenWords ||
            WordOf(prefix) != WordNode::kNoWord;
   }
-  // Prefixes with the same key end in the same three letters, and any
+  // Prefixes with the same key end in the same two letters, and any
   // continuation changes their scores alike.
   uint64_t FutureOf(const Prefix& prefix) const;
 
@@ -109,6 +132,12 @@ class Scorer {
     double log_prob;
   };
 
+  struct TokenFacts {
+    double gain;
+    uint32_t bit;
+    TokenKind kind;
+  };
+
   int32_t WordOf(const Prefix& prefix) const {
     return prefix.node == Prefix::kOffTrie ? WordNode::kNoWord
                                            : settings_.words[prefix.node].word;
@@ -118,7 +147,15 @@ class Scorer {
   int32_t ChildOf(View<const Node> trie, const Input& table, int32_t parent,
                   int32_t label);
 
-  double FindGain(View<const Letter> piece);
+  void OpenModel();
+  TokenFacts Describe(View<const Letter> piece);
+  // The log10 probability of an unknown word with no context.
+  double UnknownLogProb(int32_t letters) const {
+    return unknown_log_prob_ + settings_.letter_log_prob * letters;
+  }
+  bool IsHot(const Prefix& prefix) const {
+    return prefix.node > 0 && settings_.words[prefix.node].hot >= 0;
+  }
   // Returns the node of the trie of words that a letter leads to.
   int32_t FollowWord(const Letter& letter, int32_t node);
   bool AppendLetter(const Letter& letter, Prefix& prefix);
@@ -133,18 +170,22 @@ class Scorer {
   const Settings settings_;
   std::optional<ngram::Model> model_;
   Status opened_;
-  // alpha * ln(10), or 0 without a model.
-  double model_weight_ = 0;
-  // log10 of an unknown word's probability with no context, with its offset.
-  double unknown_log_prob_ = 0;
+  // alpha * ln(10) and beta, or 0 without a model.
+  double model_weight_ = 0, word_bonus_ = 0;
+  // These log10 probabilities have no context. They are the model's own for an
+  // unknown word, the one that counts for an unknown word of a hotword, and
+  // that for any other one before its letters.
+  double models_unknown_ = 0, rare_log_prob_ = 0, unknown_log_prob_ = 0;
+  // The most that a word can add to the outlook, and that it can add beside
+  // that if it belongs to a hotword.
+  double most_of_word_ = 0, most_of_hotword_ = 0;
 
-  HostVector<uint32_t> token_bits_;
-  HostVector<float> token_gains_;
-  double largest_gain_ = 0;
+  HostVector<TokenFacts> tokens_;
+  std::array<double, kTokenKinds> largest_gains_;
   HostVector<ngram::Id> histories_;  // [histories][order - 1]
   // Equal for equal histories.
   HostVector<uint64_t> history_keys_;
-  std::array<Answer, 256> answers_;
+  std::array<Answer, 1024> answers_;
   const Input* damaged_ = nullptr;
 };
 

@@ -1,0 +1,105 @@
+"""Refuses probabilities that were given as logits, or takes their logarithm.
+
+A second softmax makes every frame nearly uniform, so a loss stalls and a beam search reads nothing.
+The kernels refuse probabilities by themselves, and tf_ops/core/probabilities.h has their rule.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf_seqops._arguments import checks
+from tf_seqops._arguments.limits import DISTRIBUTION_SLACK, LARGEST_LOSS
+from tf_seqops._stock import floats
+
+RULED_OUT = -10 * LARGEST_LOSS
+"""A finite logit that acts as `-inf`: a label that needs its class has an infinite loss."""
+
+_ERROR = (
+    "These logits are probabilities, as a softmax gives them, and a second softmax would make the "
+    "results wrong. Remove the model's last softmax, or pass from_logits=False. If they are "
+    "logits, pass from_logits=True."
+)
+
+
+def to_from_logits(value: Any) -> bool | None:
+    """Converts the argument `from_logits`."""
+    return None if value is None else bool(value)
+
+
+def refuse_softmax_op(logits: tf.Tensor) -> None:
+    """Raises while tracing if logits come straight from a softmax.
+
+    That reaches a program on a GPU too, where a kernel could only give NaN.
+    """
+    if not tf.is_symbolic_tensor(logits):
+        return
+    op = logits.op
+    while op.type in ("Cast", "Identity"):
+        op = op.inputs[0].op
+    if op.type == "Softmax":
+        raise ValueError(_ERROR)
+
+
+def refuse_probabilities(logits: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
+    """Requires that the used frames of `[B, T, C]` logits are not probabilities.
+
+    Returns:
+        A scalar that is true if they are, for where nothing can raise.
+    """
+    values = logits if logits.dtype == tf.float64 else tf.cast(logits, tf.float32)
+    fits = (values >= 0) & (values <= 1 + DISTRIBUTION_SLACK)
+    values = floats.zero_unless(fits, values)
+    sums_to_one = tf.abs(tf.reduce_sum(values, 2) - 1) <= DISTRIBUTION_SLACK
+    is_distribution = sums_to_one & (_count(~fits, 2) < 1)
+    is_spread = _count(values > 0, 2) > 1
+    found = (_count(used & ~is_distribution) < 1) & (_count(used & is_spread) > 0)
+    with tf.control_dependencies(checks.require(~found, lambda: [_ERROR])):
+        return tf.identity(found)
+
+
+def _count(flags: tf.Tensor, axis: int | None = None) -> tf.Tensor:
+
+    return tf.reduce_sum(tf.cast(flags, tf.float32), axis)
+
+
+def to_log_probs(probabilities: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
+    """Returns the logarithm of the used frames of `[B, T, C]` values. 0 gives `RULED_OUT`."""
+    zero, one = tf.zeros([], probabilities.dtype), tf.ones([], probabilities.dtype)
+    probabilities = tf.where(tf.expand_dims(used, 2), probabilities, one)
+    negative = checks.bad_rows(
+        "probabilities",
+        probabilities,
+        probabilities < zero,
+        ", but may not be negative. If these are logits, leave out from_logits=False.",
+        axes=("row", "frame", "class"),
+    )
+    is_zero = tf.equal(probabilities, zero)
+    logits = logarithm(tf.where(is_zero | (probabilities < zero), one, probabilities))
+    # The softmax of a frame that is all `RULED_OUT` would be uniform.
+    floor = tf.constant(RULED_OUT, logits.dtype)
+    floor = floats.infinity_where(tf.reduce_all(is_zero, 2, keepdims=True), floor, -1)
+    return checks.mark(negative[:, None, None], tf.where(is_zero, floor, logits))
+
+
+def logarithm(probabilities: tf.Tensor, epsilon: float = 0) -> tf.Tensor:
+    """Returns `log(probabilities + epsilon)` in float32, or in float64 if they are that.
+
+    Its derivative is 1 / p, which float16 cannot hold for a subnormal p. Such a p gets the
+    derivative of the least normal one, so that the softmax before it does not make NaN.
+    """
+    values = tf.cast(probabilities, tf.float64 if probabilities.dtype == tf.float64 else tf.float32)
+    values = values + epsilon if epsilon else values
+    if probabilities.dtype != tf.float16:
+        return _log(values)
+    least_normal = float(np.finfo(np.float16).smallest_normal)
+    raised = values + tf.stop_gradient(tf.maximum(values, least_normal) - values)
+    return _log(raised) + tf.stop_gradient(tf.math.log(values / raised))
+
+
+@tf.custom_gradient
+def _log(values: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+    """An incoming gradient of 0 stays 0, so that padding may hold anything."""
+    return tf.math.log(values), lambda grad: tf.math.xdivy(tf.convert_to_tensor(grad), values)

@@ -1,0 +1,58 @@
+"""Classes that share logits must agree on the blank."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.support import models
+from tf_seqops import TextDecoder, layers, losses, metrics
+
+(FEATURES, LENGTHS), LABELS = models.reader_batch()
+LABELS = np.clip(LABELS, 1, 3)  # Neither the first class nor the last.
+
+
+def first_step(eager, padding=None, metric=None, decoder=None):
+    features, lengths = keras.Input([None, 4]), keras.Input([], dtype="int32")
+    logits = keras.layers.Dense(models.CLASSES)(features)
+    if padding:
+        logits = keras.layers.Activation("linear", dtype="float64")(padding(logits, lengths))
+    model = keras.Model([features, lengths], [logits, decoder(logits)] if decoder else logits)
+    loss = losses.CTC(blank_index=-1)
+    model.compile(
+        "sgd", [loss, None] if decoder else loss, metrics=metric and [metric], run_eagerly=eager
+    )
+    return model.train_on_batch([FEATURES, LENGTHS], [LABELS] * 2 if decoder else LABELS)
+
+
+@pytest.mark.parametrize("eager", [False, True])
+@pytest.mark.parametrize("role", ["padding", "metric"])
+def test_the_first_step_raises(eager, role):
+    kind = {"padding": layers.BlankPadding, "metric": metrics.LabelErrorRate}[role]
+    with pytest.raises(ValueError, match=f"{kind.__name__} has blank_index=0"):
+        first_step(eager, **{role: kind()})
+
+
+def test_so_does_a_decoder_beside_the_loss():
+    with pytest.raises(ValueError, match="CTCDecode has blank_index=0"):
+        first_step(False, decoder=layers.CTCDecode())
+
+
+def test_two_ways_to_name_the_last_class_agree():
+    last = models.CLASSES - 1
+    logs = first_step(False, layers.BlankPadding(last), metrics.NoAlignmentRate(blank_index=last))
+    assert np.isfinite(logs).all()
+
+
+def test_a_decoder_after_the_padding_must_agree_with_it():
+    padded = layers.BlankPadding()(tf.zeros([1, 3, 2]), tf.constant([2]))
+    for decode in layers.CTCDecode(-1), layers.TextDecode(TextDecoder(["a", ""], blank_index=1)):
+        with pytest.raises(ValueError, match="BlankPadding has blank_index=0"):
+            decode(layers.MaskFromLengths()(padded, tf.constant([2])))
+
+
+def test_a_program_may_try_one_blank_after_another():
+    logits = tf.zeros([1, 3, 4])
+    for blank in 0, -1:
+        assert np.isfinite(losses.CTC(blank_index=blank)([[1]], logits))
+        assert np.isfinite(metrics.LabelErrorRate(blank_index=blank)([[1]], logits))

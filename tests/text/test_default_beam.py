@@ -1,0 +1,120 @@
+"""The default beam finds what a wide one does, and the default scores do no harm."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.text import reference
+from tests.text.support import (
+    LETTERS,
+    SENTENCES,
+    best,
+    clean,
+    doubtful,
+    read_arpa,
+)
+from tf_seqops import NGramModel, TextDecoder
+
+WIDE = {"beam_width": 3000, "beam_threshold": 70}
+PIECES = ["", "▁", *"abcdef", *(f"▁{c}" for c in "abcdef"), "▁ab", "▁cde", "fa", "db", "e▁f"]
+
+
+def test_a_rare_word_that_its_context_expects():
+    ngrams = {"<s>": -99, "</s>": -1, "puerto": -5, "rico": -7, "is": -2, "<unk>": -7}
+    ngrams |= {"puerto rico": -0.1}
+    model = reference.Model({tuple(g.split()): (x, 0) for g, x in ngrams.items()}, 2)
+    for offset in None, -10:
+        decoder = TextDecoder(
+            LETTERS, language_model=read_arpa(model.arpa()), unknown_offset=offset
+        )
+        text, score = best(decoder, *clean(decoder, ["puerto rico is"]))
+        assert text == ["puerto rico is"]
+        assert_allclose(score, reference.text_terms(text[0], model), 0, 0.01)
+
+
+@pytest.mark.parametrize("vocabulary", [LETTERS[:8], PIECES], ids=["letters", "pieces"])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_default_beam_reads_what_a_wide_one_does(vocabulary, seed):
+    """Each word has a few likely successors, so ending it gains far more than its 1-gram shows."""
+    random = np.random.default_rng(seed)
+    words = ["".join(random.choice(list("abcdef"), random.integers(1, 7))) for _ in range(300)]
+    successors = random.integers(len(words), size=[len(words), 2])
+
+    def sentence():
+        ids = [random.integers(len(words))]
+        while len(ids) < 5:
+            ids.append(random.choice(successors[ids[-1]]))
+        return " ".join(words[i] for i in ids)
+
+    decoder = TextDecoder(
+        vocabulary,
+        language_model=NGramModel.from_text([sentence() for _ in range(random.choice([20, 999]))]),
+        alpha=[0.5, 0.5, 0, 1, 0.75, 1.5, 1, 2.5][seed],
+        beta=[1.5, 1.5, 5, 3, -2, 0, 6.75, 1.5][seed],
+        hotwords=["fade", "bead", "deaf cab", words[0]][: 4 * (seed % 2)],
+    )
+    logits, lengths = clean(decoder, [sentence() for _ in range(6)], 14)
+    logits += random.uniform(-1, 1, logits.shape).astype(np.float32)
+    (text, scores), (wide_text, wide_scores) = (
+        best(x, logits, lengths) for x in (decoder, decoder.replace(**WIDE))
+    )
+    assert text == wide_text
+    assert_allclose(scores, wide_scores, 0, 0.05)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"hotword_score": 40}, {"hotword_score": 40, "beam_width": 1}]
+)
+def test_a_bonus_that_is_only_promised_prunes_nothing(settings):
+    logits = 5 * doubtful("maria rose", "mariannose", 0.5)
+    decoder = TextDecoder(LETTERS, hotwords=["mariannex", "maria rosemary"], **settings)
+    assert best(decoder, logits)[0] == ["maria rose"]
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_narrow_beam_finds_a_text_wherever_the_frames_have_a_path(width):
+    random = np.random.default_rng(0)
+    logits = 9 * random.standard_normal([2000, 8, 4], "f")
+    logits[random.random(logits.shape) < 0.45] = -np.inf
+    model = read_arpa(reference.random_model(["a", "b", "ab", "bba"], 2).arpa())
+    aids = {"language_model": model, "beta": 12, "hotwords": ["ab a"], "hotword_score": 15}
+    decoder = TextDecoder(["", " ", "a", "b"], beam_width=width, beam_threshold=1, **aids)
+    has_path = np.isfinite(logits).any(2).all(1)
+    assert 1000 < has_path.sum() < 2000
+    np.testing.assert_array_equal(np.isfinite(best(decoder, logits)[1]), has_path)
+
+
+def test_only_a_beam_that_is_not_given_grows_with_the_weights():
+    decoder = TextDecoder(LETTERS, language_model=NGramModel.from_text(SENTENCES))
+    beams = [
+        (x.beam_width, x.beam_threshold)
+        for x in (
+            decoder,
+            decoder.replace(alpha=1),
+            decoder.replace(alpha=1, beam_width=7, beam_threshold=2),
+            decoder.replace(alpha=1, language_model=None),
+        )
+    ]
+    assert beams == [(100, 9), (400, 14), (7, 2), (100, 9)]
+
+
+@pytest.mark.parametrize("unknown", [None, "-100", "-inf", "-0.5"])
+def test_unknown_words_stay_apart_whatever_the_model_says_of_them(unknown):
+    """SRILM writes no <unk> by default, and with an open vocabulary a very likely one."""
+    ngrams = reference.kneser_ney(SENTENCES, 2).ngrams
+    del ngrams["<unk>",]
+    ngrams |= {("<unk>",): (unknown, 0)} if unknown else {}
+    model = read_arpa(reference.Model(ngrams, 2).arpa())
+    decoder, truth = TextDecoder(LETTERS, language_model=model), "the zany yak of it ran"
+    assert best(decoder, *clean(decoder, [truth], 8))[0] == [truth]
+
+
+def test_a_long_hotword_mends_what_a_short_one_may_not():
+    decoder = TextDecoder(LETTERS, hotwords=["al", "elinor"])
+    logits = np.concatenate([doubtful("as____", "al____", 3), doubtful("eliner", "elinor", 7)])
+    assert best(decoder, logits)[0] == ["as", "elinor"]
+
+
+def test_no_hotword_overturns_a_sure_letter():
+    decoder = TextDecoder(LETTERS, hotwords=["internationale"])
+    assert best(decoder, *clean(decoder, ["international"]))[0] == ["international"]
