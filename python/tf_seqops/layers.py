@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.blanks import agree_on_blank, pass_blank_on
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._arguments.probabilities import to_from_logits
 from tf_seqops._arguments.shapes import Argument, check_shapes, lengths_argument
@@ -20,7 +21,6 @@ from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
 from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._keras import keras2
-from tf_seqops._keras.blanks import agree_on_blank, pass_blank_on
 from tf_seqops._keras.inputs import ReadsScores, check_logits_shape, register, to_keras_frames
 from tf_seqops._keras.layer import Layer as _Layer
 from tf_seqops._keras.masks import with_mask

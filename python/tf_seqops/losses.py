@@ -6,13 +6,13 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.blanks import agree_on_blank
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._arguments.probabilities import to_from_logits
 from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
 from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._keras import inputs, keras2, masks
-from tf_seqops._keras.blanks import agree_on_blank
 from tf_seqops._runtime import tf_internals
 
 __all__ = ["CTC"]

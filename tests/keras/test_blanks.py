@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import tf_seqops
 from tests.support import models
 from tf_seqops import TextDecoder, layers, losses, metrics
 
@@ -56,3 +57,15 @@ def test_a_program_may_try_one_blank_after_another():
     for blank in 0, -1:
         assert np.isfinite(losses.CTC(blank_index=blank)([[1]], logits))
         assert np.isfinite(metrics.LabelErrorRate(blank_index=blank)([[1]], logits))
+
+
+def test_another_head_may_have_another_blank():
+    padded = layers.BlankPadding()(tf.zeros([1, 3, 5]), tf.constant([2]))
+    other = keras.layers.Dense(7)(keras.layers.Activation("softmax")(padded))
+    assert np.isfinite(losses.CTC(blank_index=-1, require_mask=True)([[1]], other))
+
+
+def test_padding_that_is_written_in_needs_no_lengths():
+    padded = layers.BlankPadding()(tf.zeros([1, 3, 5]), tf.constant([2]))
+    without, given = (tf_seqops.ctc_loss([[1]], padded, None, n, False) for n in (None, [2]))
+    np.testing.assert_allclose(without, given, 1e-6)

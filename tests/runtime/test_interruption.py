@@ -6,7 +6,7 @@ from tests.support.runner import run_python
 def test_the_kernels_stop():
     """Each call would take many minutes, and the alarm ends the process after one."""
     code = """
-        import os, signal, threading, time
+        import atexit, os, signal, threading, time
         import pytest, tensorflow as tf, tf_seqops
 
         decoder = tf_seqops.TextDecoder(["", " ", *"abcdefghijklmnopqrstuvwxyz"])
@@ -34,5 +34,6 @@ def test_the_kernels_stop():
             with pytest.raises(KeyboardInterrupt):
                 call()
         assert decoder(9 * tf.one_hot([[2, 3]], 28)).text == "ab"
+        atexit.register(lambda: print(decoder(row[:, :9999]).text.shape))
     """
-    run_python(code=code)
+    assert run_python(code=code).stdout == "(1,)\n"

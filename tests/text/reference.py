@@ -165,9 +165,11 @@ def text_terms(
     if model is None:
         return terms
     log10 = model.score(words)
-    for word in words:
+    for i, word in enumerate(words):
         if word not in model and unknown_offset is None:
-            log10 += default_offset(model, 0 if word in hot else len(word))
+            own = model.score(words[: i + 1], eos=False) - model.score(words[:i], eos=False)
+            context = min(own - model.log_prob((), "<unk>"), 0)
+            log10 += default_unknown(model, 0 if word in hot else len(word)) + context - own
         elif word not in model and word not in hot:
             log10 += unknown_offset
     return terms + alpha * math.log(10) * log10 + beta * len(words)
@@ -179,14 +181,15 @@ def default_bonus(phrase, hotwords):
 
 
 @functools.cache
-def default_offset(model, letters):
+def default_unknown(model, letters):
     markers = "<s>", "</s>", "<unk>"
     logs = {g[0]: x[0] for g, x in model.ngrams.items() if len(g) == 1 and g[0] not in markers}
     p = {word: 10**log for word, log in logs.items()}
     coverage = sum(sorted(p.values())[len(p) // 2 :]) / sum(p.values())
-    per_character = sum(p[w] * logs[w] for w in p) / sum(p[w] * (len(w) + 1) for w in p)
-    rare = statistics.median(logs.values())
-    return rare + letters * coverage * per_character - model.log_prob((), "<unk>")
+    characters = sum(p[w] * (len(w) + 1) for w in p) / sum(p.values())
+    per_word = sum(p[w] * logs[w] for w in p) / sum(p.values())
+    spelling = max(letters - characters / 2, 0) * coverage * per_word / characters
+    return statistics.median(logs.values()) + spelling
 
 
 def scores_of_texts(logits, vocabulary, model=None, **options):

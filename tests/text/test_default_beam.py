@@ -109,12 +109,22 @@ def test_unknown_words_stay_apart_whatever_the_model_says_of_them(unknown):
     assert best(decoder, *clean(decoder, [truth], 8))[0] == [truth]
 
 
+def test_a_context_that_expects_unknown_words_makes_none_up():
+    ngrams = {"<s>": -99, "</s>": -1, "<unk>": -20, "call": -2, "me": -2, "now": -2}
+    ngrams |= {"call <unk>": -0.3}
+    model = reference.Model({tuple(g.split()): (x, 0) for g, x in ngrams.items()}, 2)
+    decoder = TextDecoder(LETTERS, language_model=read_arpa(model.arpa()))
+    truth = ["call bob now", "call me now"]
+    for beam in decoder, decoder.replace(**WIDE):
+        assert best(beam, *clean(beam, truth))[0] == truth
+
+
 def test_a_long_hotword_mends_what_a_short_one_may_not():
     decoder = TextDecoder(LETTERS, hotwords=["al", "elinor"])
     logits = np.concatenate([doubtful("as____", "al____", 3), doubtful("eliner", "elinor", 7)])
     assert best(decoder, logits)[0] == ["as", "elinor"]
 
 
-def test_no_hotword_overturns_a_sure_letter():
+def test_however_long_a_hotword_is_its_bonus_overturns_no_sure_letter():
     decoder = TextDecoder(LETTERS, hotwords=["internationale"])
     assert best(decoder, *clean(decoder, ["international"]))[0] == ["international"]

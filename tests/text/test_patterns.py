@@ -1,5 +1,6 @@
 """A pattern allows the texts that `re.fullmatch` does, or is refused by name."""
 
+import pickle
 import re
 import sys
 from unittest import mock
@@ -73,10 +74,16 @@ def test_what_no_automaton_can_follow_is_named(pattern, message):
         TextDecoder(LETTERS, pattern=pattern)
 
 
-@needs_possessives
-def test_a_stored_possessive_repeat_reads_as_it_did():
-    stored = TextDecoder(LETTERS)._settings.as_dict() | {"pattern": r"\w{2}+"}
-    assert texts(restore_decoder(stored, None)(frames_of("abcd")[None]).text) == ["abcd"]
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "pattern", [r"\A[[:alpha:]]+", "[a-z&&[^z]]+", pytest.param(r"\w{2}+", marks=needs_possessives)]
+)
+def test_a_pattern_that_an_earlier_version_stored_reads_as_it_did(pattern):
+    stored = TextDecoder(LETTERS)._settings.as_dict() | {"pattern": pattern}
+    del stored["pattern_is_rusts"]
+    decoder = restore_decoder(stored, None)
+    for same in decoder, pickle.loads(pickle.dumps(decoder)), decoder.replace(hotwords=["cat"]):
+        assert texts(same(frames_of("abcd")[None]).text) == ["abcd"]
 
 
 def test_a_pattern_that_explodes_is_stopped():

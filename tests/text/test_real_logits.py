@@ -45,11 +45,15 @@ def test_hotwords_that_are_never_spoken_do_no_harm(model):
 
 
 @pytest.mark.parametrize("count", [20, 200, 2000])
-def test_a_small_model_does_no_harm(count):
-    lines = austen()
-    for sentences in lines[:count], np.random.default_rng(0).choice(lines, count):
-        model = NGramModel.from_text(sentences)
-        assert word_errors(language_model=model) <= word_errors(language_model=None)
+@pytest.mark.parametrize("recording", ["noisy_speech.npz", "speech.npz"])
+def test_a_small_model_does_no_harm(recording, count):
+    lines, speech = austen(), np.load(shared(recording))
+    frames, truth = (speech["logits"], speech["logit_length"]), speech["transcripts"].tolist()
+    decoder = TextDecoder(speech["vocabulary"], word_separator="|")
+    without = jiwer.wer(truth, best(decoder, *frames)[0])
+    for sentences in lines[:count], lines[-count:], np.random.default_rng(0).choice(lines, count):
+        helped = decoder.replace(language_model=NGramModel.from_text(sentences))
+        assert jiwer.wer(truth, best(helped, *frames)[0]) <= without
 
 
 def test_an_unfinished_hotword_prunes_no_text():

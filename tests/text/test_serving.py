@@ -154,7 +154,7 @@ def test_a_keras_file_holds_the_whole_decoder(tmp_path):
     del model
     gc.unfreeze()
     gc.collect()
-    with pytest.raises(tf.errors.OpError, match="made from a config, which holds no language"):
+    with pytest.raises(RuntimeError, match="made from a config, which holds no language model"):
         read(keras.Model.from_config(config))
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     decoder = loaded.get_layer("text").decoder

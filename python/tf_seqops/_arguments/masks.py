@@ -18,12 +18,3 @@ def frame_mask_of(logits: Any, time_major: bool = False) -> tf.Tensor | None:
     """Returns the `[B, T]` booleans of the logits' Keras mask, if they have one."""
     mask = None if time_major else mask_of(logits)
     return None if mask is None else tf.cast(mask, tf.bool)
-
-
-def refuse_unread_mask(logits: Any, logit_length: Any, remedy: str = "") -> None:
-    """Raises if padding that only a Keras mask shows would count as frames."""
-    if logit_length is None and mask_of(logits) is not None:
-        raise ValueError(
-            "logits has a Keras mask, which this function does not read, so its padding would "
-            f"count. Give logit_length.{remedy}"
-        )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.masks import refuse_unread_mask
+from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._ctc import align_portable as portable
 from tf_seqops._ctc import wildcards
 from tf_seqops._ctc.frames import Frames, to_frames
@@ -61,7 +61,7 @@ def ctc_align(
         label_length: `[B]` numbers of tokens. With `None`, negative entries and blanks before or
             after a label are padding.
         logit_length: `[B]` numbers of frames in use, or `None` for all. Logits with a Keras mask
-            need it.
+            need it, unless they come from `layers.BlankPadding`.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
         blank_index: The blank's class. A negative one counts from the end.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.

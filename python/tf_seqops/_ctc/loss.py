@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.masks import refuse_unread_mask
+from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._ctc import loss_portable as portable
 from tf_seqops._ctc.checks import check_frames, check_labels
 from tf_seqops._ctc.frames import Frames, label_arguments, to_frames
@@ -50,7 +50,7 @@ def ctc_loss(
         label_length: `[B]` numbers of tokens. With `None`, negative entries and blanks before or
             after a label are padding. Ragged and sparse labels ignore it.
         logit_length: `[B]` numbers of frames in use, or `None` for all. Logits with a Keras mask
-            need it.
+            need it, unless they come from `layers.BlankPadding`.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
             Neither layout is copied.
         unique: Ignored. It is here so that calls of `tf.nn.ctc_loss` work unchanged.

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._keras.blanks import pass_blank_on
+from tf_seqops._arguments.blanks import pass_blank_on
 
 
 def with_mask(tensor: tf.Tensor, mask: Any) -> tf.Tensor:
@@ -17,7 +17,7 @@ def with_mask(tensor: tf.Tensor, mask: Any) -> tf.Tensor:
 
 def require_mask(mask: Any, name: str, reader: object) -> None:
     """Raises if the argument `name` has no mask, though `reader` is set to require one."""
-    if mask is None and not _is_inferring_shapes():
+    if mask is None and not is_inferring_shapes():
         raise ValueError(
             f"{name} has no Keras mask, and {type(reader).__name__} has require_mask set. Many "
             "layers drop masks, and so do `predict` and `tf.function`: put "
@@ -25,7 +25,7 @@ def require_mask(mask: Any, name: str, reader: object) -> None:
         )
 
 
-def _is_inferring_shapes() -> bool:
+def is_inferring_shapes() -> bool:
     """Returns whether Keras is calling on placeholders of its own, which never have a mask."""
     if tf.executing_eagerly():
         return False

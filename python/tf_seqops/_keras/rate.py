@@ -11,10 +11,10 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.blanks import agree_on_blank
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._keras import inputs, keras2, masks
-from tf_seqops._keras.blanks import agree_on_blank
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
 from tf_seqops._stock import floats

@@ -14,11 +14,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_seqops._arguments.blanks import agree_on_blank
 from tf_seqops._arguments.probabilities import to_from_logits
 from tf_seqops._ctc.probabilities import as_logits
-from tf_seqops._keras.blanks import agree_on_blank
 from tf_seqops._keras.inputs import check_logits_shape, register, to_keras_frames
 from tf_seqops._keras.layer import Layer
+from tf_seqops._keras.masks import is_inferring_shapes
 from tf_seqops._text import native
 from tf_seqops._text.decoder import TextDecoder, restore_decoder
 from tf_seqops._text.ngram import NGramModel, verified_model
@@ -77,7 +78,10 @@ class TextDecode(Layer):
     def decoder(self) -> TextDecoder:
         """The `TextDecoder` in use."""
         if not isinstance(self._decoder, TextDecoder):
-            raise RuntimeError(self._why_it_waits())
+            raise RuntimeError(
+                f"{self.name} was made from a config, which holds no language model. Load the "
+                "weights that were saved with it, or make the layer from a TextDecoder."
+            )
         return self._decoder
 
     def call(self, logits: Any, mask: Any = None) -> tf.Tensor:
@@ -88,10 +92,9 @@ class TextDecode(Layer):
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
         self._check_mask("logits", mask)
-        if isinstance(self._decoder, _Stored) and not tf.executing_eagerly():
+        if isinstance(self._decoder, _Stored) and is_inferring_shapes():
             # Keras traces a layer inside another for its shapes, before it loads the weights.
-            with tf.control_dependencies([tf.Assert(False, [self._why_it_waits()])]):
-                return tf.fill(tf.shape(logits)[:1], "")
+            return tf.fill(tf.shape(logits)[:1], "")
         decoder = self.decoder
         agree_on_blank(logits, decoder.blank_index, self, "reader")
         frames = to_keras_frames(logits, mask, decoder.blank_index, "float32")
@@ -153,12 +156,6 @@ class TextDecode(Layer):
         if model._fingerprint != stored.fingerprint:
             raise ValueError(f"The file holds another language model than {self.name} had.")
         self._decoder = restore_decoder(stored.settings, model)
-
-    def _why_it_waits(self) -> str:
-        return (
-            f"{self.name} was made from a config, which holds no language model. Load the weights "
-            "that were saved with it, or make the layer from a TextDecoder."
-        )
 
 
 def _is_writing_h5() -> bool:

@@ -30,6 +30,7 @@ def interruptibly(job: Callable[[], _Result], steps: Callable[[], float]) -> _Re
         not tf.executing_eagerly()
         or steps() < _LONG_JOB
         or threading.current_thread() is not threading.main_thread()
+        or not threading.main_thread().is_alive()  # Python is exiting, and starts no thread.
     ):
         return job()
     stop = ctypes.c_int32(0)

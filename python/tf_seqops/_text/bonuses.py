@@ -9,7 +9,7 @@ import numpy as np
 BONUS_UNIT = 2.0**-18
 """The op's tables hold bonuses as whole numbers of these."""
 
-# More than this would overturn a letter of which a model is sure.
+# A model is seldom wrong about a letter that leads by more than this.
 _LARGEST_BONUS = 10.0
 
 
@@ -26,13 +26,14 @@ def hotword_bonus(letters: str, hotwords: int) -> float:
     return min(max(odds, size / 2), _LARGEST_BONUS)
 
 
-def unknown_word_costs(words: Sequence[str], log_probs: np.ndarray) -> tuple[float, float]:
-    """Returns the log10 probability of an unknown word, and what each of its letters adds to that.
+def unknown_word_costs(words: Sequence[str], log_probs: np.ndarray) -> dict[str, float]:
+    """Returns the op's attributes for the words that a model lacks.
 
-    About half of a model's words were seen once, so the median stands for a rare word. Spelling it
-    costs what the model's own words do for each character. That cost says "this is probably no
-    word", which holds only as far as the model has seen the language. The share of its commoner
-    half measures that, as Good and Turing's estimate does.
+    About half of a model's words were seen once, so the median stands for a rare word. That pays
+    for the first half of an average word. Each further letter costs what the model's own words do
+    for a character, so that it hardly pays to join two words. This cost says "probably no word",
+    which holds only as far as the model has seen the language. The share of its commoner half
+    measures that, as Good and Turing's estimate does.
 
     Args:
         words: The model's words, without its markers.
@@ -41,6 +42,10 @@ def unknown_word_costs(words: Sequence[str], log_probs: np.ndarray) -> tuple[flo
     log_probs = log_probs.astype(np.float64)
     shares = 10.0 ** (log_probs - log_probs.max())
     shares /= shares.sum()
-    per_character = shares @ log_probs / (shares @ [len(word) + 1 for word in words])
+    characters = shares @ [len(word) + 1 for word in words]
     coverage = np.sort(shares)[len(shares) // 2 :].sum()
-    return float(np.median(log_probs)), float(coverage * per_character)
+    return {
+        "rare_log_prob": float(np.median(log_probs)),
+        "free_letters": float(characters / 2),
+        "letter_log_prob": float(coverage * (shares @ log_probs) / characters),
+    }

@@ -95,7 +95,7 @@ class TextDecoder(native.HoldsTables):
         from_logits: bool | None = None,
     ) -> None:
         given = {name: x for name, x in locals().items() if name in Settings.__annotations__}
-        self._build(Settings(**given), language_model)
+        self._build(Settings(**given, pattern_is_rusts=False), language_model)
 
     def _build(self, settings: Settings, language_model: NGramModel | None) -> None:
         native.require_library("TextDecoder")
@@ -272,11 +272,15 @@ class TextDecoder(native.HoldsTables):
             settings: Any arguments of the constructor. A change of only numbers is immediate.
         """
         known = {**self._settings.as_dict(), "language_model": self._language_model}
-        if unknown := settings.keys() - known.keys():
+        if unknown := settings.keys() - (known.keys() - {"pattern_is_rusts"}):
             raise TypeError(f"TextDecoder has no argument {min(unknown)}.")
-        if self._settings.needs_other_tables(settings):
-            return TextDecoder(**known | settings)
         decoder = TextDecoder.__new__(TextDecoder)
+        if self._settings.needs_other_tables(settings):
+            known["pattern_is_rusts"] &= "pattern" not in settings
+            known |= settings
+            model = known.pop("language_model")
+            decoder._build(Settings(**known), model)
+            return decoder
         decoder._assemble(
             self._settings.with_search(**settings),
             self._vocabulary,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_seqops._text.pattern_syntax import PlainPattern, to_plain
+from tf_seqops._text.pattern_syntax import PlainPattern, as_rust_reads_it, to_plain
 from tf_seqops._text.settings import Settings
 
 _MOST_SECONDS = 10
@@ -22,7 +22,9 @@ def pattern_table(settings: Settings, alphabet: list[str]) -> np.ndarray:
     pattern = settings.pattern
     if pattern is None:
         return np.zeros([0, 2], np.int32)
-    plain = to_plain(pattern, "".join(alphabet), plus_repeats=settings.was_stored)
+    plain = (as_rust_reads_it if settings.pattern_is_rusts else to_plain)(
+        pattern, "".join(alphabet)
+    )
     symbols, columns = np.unique(list(plain.symbols), return_inverse=True)
     table = _without_dead_ends(_automaton(pattern, plain._replace(symbols="".join(symbols))))
     if not table[0, 0] and np.all(table[0, 1:] < 0):

@@ -39,17 +39,16 @@ class PlainPattern(NamedTuple):
     """The symbol of each letter of the alphabet."""
 
 
-def to_plain(pattern: str, alphabet: str, plus_repeats: bool = False) -> PlainPattern:
+def to_plain(pattern: str, alphabet: str) -> PlainPattern:
     """Raises `ValueError` for what an automaton cannot do.
 
     Args:
         pattern: In the syntax of Python's `re`.
         alphabet: All letters that a text can have.
-        plus_repeats: Whether a `+` after a repeat is one more repeat, as stored decoders read it.
     """
     try:
         tree = _parser.parse(pattern)
-        writer = _Writer(pattern, alphabet, plus_repeats)
+        writer = _Writer(pattern, alphabet)
         parts = writer.write(tree, tree.state.flags)
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"pattern {pattern!r} is no regular expression: {error}.") from None
@@ -65,10 +64,16 @@ def to_plain(pattern: str, alphabet: str, plus_repeats: bool = False) -> PlainPa
     return PlainPattern(expression, "".join(symbols.values()))
 
 
+def as_rust_reads_it(pattern: str, alphabet: str) -> PlainPattern:
+    """Version 0.2.0 gave a pattern to Rust's engine, so those that it stored keep that meaning."""
+    line = re.sub(r"\\.", lambda m: {r"\A": "^", r"\Z": "$"}.get(m[0], m[0]), pattern)
+    ends_any_comment = "\n" * bool(re.compile(pattern).flags & re.VERBOSE)
+    return PlainPattern(line + ends_any_comment, alphabet)
+
+
 class _Writer(NamedTuple):
     pattern: str
     alphabet: str
-    plus_repeats: bool
 
     def write(self, nodes: Any, flags: int) -> list[str | frozenset[str]]:
         """Returns the syntax of a sequence, with the letters of each set in that set's place."""
@@ -89,13 +94,10 @@ class _Writer(NamedTuple):
         if kind == "BRANCH":
             choices = [part for choice in value[1] for part in ["|", *self.write(choice, flags)]]
             return ["(?:", *choices[1:], ")"]
-        if kind in ("MAX_REPEAT", "MIN_REPEAT") or (
-            kind == "POSSESSIVE_REPEAT" and self.plus_repeats
-        ):
+        if kind in ("MAX_REPEAT", "MIN_REPEAT"):
             least, most, inner = value
             counts = f"{{{least},{'' if most == _parser.MAXREPEAT else most}}}"
-            again = "+" * (kind == "POSSESSIVE_REPEAT")
-            return ["(?:(?:", *self.write(inner, flags), f"){counts}){again}"]
+            return ["(?:", *self.write(inner, flags), f"){counts}"]
         raise ValueError(
             f"pattern {self.pattern!r} has {_REFUSED.get(kind, kind)}, which the decoder cannot "
             "follow."

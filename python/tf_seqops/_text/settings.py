@@ -46,8 +46,9 @@ class Settings:
     hotword_score: float | None
     beam_width: int | None
     beam_threshold: float | None
-    # Version 0.2.0 stored no value for it.
+    # Version 0.2.0 stored neither of these, and behaved as their defaults do.
     from_logits: bool | None = True
+    pattern_is_rusts: bool = True
     was_stored: bool = dataclasses.field(default=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -103,10 +103,8 @@ def _read_model(
             missing = [words[i] for i in np.flatnonzero(real & ~spellable)]
             raise _unspellable("language model", missing, int(real.sum()), settings, vocabulary)
         if settings.unknown_offset is None:
-            rare, letter = unknown_word_costs(
-                list(itertools.compress(words, real)), log_probs[real]
-            )
-            log_probs[0], attributes = rare, {"rare_log_prob": rare, "letter_log_prob": letter}
+            attributes = unknown_word_costs(list(itertools.compress(words, real)), log_probs[real])
+            log_probs[0] = attributes["rare_log_prob"]
         if vocabulary.class_is_word:
             is_long = np.array([len(word) > 1 for word in words])
             if np.average((is_long & ~spellable)[real], weights=weights) > _LEAST_SPELLABLE:

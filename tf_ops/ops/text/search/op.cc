@@ -45,15 +45,16 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op = new Op{
-      "SeqOps>TextSearch",
-      {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters, kPieceLimits,
-       kLanguageModel, kWords, kWordLogProbs, kHotNodes, kPhrases,
-       kPhraseProgress, kPattern, kWeights},
-      {kTokens, kScores},
-      {ctc::kTimeMajor, ctc::kBlankIndex, kBeamWidth, kTopPaths, kHasLexicon,
-       kClassIsWord, kRareLogProb, kLetterLogProb, kRefuseProbabilities},
-      Infer};
+  static const Op* const op =
+      new Op{"SeqOps>TextSearch",
+             {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters,
+              kPieceLimits, kLanguageModel, kWords, kWordLogProbs, kHotNodes,
+              kPhrases, kPhraseProgress, kPattern, kWeights},
+             {kTokens, kScores},
+             {ctc::kTimeMajor, ctc::kBlankIndex, kBeamWidth, kTopPaths,
+              kHasLexicon, kClassIsWord, kRareLogProb, kFreeLetters,
+              kLetterLogProb, kRefuseProbabilities},
+             Infer};
   return *op;
 }
 
@@ -77,6 +78,7 @@ Settings Settings::Read(const Call& call) {
           {pattern.As<const int32_t>(), pattern.shape[0], pattern.shape[1]},
           weights,
           call[kRareLogProb],
+          call[kFreeLetters],
           call[kLetterLogProb],
           call[kBeamWidth],
           call[kTopPaths],
@@ -89,7 +91,7 @@ Status Settings::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(vocabulary.CheckValues());
   for (const double weight :
        {weights.alpha, weights.beta, weights.unknown_offset,
-        weights.hotword_score, rare_log_prob, letter_log_prob}) {
+        weights.hotword_score, rare_log_prob, free_letters, letter_log_prob}) {
     if (!(std::abs(weight) <= kLargestWeight)) return Damaged(kWeights);
   }
   if (!(weights.beam_threshold >= 0)) return Damaged(kWeights);

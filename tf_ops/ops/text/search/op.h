@@ -86,10 +86,12 @@ inline constexpr Attr<int64_t> kBeamWidth = {"beam_width", 100};
 inline constexpr Attr<int64_t> kTopPaths = {"top_paths", 1};
 // Whether only the words in the trie are allowed.
 inline constexpr Attr<bool> kHasLexicon = {"has_lexicon", false};
-// The log10 probability, with no context, of a word that the model lacks. With
-// 0, it is the model's own 1-gram for unknown words.
+// The log10 probability of a word that the model lacks, which its context can
+// only lower. With 0, the model's own n-grams for unknown words count instead.
 inline constexpr Attr<float> kRareLogProb = {"rare_log_prob", 0};
-// What each letter of such a word adds to that, unless it is a hotword's.
+// Unless the word is a hotword's, each letter after the first free_letters adds
+// letter_log_prob to that.
+inline constexpr Attr<float> kFreeLetters = {"free_letters", 0};
 inline constexpr Attr<float> kLetterLogProb = {"letter_log_prob", 0};
 
 // [B, top_paths, T] Tokens that spell each text, padded with -1.
@@ -113,7 +115,7 @@ struct Settings {
   View<const float> phrase_progress;
   Matrix<const int32_t> pattern;
   Weights weights;
-  double rare_log_prob, letter_log_prob;
+  double rare_log_prob, free_letters, letter_log_prob;
   int64_t beam_width, top_paths;
   bool has_lexicon, class_is_word;
 };

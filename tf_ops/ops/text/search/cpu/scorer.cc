@@ -104,7 +104,11 @@ void Scorer::Sharpen(Prefix& prefix) {
 
 uint64_t Scorer::FutureOf(const Prefix& prefix) const {
   const uint64_t states = uint64_t(prefix.phrase) << 32 | prefix.pattern;
-  const uint64_t word = uint64_t(prefix.spacing) << 32 | uint32_t(prefix.node);
+  // After the free letters, the next one costs the same in any word.
+  const uint64_t letters =
+      std::clamp<double>(std::ceil(settings_.free_letters), 0, prefix.letters);
+  const uint64_t word =
+      (letters << 2 | int(prefix.spacing)) << 32 | uint32_t(prefix.node);
   return Mix(Mix(prefix.tail, 0), word) +
          Mix(history_keys_[prefix.history] * kGoldenRatio, states);
 }
@@ -219,6 +223,7 @@ bool Scorer::EndWord(Prefix& prefix) {
     double log_prob = answer.log_prob;
     if (word <= 0) {
       log_prob -= models_unknown_;  // That leaves the effect of the context.
+      if (settings_.rare_log_prob != 0) log_prob = std::min(log_prob, 0.0);
       log_prob += word == WordNode::kUnknownHotword
                       ? rare_log_prob_
                       : UnknownLogProb(prefix.letters);

@@ -151,7 +151,9 @@ class Scorer {
   TokenFacts Describe(View<const Letter> piece);
   // The log10 probability of an unknown word with no context.
   double UnknownLogProb(int32_t letters) const {
-    return unknown_log_prob_ + settings_.letter_log_prob * letters;
+    return unknown_log_prob_ +
+           settings_.letter_log_prob *
+               std::max(letters - settings_.free_letters, 0.0);
   }
   bool IsHot(const Prefix& prefix) const {
     return prefix.node > 0 && settings_.words[prefix.node].hot >= 0;

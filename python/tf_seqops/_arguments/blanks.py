@@ -1,0 +1,66 @@
+"""Makes the classes that share some logits agree on the blank.
+
+Each has a `blank_index` of its own, and nothing fails if they differ: the loss may fall to 0 while
+every decoding is wrong. So a class leaves its blank on the tensor, as Keras does a mask.
+"""
+
+from typing import Any, Literal, NamedTuple
+
+import tensorflow as tf
+
+from tf_seqops._arguments.masks import mask_of
+
+Role = Literal["padding", "loss", "reader"]
+
+_ATTRIBUTE = "_seqops_blanks"
+
+
+class _Claim(NamedTuple):
+    user: str
+    blank_index: int
+    classes: int | None
+
+
+def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> None:
+    """Raises if a class in another role has taken these logits to have another blank."""
+    if not isinstance(logits, tf.Tensor) or logits.shape.rank != 3:
+        return
+    classes, claims = logits.shape[2], _claims_on(logits)
+    own = _Claim(type(user).__name__, blank_index, classes)
+    for other_role, other in claims.items():
+        index = other.blank_index
+        # Without the number of classes, only indices from the same end can be compared.
+        comparable = classes or (index < 0) == (blank_index < 0)
+        same = index % classes == blank_index % classes if classes else index == blank_index
+        if other_role != role and comparable and not same:
+            raise ValueError(
+                f"{own.user} has blank_index={blank_index}, but {other.user} has "
+                f"blank_index={index} for the same logits. Give both the same."
+            )
+    # A program may well try an eager tensor with one decoder after another.
+    if role != "reader" or tf.is_symbolic_tensor(logits):
+        setattr(logits, _ATTRIBUTE, claims | {role: own})
+    if role == "padding":  # Its own new mask goes on through later layers.
+        setattr(mask_of(logits), _ATTRIBUTE, {role: own})
+
+
+def pass_blank_on(source: Any, copy: tf.Tensor) -> None:
+    """Gives a copy of some logits what is known of their blank."""
+    if claims := _claims_on(source):
+        setattr(copy, _ATTRIBUTE, claims)
+
+
+def refuse_unread_mask(logits: Any, logit_length: Any, remedy: str = "") -> None:
+    """Raises if padding that only a Keras mask shows would count as frames."""
+    if logit_length is None and mask_of(logits) is not None and "padding" not in _claims_on(logits):
+        raise ValueError(
+            "logits has a Keras mask, which this function does not read, so its padding would "
+            f"count. Give logit_length.{remedy}"
+        )
+
+
+def _claims_on(logits: Any) -> dict[Role, _Claim]:
+    # A mask may have gone on to the logits of another head, which has other classes.
+    of_mask = getattr(mask_of(logits), _ATTRIBUTE, {})
+    same = {role: claim for role, claim in of_mask.items() if claim.classes == logits.shape[-1]}
+    return {**same, **getattr(logits, _ATTRIBUTE, {})}
