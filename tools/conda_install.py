@@ -5,43 +5,29 @@ Python while it shuts down.
 """
 
 import asyncio
+import json
 import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 _CHANNEL = "conda-forge"
-# Later files overrule earlier ones, as they do for conda and mamba.
-_SETTINGS_FILES = [
-    "/etc/conda/.condarc",
-    "/etc/conda/condarc",
-    "~/.config/conda/.condarc",
-    "~/.conda/.condarc",
-    "~/.condarc",
-    "~/.mambarc",
-    "$CONDARC",
-    "$MAMBARC",
-]
 
 
 def find_channel() -> str:
     """Returns the user's mirror of conda-forge, or else its plain name."""
-    settings: dict[str, Any] = {}
-    for name in _SETTINGS_FILES:
-        path = Path(os.path.expandvars(name)).expanduser()
-        if path.is_file():
-            with path.open("rb") as file:
-                settings |= yaml.safe_load(file) or {}
-    alias = os.environ.get("CONDA_CHANNEL_ALIAS") or os.environ.get("MAMBA_CHANNEL_ALIAS")
-    base = alias or (settings.get("custom_channels") or {}).get(_CHANNEL)
-    listed = [url for url in settings.get("channels") or [] if f"/{_CHANNEL}/" in f"{url}/"]
-    mirrors = (settings.get("mirrored_channels") or {}).get(_CHANNEL) or listed
-    if mirrors and not base:
-        return os.path.expandvars(str(mirrors[0]))
-    base = base or settings.get("channel_alias")
-    return f"{os.path.expandvars(base).rstrip('/')}/{_CHANNEL}" if base else _CHANNEL
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
+        return f"{alias.rstrip('/')}/{_CHANNEL}"
+    programs = map(shutil.which, ["micromamba", "mamba", os.environ.get("CONDA_EXE", "conda")])
+    program = next(filter(None, programs), None)
+    if program is None:
+        return _CHANNEL
+    # It knows where its settings are. Any mirror that they list comes after the plain name.
+    settings = os.environ | {"CONDA_CHANNELS": _CHANNEL}
+    info = json.loads(subprocess.check_output([program, "info", "--json"], env=settings))
+    folders = [url.rpartition("/")[0] for url in info["channels"]]
+    return next((url for url in reversed(folders) if url.endswith(f"/{_CHANNEL}")), _CHANNEL)
 
 
 async def install(prefix: str, downloads: str, subdir: str, *specs: str) -> None:

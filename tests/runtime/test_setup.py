@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -27,10 +28,12 @@ def resolve(*arguments, requirements=""):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("python", PYTHONS)
-def test_the_package_and_its_tools_resolve_on_every_python_that_it_claims(python):
-    for file in "requirements-dev.txt", "pyproject.toml":
-        assert "\ntensorflow==" in resolve(f"--python-version={python}", file)
+def test_the_package_and_its_tools_resolve_on_every_python_that_it_claims():
+    versions = [f"--python-version={python}" for python in PYTHONS]
+    with ThreadPoolExecutor(len(versions)) as pool:  # They wait for the network.
+        for file in "requirements-dev.txt", "pyproject.toml":
+            for resolved in pool.map(resolve, versions, [file] * len(versions)):
+                assert "\ntensorflow==" in resolved
 
 
 @pytest.mark.slow
@@ -45,7 +48,7 @@ def test_another_system_builds_a_wheel_with_no_toolchain(system, tmp_path):
     code = f"""
         import platform, sys
         platform.system = lambda: {system!r}
-        sys.modules.update(fcntl=None, rattler=None, yaml=None)
+        sys.modules.update(fcntl=None, rattler=None)
         from hatchling.build import build_wheel
         build_wheel({str(tmp_path)!r})
     """
@@ -60,30 +63,29 @@ def test_another_system_builds_a_wheel_with_no_toolchain(system, tmp_path):
 MIRROR = "https://mirror.example/conda"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("condarc", "variable", "channel"),
+    "condarc",
     [
-        ("", "", "conda-forge"),
-        ("channels: [defaults, conda-forge]", "", "conda-forge"),
-        (f"channel_alias: {MIRROR}/", "", None),
-        (
-            f"channel_alias: https://other.example\r\ncustom_channels:\r\n  conda-forge: {MIRROR}",
-            "",
-            None,
-        ),
-        (f"channels: [{MIRROR}/main, {MIRROR}/conda-forge]", "", None),
-        (f"mirrored_channels:\n  conda-forge: [{MIRROR}/conda-forge]", "", None),
-        ("channel_alias: https://other.example", MIRROR, None),
+        f"channel_alias: {MIRROR}/",
+        f"channel_alias: https://other.example\r\ncustom_channels:\r\n  conda-forge: {MIRROR}",
+        f"channels: [{MIRROR}/main, {MIRROR}/conda-forge]",
     ],
 )
-def test_the_users_conda_mirror_is_used(condarc, variable, channel, tmp_path, monkeypatch):
+def test_the_users_conda_mirror_is_used(condarc, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(toolchain.provide(["micromamba"]) / "bin"))
     (tmp_path / ".condarc").write_text(condarc)
-    files = [name for name in conda_install._SETTINGS_FILES if name.startswith("~")]
-    monkeypatch.setattr(conda_install, "_SETTINGS_FILES", files)
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("CONDA_CHANNEL_ALIAS", variable)
-    monkeypatch.delenv("MAMBA_CHANNEL_ALIAS", raising=False)
-    assert conda_install.find_channel() == (channel or f"{MIRROR}/conda-forge")
+    monkeypatch.delenv("CONDA_CHANNEL_ALIAS", raising=False)
+    assert conda_install.find_channel() == f"{MIRROR}/conda-forge"
+
+
+def test_without_conda_only_the_environment_names_a_mirror(monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+    monkeypatch.delenv("CONDA_CHANNEL_ALIAS", raising=False)
+    assert conda_install.find_channel() == "conda-forge"
+    monkeypatch.setenv("CONDA_CHANNEL_ALIAS", f"{MIRROR}/")
+    assert conda_install.find_channel() == f"{MIRROR}/conda-forge"
 
 
 @pytest.mark.slow
