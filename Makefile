@@ -10,7 +10,7 @@ BUILDIFIER = $(shell $(BIN)/python -c \
 PYTEST = $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --durations=10
 BAZEL_FILES = BUILD WORKSPACE tf_ops third_party
 
-.PHONY: build configure environment test test-all sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
+.PHONY: build configure environment test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
 
 build: configure
 	$(BIN)/bazel build $(CONFIG) //:library //:stable_library
@@ -35,7 +35,11 @@ test: build
 
 # Those, and then the slow ones.
 test-all: test
-	$(PYTEST) -m 'slow and not (large or cuda_build)'
+	$(PYTEST) -m 'slow and not (exhaustive or large or cuda_build)'
+
+# The rest of the portable path's matrix, which tests/support/matrix.py describes.
+test-exhaustive: build
+	$(PYTEST) -m exhaustive
 
 sanitize: configure
 	$(BIN)/bazel test --config=asan //tf_ops/...
@@ -77,6 +81,7 @@ lint: environment
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BUILDIFIER) -mode=check -r $(BAZEL_FILES)
 

@@ -42,6 +42,13 @@ configured_repository(
 )
 
 configured_repository(
+    name = "fast_float",
+    build_file = "//third_party:fast_float.BUILD",
+    entries = ["include/fast_float"],
+    variable = "SEQOPS_LIBRARIES_DIR",
+)
+
+configured_repository(
     name = "googletest",
     build_file = "//third_party:googletest.BUILD",
     entries = [

@@ -17,7 +17,7 @@ config_setting(
 seqops_shared_library(
     name = "libseqops.so",
     deps = [
-        "//tf_ops/adapters/c_api:library_info",
+        "//tf_ops/adapters/c_api",
         "//tf_ops/adapters/c_api/text",
         "//tf_ops/adapters/tensorflow:on_load",
         "//tf_ops/ops:cpu_kernels",
@@ -32,8 +32,7 @@ seqops_shared_library(
     name = "libseqops_stable.so",
     tensorflow = "//tf_ops/adapters/tensorflow_c:stubs",
     deps = [
-        "//tf_ops/adapters/c_api:library_info",
-        "//tf_ops/adapters/c_api:plan",
+        "//tf_ops/adapters/c_api",
         "//tf_ops/adapters/c_api/text",
         "//tf_ops/adapters/tensorflow_c:on_load",
         "//tf_ops/ops:cpu_kernels",

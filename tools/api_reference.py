@@ -19,8 +19,8 @@ _LINE_WIDTH = 88
 class Page(NamedTuple):
     title: str
     introduction: str
-    names: str
-    """The public names, with spaces between them. A module stands for all of its own."""
+    sources: str
+    """The folders and modules whose public names it has, with spaces between them."""
 
 
 PAGES = {
@@ -28,23 +28,22 @@ PAGES = {
         "CTC functions",
         "These are **time-major** by default, as TensorFlow's are. For a Keras model's logits, pass"
         " `logits_time_major=False`.",
-        "ctc_loss ctc_greedy_decode ctc_beam_search_decode Decoded ctc_align Alignment"
-        " ctc_confidences edit_distance",
+        "_ctc _edit_distance",
     ),
     "text.md": Page(
         "Text decoder and language models",
         "These take batch-major logits. [Text in detail](../text.md) explains their settings.",
-        "TextDecoder Transcripts TextStream NGramModel",
+        "_text _vocabulary _ngram",
     ),
     "pooling.md": Page(
         "Pooling",
         "[Pool sentence embeddings](../guides/embeddings.md) shows this in use.",
-        "masked_mean",
+        "_pooling",
     ),
     "beam_search.md": Page(
         "Beam search",
         "[Generate with beam search](../guides/generation.md) shows these in use.",
-        "beam_search Beams tile_batch gather_tree gather_tree_from_array",
+        "_beams",
     ),
     "keras.md": Page(
         "Keras classes",
@@ -60,7 +59,7 @@ PAGES = {
     "runtime.md": Page(
         "Run time",
         "[Deployment](../deployment.md) says when you need these.",
-        "portable runtime_info library_path",
+        "_runtime",
     ),
 }
 _PREFACE = (
@@ -79,11 +78,13 @@ def load_package() -> Any:
 
 
 def names_on(page: Page, package: Any) -> Iterator[str]:
-    for name in page.names.split():
-        if package[name].is_module:
-            yield from (f"{name}.{member}" for member in package[name].exports)
-        else:
-            yield name
+    """They keep the order of `__all__`."""
+    for source in page.sources.split():
+        for name in package.exports:
+            if name == source:
+                yield from (f"{name}.{member}" for member in package[name].exports)
+            elif package[name].canonical_path.startswith(f"tf_seqops.{source}."):
+                yield name
 
 
 def render(page: Page, package: Any) -> str:
@@ -113,7 +114,8 @@ def _entry(name: str, item: Any) -> Iterator[str]:
     constructor = item.members["__init__"] if takes_arguments else None
     yield from _describe(f"tf_seqops.{name}", constructor, item.docstring)
 
-    members = [x for x in item.members.values() if x.docstring and not x.is_private]
+    inherited = [x for x in item.inherited_members.values() if x.name == "update_state"]
+    members = [x for x in [*item.members.values(), *inherited] if x.docstring and not x.is_private]
     if fields := [(x.name, x.docstring.value) for x in members if x.is_attribute]:
         yield _table("Attribute", fields)
     for method in members:

@@ -71,7 +71,7 @@ def _cpu_only(environment: Environment, wheel: Path) -> str:
     environment.install(f"tensorflow-cpu=={tensorflows.VERSIONS[-1]}")
     environment.install("--no-deps", wheel)
     environment.python("-m", "tf_seqops")
-    environment.install("outlines-core", "tqdm")
+    environment.install("tqdm", "xopen")
     return environment.check()
 
 

@@ -21,7 +21,7 @@ _X86_COMPILER = ("gxx_linux-64 ==10.4.0", "libstdcxx-ng 10.*", "sysroot_linux-64
 _ARM_COMPILER = ("gxx_linux-aarch64 >=13.4,<15", "sysroot_linux-aarch64 ==2.17")
 COMPILERS = {"x86_64": _X86_COMPILER, "aarch64": _ARM_COMPILER}
 # Newer builds of GoogleTest need a newer C++ runtime than that compiler links.
-LIBRARIES = ("libhwy ==1.3.0", "gtest ==1.11.0")
+LIBRARIES = ("libhwy ==1.3.0", "gtest ==1.11.0", "fast_float ==8.1.0")
 # TensorFlow's wheels use CUDA 12, and CUDA 13 has dropped sm_60 and sm_70.
 CUDA = ("cuda-nvcc-impl 12.6.*", "cuda-cuobjdump 12.6.*", "cuda-cudart-static 12.6.*")
 BUILDIFIER = ("buildifier ==8.5.1",)
@@ -73,8 +73,8 @@ def provide_compiler(machine: str) -> dict[str, Path]:
 
 
 def _install(specs: Sequence[str], prefix: Path, subdir: str) -> None:
-    if not all(map(importlib.util.find_spec, ["rattler", "yaml"])):
-        raise SetupError("Installing the toolchain needs `pip install py-rattler pyyaml`.")
+    if importlib.util.find_spec("rattler") is None:
+        raise SetupError("Installing the toolchain needs `pip install py-rattler`.")
     places = [str(prefix), str(cache_dir() / "downloads"), subdir]
     command = [sys.executable, str(_ROOT / "tools" / "conda_install.py"), *places, *specs]
     process = subprocess.run(command, capture_output=True, text=True, check=False)

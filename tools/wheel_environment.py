@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tf_seqops._op_table import TABLE, Entry
+from tf_seqops._runtime.examples import Example, find_examples
 from tools import toolchain
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -25,28 +25,30 @@ print("Python", sys.version.split()[0], "TensorFlow", tf.__version__, "Keras", k
 """
 
 
-def tests_of(entry: Entry) -> list[Path]:
-    """Returns an op's own tests: tests/ctc/test_loss*.py for the twin in _ctc/loss_portable.py."""
-    _, package, module = entry.twin.__module__.split(".")
-    folder = ROOT / "tests" / package.removeprefix("_")
-    return sorted(folder.glob(f"test_{module.removesuffix('_portable')}*.py"))
+def tests_of(example: Example) -> list[Path]:
+    """Returns a family's own tests, such as tests/ctc/test_loss*.py for _ctc/loss_portable.py."""
+    family = example.call.__module__.split(".")[1]
+    twins = (ROOT / "python" / "tf_seqops" / family).glob("*_portable.py")
+    patterns = (f"test_{twin.stem.removesuffix('_portable')}*.py" for twin in twins)
+    folder = ROOT / "tests" / family.removeprefix("_")
+    return sorted(file for pattern in patterns for file in folder.glob(pattern))
 
 
 def core_tests(keras_3: bool = True) -> list[Path]:
     """Returns the tests that run in each environment: every op's own, and the Keras classes'."""
     names = "layers", "loss", "metrics", "masks"
     keras = [ROOT / "tests" / "keras" / f"test_{name}.py" for name in names if keras_3]
-    return [*sorted({file for entry in TABLE.values() for file in tests_of(entry)}), *keras]
+    return [*sorted({file for x in find_examples().values() for file in tests_of(x)}), *keras]
 
 
 def assert_self_check_passed(text: str, library: str) -> None:
     """Requires that `python -m tf_seqops` has passed every op in each of its types and modes."""
     assert f"library: {library}" in text, text
-    for name, entry in TABLE.items():
-        for dtype, mode in itertools.product(
-            entry.dtypes, ["graph", *["xla"] * (library == "full")]
-        ):
-            assert re.search(rf"^{name} +{dtype.name} .* {mode} +ok$", text, re.MULTILINE), text
+    for name, example in find_examples().items():
+        dtypes = "int32 int64" if example.arrays[0].integers else "float32 float16 bfloat16"
+        modes = ["graph", *["xla"] * (library == "full")]
+        for dtype, mode in itertools.product(dtypes.split(), modes):
+            assert re.search(rf"^{name} +{dtype} .* {mode} +ok$", text, re.MULTILINE), text
     assert len(re.findall("^text .* ok$", text, re.MULTILINE)) == 3, text
 
 
@@ -99,13 +101,15 @@ class Environment:
         versions = self.versions()
         if not tests:
             return versions
-        self.install("pytest")
+        self.install("outlines-core", "pytest")
         keras_3 = "Keras 2." not in versions
         chosen = "kernel and not 4000" + " and not xla" * (self.quick or library == "stable")
-        texts = [ROOT / "tests" / "text" / f"test_{name}.py" for name in ("decoder", "serving")]
+        texts = [
+            ROOT / "tests" / "text" / f"test_{name}.py" for name in ("decoder", "stream", "serving")
+        ]
         outputs = [
             self.python(*PYTEST, "-k", chosen, *core_tests(keras_3)),
-            self.python(*PYTEST, *texts[: 1 + keras_3], "-m", "not (slow or large)"),
+            self.python(*PYTEST, *texts[: 2 + keras_3], "-m", "not (slow or large)"),
         ]
         if not keras_3:
             keras_2 = ROOT / "tests" / "keras" / "test_keras2.py"

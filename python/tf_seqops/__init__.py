@@ -18,44 +18,25 @@ from tf_seqops._beams.tile_batch import tile_batch
 from tf_seqops._ctc.align import Alignment, ctc_align
 from tf_seqops._ctc.beam import ctc_beam_search_decode
 from tf_seqops._ctc.confidences import ctc_confidences
-from tf_seqops._ctc.decoded import Decoded
+from tf_seqops._ctc.frames import Decoded
 from tf_seqops._ctc.greedy import ctc_greedy_decode
 from tf_seqops._ctc.loss import ctc_loss
+from tf_seqops._edit_distance.edit_distance import edit_distance
+from tf_seqops._ngram.model import NGramModel
 from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._runtime.dispatch import portable
 from tf_seqops._runtime.library import library_path, runtime_info
 from tf_seqops._text.decoder import TextDecoder
-from tf_seqops._text.edit_distance import edit_distance
-from tf_seqops._text.ngram import NGramModel
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
 
 __version__ = "0.3.0"
 
-__all__ = [
-    "Alignment",
-    "Beams",
-    "Decoded",
-    "NGramModel",
-    "TextDecoder",
-    "TextStream",
-    "Transcripts",
-    "beam_search",
-    "compat",
-    "ctc_align",
-    "ctc_beam_search_decode",
-    "ctc_confidences",
-    "ctc_greedy_decode",
-    "ctc_loss",
-    "edit_distance",
-    "gather_tree",
-    "gather_tree_from_array",
-    "layers",
-    "library_path",
-    "losses",
-    "masked_mean",
-    "metrics",
-    "portable",
-    "runtime_info",
-    "tile_batch",
-]
+# The reference lists each family's names in this order.
+__all__ = [  # noqa: RUF022
+    "ctc_loss", "ctc_greedy_decode", "ctc_beam_search_decode", "Decoded",
+    "ctc_align", "Alignment", "ctc_confidences", "edit_distance", "masked_mean",
+    "beam_search", "Beams", "tile_batch", "gather_tree", "gather_tree_from_array",
+    "TextDecoder", "Transcripts", "TextStream", "NGramModel",
+    "portable", "runtime_info", "library_path", "compat", "layers", "losses", "metrics",
+]  # fmt: skip

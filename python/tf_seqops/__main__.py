@@ -3,79 +3,83 @@
 import functools
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-import tf_seqops
-from tf_seqops._op_table import TABLE, Entry, reads_text
+from tf_seqops._ngram.model import NGramModel
+from tf_seqops._ngram.table import build_table
 from tf_seqops._runtime import library
-from tf_seqops._runtime.dispatch import use_kernels
+from tf_seqops._runtime.dispatch import portable, use_kernels
+from tf_seqops._runtime.examples import Example, find_examples
+from tf_seqops._text.decoder import TextDecoder
 
 # The 16-bit types may differ by two units in the last place. float32 gets more, since the two paths
 # sum in different orders.
 _TOLERANCES = {tf.float32: 1e-5, tf.float16: 2e-3, tf.bfloat16: 2e-2, tf.int32: 0, tf.int64: 0}
 
 
-def _arguments(dtype: tf.DType) -> list[tf.Tensor]:
-    """The sizes are odd, to leave a remainder in every vector loop."""
-    random, shape = np.random.default_rng(0), [4, 45, 37]
-    return [
-        tf.cast(random.normal(size=shape), dtype if dtype.is_floating else tf.float32),
-        tf.cast(random.integers(0, shape[2], shape), tf.int32 if dtype.is_floating else dtype),
-        tf.constant([45, 0, 31, 24]),
-    ]
+def _with_gradient(call: Callable[..., Any], first: tf.Tensor, *others: tf.Tensor) -> Any:
+    """Returns a call's results and, if its first is made of floats, the gradient of that."""
+    with tf.GradientTape() as tape:
+        tape.watch([first] * first.dtype.is_floating)
+        results = tf.nest.flatten(call(first, *others))
+    return results + ([tape.gradient(results[0], first)] if results[0].dtype.is_floating else [])
 
 
-def _results(entry: Entry, floats: tf.Tensor, *others: tf.Tensor) -> list[tf.Tensor]:
-    """Returns the results of the entry's call, and its gradient if a kernel computes that."""
-    with tf.GradientTape(watch_accessed_variables=False) as tape:
-        if entry.gradient_op:
-            tape.watch(floats)
-        results = tf.nest.flatten(entry.call(floats, *others))
-    return [*results, *([tape.gradient(results, floats)] if entry.gradient_op else [])]
+def _agree(ours: tf.Tensor, theirs: tf.Tensor) -> bool:
+    a, b = (tensor.numpy().astype(np.float64) for tensor in (ours, theirs))
+    tolerance = _TOLERANCES[theirs.dtype]
+    return a.shape == b.shape and np.allclose(a, b, tolerance, tolerance)
 
 
-def _verdict(
-    check: Callable[..., list[tf.Tensor]], arguments: list[tf.Tensor], expected: list[tf.Tensor]
-) -> str:
-    try:
-        actual = check(*arguments)
-    except tf.errors.OpError as error:
-        return f"FAILED: {error.message}"
-    for ours, theirs in zip(actual, expected, strict=True):
-        tolerance = _TOLERANCES[theirs.dtype]
-        a, b = (tensor.numpy().astype(np.float64) for tensor in (ours, theirs))
-        if ours.shape != theirs.shape or not np.allclose(a, b, tolerance, tolerance):
-            return "FAILED: it differs from the portable path"
-    return "ok"
+def _check(example: Example, dtype: tf.DType) -> Iterator[tuple[str, str]]:
+    """Yields each device and mode, with its verdict."""
+    first, *others = example.arguments(batch=4, time=45)  # Each vector loop has a remainder.
+    arguments = tf.cast(first, dtype), *others
+    with tf.device("CPU"), portable():
+        expected = _with_gradient(example.call, *arguments)
+    jits = [False, True] if library.has_xla else [False]
+    for device, jit in itertools.product(tf.config.list_logical_devices(), jits):
+        function = functools.partial(_with_gradient, example.call)  # A new one reuses no trace.
+        try:
+            with tf.device(device.name):
+                actual = tf.function(function, autograph=False, jit_compile=jit)(*arguments)
+            same = all(map(_agree, actual, expected))
+            verdict = "ok" if same else "FAILED: it differs from the portable path"
+        except tf.errors.OpError as error:
+            verdict = f"FAILED: {error.message}"
+        yield f"{device.name} {'xla' if jit else 'graph':6}", verdict
+
+
+def _check_text(dtype: tf.DType) -> Iterator[tuple[str, str]]:
+    """The text ops have no twins, so here a language model has to settle a doubtful letter."""
+    # Unlike `from_text`, this needs no progress bar, which an install with --no-deps lacks.
+    model = NGramModel(build_table(iter([b"a cab\na bad cab"]), "text", 3))
+    decoder = TextDecoder(["", *" abcd"], language_model=model)
+    cab, dab = (tf.one_hot(decoder.encode([text]), 6) for text in ("a cab", "a dab"))
+    result = decoder(tf.cast(9 * tf.maximum(cab, 1.1 * dab), dtype))
+    is_right = result.text[0] == "a cab" and result.ends.to_list() == [[1, 5]]
+    yield "/device:CPU:0 eager ", "ok" if is_right else "FAILED: it reads the wrong text"
 
 
 def main() -> int:
     """Returns the exit status."""
-    for key, value in tf_seqops.runtime_info().items():
+    for key, value in library.runtime_info().items():
         print(f"{key}: {value}")
     if not use_kernels(tf.float32):
         print("No kernels are in use, so there is nothing to check.")
         return 0
-    verdicts, jits = [], [False, True] if library.has_xla else [False]
-    cases = [(name, dtype) for name, entry in TABLE.items() for dtype in entry.dtypes]
-    for name, dtype in cases:
-        check, arguments = functools.partial(_results, TABLE[name]), _arguments(dtype)
-        with tf.device("CPU"), tf_seqops.portable():
-            expected = check(*arguments)
-        for device, jit in itertools.product(tf.config.list_logical_devices(), jits):
-            # A new function each time, so that no trace is reused.
-            function = tf.function(functools.partial(check), autograph=False, jit_compile=jit)
-            with tf.device(device.name):
-                verdicts.append(_verdict(function, arguments, expected))
-            mode = "xla" if jit else "graph"
-            print(f"{name:22} {dtype.name:9} {device.name} {mode:6} {verdicts[-1]}")
-    for dtype in tf.float32, tf.float16, tf.bfloat16:
-        verdicts.append("ok" if reads_text(dtype) else "FAILED: it reads the wrong text")
-        print(f"{'text':22} {dtype.name:9} /device:CPU:0 {'eager':6} {verdicts[-1]}")
-    return int(any(verdict != "ok" for verdict in verdicts))
+    failed = False
+    for name, example in [*find_examples().items(), ("text", None)]:
+        is_floating = example is None or example.arrays[0].integers is None
+        for dtype in (dtype for dtype in _TOLERANCES if dtype.is_floating == is_floating):
+            for place, verdict in _check(example, dtype) if example else _check_text(dtype):
+                print(f"{name:22} {dtype.name:9} {place} {verdict}")
+                failed |= verdict != "ok"
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -13,23 +13,22 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments import checks, convert, shapes
 from tf_seqops._arguments.probabilities import logarithm
 from tf_seqops._ctc.beam import search_frames, to_beam_sizes
 from tf_seqops._ctc.checks import check_frames
-from tf_seqops._ctc.frames import Frames, label_arguments, to_frames
+from tf_seqops._ctc.frames import Frames, to_frames
 from tf_seqops._ctc.greedy import decode_frames
-from tf_seqops._ctc.labels import to_dense_labels
+from tf_seqops._ctc.labels import Labels, to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
 from tf_seqops._keras import keras2
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import name_scope
+from tf_seqops._runtime import public
 from tf_seqops._stock.axes import length_mask
 
 __all__ = ["ctc_batch_cost", "ctc_decode"]
 
 
-@tf_internals.without_autograph
+@public
 def ctc_batch_cost(y_true: Any, y_pred: Any, input_length: Any, label_length: Any) -> tf.Tensor:
     """Returns the `[B, 1]` CTC losses, in the type of `y_pred`.
 
@@ -48,19 +47,15 @@ def ctc_batch_cost(y_true: Any, y_pred: Any, input_length: Any, label_length: An
         The losses. A label with no alignment has `+inf` and a gradient of 0.
     """
     arguments = y_true, y_pred, input_length, label_length
-    if keras2.is_symbolic(arguments):
-        return keras2.call_in_a_layer(ctc_batch_cost, arguments, {})
-    with name_scope("ctc_batch_cost"):
-        frames, dtype = _to_frames(y_pred, input_length)
-        labels, lengths = to_dense_labels(
-            y_true, _truncate("label_length", label_length), None, frames
-        )
-        frames.check_shapes_with_labels(labels, lengths)
-        losses = loss_of_frames(frames, labels, _without_padding(frames, labels, lengths), False)
-        return tf.cast(tf.expand_dims(losses, 1), dtype)
+    if any(map(keras2.is_symbolic, arguments)):
+        return keras2.call_in_a_layer(ctc_batch_cost, arguments)
+    frames, dtype = _to_frames(y_pred, input_length)
+    labels = to_dense_labels(y_true, _truncate("label_length", label_length), None, frames)
+    labels = labels._replace(label_length=_without_padding(frames, labels))
+    return tf.cast(tf.expand_dims(loss_of_frames(frames, labels, False), 1), dtype)
 
 
-@tf_internals.without_autograph
+@public
 def ctc_decode(
     y_pred: Any, input_length: Any, greedy: bool = True, beam_width: int = 100, top_paths: int = 1
 ) -> tuple[list[tf.Tensor], tf.Tensor]:
@@ -82,25 +77,21 @@ def ctc_decode(
         `[B, labels]` scores. A search gives log-probabilities. Greedy decoding gives the best
         path's negative log-probability.
     """
-    if keras2.is_symbolic((y_pred, input_length)):
-        arguments = y_pred, input_length, greedy, beam_width, top_paths
-        result: tuple[list[tf.Tensor], tf.Tensor] = keras2.call_in_a_layer(
-            ctc_decode, arguments, {}
-        )
-        return result
-    with name_scope("ctc_decode"):
-        frames, dtype = _to_frames(y_pred, input_length)
-        if greedy:
-            paths = [decode_frames(frames).tokens]
-            checked, _ = check_frames(frames)
-            costs = -tf.reduce_max(checked.logits, 2)
-            costs = tf.where(checked.used, costs, tf.zeros([], costs.dtype))
-            scores = tf.reduce_sum(checks.mark(checked.bad[:, None], costs), 1, keepdims=True)
-        else:
-            width, count = to_beam_sizes(beam_width, top_paths)
-            tokens, _, scores = search_frames(frames, width, count)
-            paths = tf.unstack(tokens, count, axis=1)
-        return [tf.cast(path, tf.int64) for path in paths], tf.cast(scores, dtype)
+    arguments = y_pred, input_length, greedy, beam_width, top_paths
+    if any(map(keras2.is_symbolic, arguments)):
+        return keras2.call_in_a_layer(ctc_decode, arguments)  # type: ignore[no-any-return]
+    frames, dtype = _to_frames(y_pred, input_length)
+    if greedy:
+        paths = [decode_frames(frames).tokens]
+        checked, _ = check_frames(frames)
+        costs = -tf.reduce_max(checked.logits, 2)
+        costs = tf.where(checked.used, costs, tf.zeros([], costs.dtype))
+        scores = tf.reduce_sum(checks.mark(checked.bad[:, None], costs), 1, keepdims=True)
+    else:
+        width, count = to_beam_sizes(beam_width, top_paths)
+        tokens, _, scores = search_frames(frames, width, count)
+        paths = tf.unstack(tokens, count, axis=1)
+    return [tf.cast(path, tf.int64) for path in paths], tf.cast(scores, dtype)
 
 
 def _to_frames(y_pred: Any, input_length: Any) -> tuple[Frames, tf.DType]:
@@ -116,9 +107,9 @@ def _truncate(name: str, lengths: Any) -> tf.Tensor:
     return tf.cast(lengths, tf.int64) if lengths.dtype.is_floating else lengths
 
 
-def _without_padding(frames: Frames, labels: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+def _without_padding(frames: Frames, given: Labels) -> tf.Tensor:
     """Shortens each length to its last entry that is a class other than the blank."""
-    _, labels, lengths = checks.conform([frames.arguments()[0], *label_arguments(labels, lengths)])
+    _, labels, lengths = shapes.conform(frames.arguments()[0], *given.arguments())
     width = tf.shape(labels, lengths.dtype)[1]
     blank = tf.shape(frames.logits, labels.dtype)[2] - 1
     is_label = length_mask(lengths, width) & (labels < blank)

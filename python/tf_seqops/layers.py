@@ -9,25 +9,23 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.blanks import agree_on_blank, pass_blank_on
+from tf_seqops._arguments.blanks import agree_on_blank, with_mask
 from tf_seqops._arguments.masks import mask_of
-from tf_seqops._arguments.probabilities import to_from_logits
-from tf_seqops._arguments.shapes import Argument, check_shapes, lengths_argument
+from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._beams.gather_tree import trace_beams
 from tf_seqops._ctc.beam import search_frames
 from tf_seqops._ctc.blank_padding import pad_with_blanks
+from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.greedy import decode_frames
 from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
-from tf_seqops._ctc.probabilities import as_logits
 from tf_seqops._keras import keras2
-from tf_seqops._keras.inputs import ReadsScores, check_logits_shape, register, to_keras_frames
-from tf_seqops._keras.layer import Layer as _Layer
-from tf_seqops._keras.masks import with_mask
+from tf_seqops._keras.base import register
+from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
 from tf_seqops._keras.text_decode import TextDecode
-from tf_seqops._pooling.masked_mean import masked_mean, positive_axis
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import use_kernels
+from tf_seqops._pooling.masked_mean import masked_mean
+from tf_seqops._pooling.masked_mean_portable import positive_axis
+from tf_seqops._runtime import tf_internals, use_kernels
 from tf_seqops._stock.axes import along_batch, length_mask
 
 __all__ = [
@@ -40,11 +38,9 @@ __all__ = [
     "TextDecode",
 ]
 
-_Shape = tuple[int | None, ...]
-
 
 @register
-class MaskedMeanPooling(_Layer):
+class MaskedMeanPooling(Layer):
     """Averages the steps that the mask keeps. It replaces `GlobalAveragePooling1D`.
 
     A row with no steps gives 0, and a float mask holds weights: see `masked_mean`. Inputs of rank
@@ -62,15 +58,12 @@ class MaskedMeanPooling(_Layer):
         require_mask: Whether dense inputs without a mask are an error.
     """
 
-    _settings = ("axis", "keepdims", "require_mask")
+    _function = "tf_seqops.masked_mean"
 
     def __init__(
         self, axis: int = 1, keepdims: bool = False, *, require_mask: bool = False, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
-        self.axis = convert.to_index("axis", axis)
-        self.keepdims = keepdims
-        self.require_mask = require_mask
+        super().__init__(locals())
 
     def call(self, inputs: Any, mask: Any = None) -> tf.Tensor:
         """Returns the means.
@@ -94,13 +87,13 @@ class MaskedMeanPooling(_Layer):
         kept = keras.ops.cast(previous_mask, "bool")
         return keras.ops.any(kept, positive_axis(self.axis, rank), self.keepdims)
 
-    def compute_output_shape(self, input_shape: _Shape) -> _Shape:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         axis = positive_axis(self.axis, len(input_shape))
         return (*input_shape[:axis], *[1] * bool(self.keepdims), *input_shape[axis + 1 :])
 
 
 @register
-class MaskFromLengths(_Layer):
+class MaskFromLengths(Layer):
     """Returns `[B, T, ...]` inputs with a Keras mask that keeps the first `lengths` steps.
 
     Put it directly before whatever reads the mask, since many layers drop masks. Steps that the
@@ -115,12 +108,12 @@ class MaskFromLengths(_Layer):
         require_mask: Whether inputs without a mask of their own are an error.
     """
 
+    _function = "the functions' argument for lengths"
     # Keras's own method also saves the arguments of a subclass.
     get_config = keras.layers.Layer.get_config
 
     def __init__(self, *, require_mask: bool = False, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.require_mask = require_mask
+        super().__init__(locals())
 
     def call(self, inputs: Any, lengths: Any) -> tf.Tensor:
         """Returns the inputs with their mask.
@@ -135,12 +128,9 @@ class MaskFromLengths(_Layer):
             self._refuse_remat("its mask would reach nothing outside of that")
         inputs = convert.to_tensor("inputs", inputs)
         rank = len(self.compute_output_shape(inputs.shape))
-        arguments = [
-            Argument("inputs", inputs, ("batch", "time", *(f"other {i}" for i in range(2, rank)))),
-            lengths_argument("lengths", convert.to_ints("lengths", lengths)),
-        ]
-        check_shapes(arguments)
-        _, lengths = checks.conform(arguments)
+        axes = "batch", "time", *(f"other {i}" for i in range(2, rank))
+        lengths = lengths_argument("lengths", convert.to_ints("lengths", lengths))
+        _, lengths = conform(Argument("inputs", inputs, axes), lengths)
         time = tf.shape(inputs)[1]
         lengths, bad = checks.checked_lengths("lengths", lengths, time, "steps in inputs")
         may_not_raise = tf_internals.tracing_for_xla() or not use_kernels(inputs.dtype)
@@ -150,9 +140,9 @@ class MaskFromLengths(_Layer):
             lengths = tf.where(bad, time, lengths)
         mask = _both(length_mask(lengths, time), own_mask)
         mask.set_shape(inputs.shape[:2])
-        return with_mask(inputs, mask)
+        return with_mask(inputs, mask, inputs)
 
-    def compute_output_shape(self, inputs_shape: _Shape) -> _Shape:
+    def compute_output_shape(self, inputs_shape: Shape) -> Shape:
         if len(inputs_shape) < 2:
             raise ValueError(f"inputs must have shape [batch, time, ...], but has {inputs_shape}.")
         return tuple(inputs_shape)
@@ -177,7 +167,7 @@ def _both(mask: Any, other: Any) -> Any:
 
 
 @register
-class BlankPadding(ReadsScores, _Layer):
+class BlankPadding(Layer):
     """Turns the padding at both ends of each row into frames that are certain to be blank.
 
     Such frames change no loss and no decoding. So the padding stays harmless where a Keras mask
@@ -196,7 +186,7 @@ class BlankPadding(ReadsScores, _Layer):
             and `True` takes any values as logits.
     """
 
-    _settings = ("blank_index", "require_mask", "from_logits")
+    _function = "the functions' argument logit_length"
 
     def __init__(
         self,
@@ -206,10 +196,7 @@ class BlankPadding(ReadsScores, _Layer):
         from_logits: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.blank_index = convert.to_index("blank_index", blank_index)
-        self.require_mask = require_mask
-        self.from_logits = to_from_logits(from_logits)
+        super().__init__(locals())
 
     def call(self, logits: Any, lengths: Any = None, mask: Any = None) -> tf.Tensor:
         """Returns the logits, with blanks in place of their padding.
@@ -219,21 +206,16 @@ class BlankPadding(ReadsScores, _Layer):
             lengths: `[B]` numbers of frames in use.
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
-        # Keras fills `mask` in only if there are no lengths.
-        mask = mask_of(logits) if mask is None else mask
-        self._check_mask("logits", mask, lengths)
         logits = convert.to_floats("logits", logits)
-        if mask is None and lengths is None:
+        frames = self._to_frames(logits, None, logits.dtype.name, mask, lengths)
+        if frames.frame_mask is None and lengths is None:
             return logits
-        frames = to_keras_frames(logits, mask, self.blank_index, logits.dtype.name, lengths)
-        padded = with_mask(*pad_with_blanks(frames, self.from_logits))
-        pass_blank_on(logits, padded)
+        padded = with_mask(*pad_with_blanks(frames, self.from_logits), logits)
         agree_on_blank(padded, self.blank_index, self, "padding")
         return padded
 
-    def compute_output_shape(self, logits_shape: _Shape) -> _Shape:
-        check_logits_shape(logits_shape)
-        return tuple(logits_shape)
+    def compute_output_shape(self, logits_shape: Shape) -> Shape:
+        return logits_shape_of(logits_shape)
 
     def compute_output_spec(
         self, logits: Any, lengths: Any = None, mask: Any = None
@@ -247,7 +229,7 @@ class BlankPadding(ReadsScores, _Layer):
 
 
 @register
-class GatherTree(_Layer):
+class GatherTree(Layer):
     """Follows each beam's parents back: see `gather_tree`.
 
     >>> step_ids = tf.constant([[[9, 1], [2, 3], [4, 5]]])
@@ -260,12 +242,10 @@ class GatherTree(_Layer):
         time_major: Whether the arrays are `[T, B, W]` and not `[B, T, W]`.
     """
 
-    _settings = ("end_token", "time_major")
+    _function = "tf_seqops.gather_tree"
 
     def __init__(self, end_token: int, time_major: bool = False, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.end_token = convert.to_index("end_token", end_token)
-        self.time_major = time_major
+        super().__init__(locals())
 
     def call(self, step_ids: Any, parent_ids: Any, max_sequence_lengths: Any = None) -> tf.Tensor:
         """Returns each beam's tokens, in the shape of `step_ids`.
@@ -279,7 +259,7 @@ class GatherTree(_Layer):
             step_ids, parent_ids, max_sequence_lengths, self.end_token, bool(self.time_major)
         )
 
-    def compute_output_shape(self, step_ids_shape: _Shape) -> _Shape:
+    def compute_output_shape(self, step_ids_shape: Shape) -> Shape:
         return tuple(step_ids_shape)
 
     def compute_output_spec(
@@ -290,7 +270,7 @@ class GatherTree(_Layer):
 
 
 @register
-class CTCLoss(ReadsScores, _Layer):
+class CTCLoss(Layer):
     """Adds the batch's mean CTC loss to the model's losses, and returns the logits.
 
     It is for a model that takes its labels as an input. A metric still needs them as `y`.
@@ -304,12 +284,11 @@ class CTCLoss(ReadsScores, _Layer):
         blank_index: The blank's class. A negative one counts from the end.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         zero_infinity: Whether a label with no alignment has a loss of 0 and not `+inf`.
-        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
-            any values as logits.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
         require_mask: Whether logits with neither a mask nor `logit_length` are an error.
     """
 
-    _settings = ("blank_index", "padding_value", "zero_infinity", "from_logits", "require_mask")
+    _function = "tf_seqops.ctc_loss"
 
     def __init__(
         self,
@@ -321,17 +300,7 @@ class CTCLoss(ReadsScores, _Layer):
         require_mask: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.blank_index = convert.to_index("blank_index", blank_index)
-        self.padding_value = convert.to_optional_index("padding_value", padding_value)
-        self.zero_infinity = zero_infinity
-        self.from_logits = to_from_logits(from_logits)
-        self.require_mask = require_mask
-        self._lent_loss = keras2.LentLoss()
-
-    def _get_own_losses(self) -> list[tf.Tensor]:
-        """Keras calls this for the `losses` of this layer, and of any Keras 3 layer around it."""
-        return self._lent_loss.reclaim(super()._get_own_losses())
+        super().__init__(locals())
 
     def call(
         self, labels: Any, logits: Any, label_length: Any = None, logit_length: Any = None
@@ -344,19 +313,15 @@ class CTCLoss(ReadsScores, _Layer):
             label_length: `[B]` numbers of tokens. With `None`, the padding shows them.
             logit_length: `[B]` numbers of frames in use, or `None` for all that the mask keeps.
         """
+        keras2.refuse_as_caller(self, self._function)
         self._refuse_remat("its loss would have no gradient")
-        mask = mask_of(logits)
-        self._check_mask("logits", mask, logit_length)
-        agree_on_blank(logits, self.blank_index, self, "loss")
-        frames = to_keras_frames(logits, mask, self.blank_index, self.compute_dtype, logit_length)
+        frames = self._to_frames(logits, "loss", self.compute_dtype, lengths=logit_length)
         dense = to_dense_labels(labels, label_length, self.padding_value, frames)
-        losses = loss_of_frames(as_logits(frames, self.from_logits), *dense, self.zero_infinity)
-        loss = tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
-        self.add_loss(loss)
-        self._lent_loss.lend(loss)
+        losses = loss_of_frames(as_logits(frames, self.from_logits), dense, self.zero_infinity)
+        self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype))
         return logits
 
-    def compute_output_shape(self, labels_shape: _Shape, logits_shape: _Shape) -> _Shape:
+    def compute_output_shape(self, labels_shape: Shape, logits_shape: Shape) -> Shape:
         return tuple(logits_shape)
 
     def compute_output_spec(
@@ -368,7 +333,7 @@ class CTCLoss(ReadsScores, _Layer):
 
 
 @register
-class CTCDecode(ReadsScores, _Layer):
+class CTCDecode(Layer):
     """Decodes the unmasked frames of `[B, T, C]` logits into `[B, T]` tokens, padded with -1.
 
     >>> tf_seqops.layers.CTCDecode()(tf.one_hot([[1, 1, 0, 1]], 3)).numpy()
@@ -377,12 +342,11 @@ class CTCDecode(ReadsScores, _Layer):
     Args:
         blank_index: The blank's class. A negative one counts from the end.
         beam_width: 1 for greedy decoding, or else the width of a `ctc_beam_search_decode`.
-        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
-            any values as logits.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
         require_mask: Whether logits without a mask are an error.
     """
 
-    _settings = ("blank_index", "beam_width", "from_logits", "require_mask")
+    _function = "tf_seqops.ctc_greedy_decode"
 
     def __init__(
         self,
@@ -393,11 +357,7 @@ class CTCDecode(ReadsScores, _Layer):
         require_mask: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.blank_index = convert.to_index("blank_index", blank_index)
-        self.beam_width = convert.to_beam_width(beam_width)
-        self.from_logits = to_from_logits(from_logits)
-        self.require_mask = require_mask
+        super().__init__(locals())
         # When a GPU is visible, Keras compiles with XLA by default, which would replace the CPU's
         # kernel with slower stock ops.
         if self.beam_width > 1 and tf.config.get_visible_devices("GPU"):
@@ -410,18 +370,13 @@ class CTCDecode(ReadsScores, _Layer):
             logits: `[B, T, C]`, where C counts the blank.
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
-        self._check_mask("logits", mask)
-        agree_on_blank(logits, self.blank_index, self, "reader")
-        frames = to_keras_frames(logits, mask, self.blank_index, self.compute_dtype)
+        frames = self._to_frames(logits, "reader", self.compute_dtype, mask)
         if self.beam_width == 1:  # A frame's best class is the same before and after a softmax.
             return decode_frames(frames).tokens
-        return search_frames(
-            as_logits(frames, self.from_logits), self.beam_width, top_paths=1
-        ).tokens[:, 0]
+        return search_frames(as_logits(frames, self.from_logits), self.beam_width, 1).tokens[:, 0]
 
-    def compute_output_shape(self, logits_shape: _Shape) -> _Shape:
-        check_logits_shape(logits_shape)
-        return tuple(logits_shape[:2])
+    def compute_output_shape(self, logits_shape: Shape) -> Shape:
+        return logits_shape_of(logits_shape)[:2]
 
     def compute_output_spec(self, logits: Any, mask: Any = None) -> keras.KerasTensor:
         return keras.KerasTensor(self.compute_output_shape(logits.shape), "int32")

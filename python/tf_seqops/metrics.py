@@ -4,18 +4,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.shapes import known_size
+from tf_seqops._arguments import checks, shapes
 from tf_seqops._ctc.blank_padding import without_blank_padding
 from tf_seqops._ctc.checks import check_frames
 from tf_seqops._ctc.errors import count_errors
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.labels import to_dense_labels, without_blanks
+from tf_seqops._ctc.labels import to_dense_labels, without_padding
 from tf_seqops._ctc.loss import find_bad_labels
-from tf_seqops._keras.inputs import register
+from tf_seqops._keras.base import register
 from tf_seqops._keras.rate import Rate
-from tf_seqops._runtime import tf_internals
-from tf_seqops._stock.axes import length_mask
+from tf_seqops._stock.axes import length_mask, size_of
 
 __all__ = ["LabelErrorRate", "NoAlignmentRate", "WordErrorRate"]
 
@@ -48,19 +46,10 @@ class LabelErrorRate(Rate):
         padding_value: int | None = None,
         require_mask: bool = False,
     ) -> None:
-        super().__init__(name, dtype, blank_index, padding_value, require_mask)
+        super().__init__(locals())
 
-    @tf_internals.without_autograph
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        """Adds a batch to the totals.
-
-        Args:
-            y_true: Labels: dense `[B, L]`, ragged or sparse.
-            y_pred: `[B, T, C]` logits. If they have a Keras mask, it applies.
-            sample_weight: `[B]` weights. A weight of 0 drops a row, even one that is NaN.
-        """
-        frames = self._to_frames(y_true, y_pred)
-        self._add(*count_errors(frames, y_true, self.padding_value), sample_weight)
+    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        return count_errors(frames, labels, self.padding_value)
 
 
 @register
@@ -92,47 +81,24 @@ class WordErrorRate(Rate):
         padding_value: int | None = None,
         require_mask: bool = False,
     ) -> None:
-        super().__init__(name, dtype, blank_index, padding_value, require_mask)
-        self.separator_index = convert.to_index("separator_index", separator_index)
+        super().__init__(locals())
         if self.separator_index in (self.blank_index, self.padding_value):
             raise ValueError(
                 f"separator_index is {self.separator_index}, which is also blank_index or "
                 "padding_value. It must be the class of the space between words."
             )
 
-    @tf_internals.without_autograph
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        """Adds a batch to the totals.
-
-        Args:
-            y_true: Labels: dense `[B, L]`, ragged or sparse.
-            y_pred: `[B, T, C]` logits. If they have a Keras mask, it applies.
-            sample_weight: `[B]` weights. A weight of 0 drops a row, even one that is NaN.
-        """
-        frames = self._to_frames(y_true, y_pred)
-        frames.check_shapes()
-        separator, fits = self._separator(frames)
-        errors, words = count_errors(frames, y_true, self.padding_value, separator)
-        self._add(errors if fits is True else checks.mark(~fits, errors), words, sample_weight)
-
-    def _separator(self, frames: Frames) -> tuple[int, Any]:
-        """Returns the separator's class, and whether it is one other than the blank."""
-        index, classes = self.separator_index, known_size(frames.logits, 2)
-        if classes is None:
-            if index < 0:
-                raise ValueError("A negative separator_index needs a known number of classes.")
-            classes = tf.shape(frames.logits, tf.int64)[2]
+    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        index, classes = self.separator_index, size_of(shapes.conform(frames.arguments()[0])[0], 2)
+        if index < 0 and not isinstance(classes, int):
+            raise ValueError("A negative separator_index needs a known number of classes.")
         separator = index + classes if index < 0 else index
         blank = frames.blank_index + classes if frames.blank_index < 0 else frames.blank_index
         fits = (separator >= 0) & (separator < classes) & (separator != blank)
-        if fits is not True:
-            fits = tf.convert_to_tensor(fits)
-            message = f"separator_index is {index}, but must be one of the "
-            checks.require(fits, lambda: [message, classes, " classes, and not the blank."])
-        return separator, fits
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "separator_index": self.separator_index}
+        message = f"separator_index is {index}, but must be one of the "
+        checks.require(fits, lambda: [message, classes, " classes, and not the blank."])
+        errors, words = count_errors(frames, labels, self.padding_value, separator)
+        return errors if fits is True else checks.mark(~fits, errors), words
 
 
 @register
@@ -164,30 +130,21 @@ class NoAlignmentRate(Rate):
         padding_value: int | None = None,
         require_mask: bool = False,
     ) -> None:
-        super().__init__(name, dtype, blank_index, padding_value, require_mask)
+        super().__init__(locals())
 
-    @tf_internals.without_autograph
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        """Adds a batch to the totals.
-
-        Args:
-            y_true: Labels: dense `[B, L]`, ragged or sparse.
-            y_pred: `[B, T, C]` logits. If they have a Keras mask, it applies.
-            sample_weight: `[B]` weights. A weight of 0 drops a row, even one that is NaN.
-        """
-        frames = self._to_frames(y_true, y_pred)
-        labels, lengths = to_dense_labels(y_true, None, self.padding_value, frames)
-        bad = find_bad_labels(frames, labels, lengths)
+    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        dense = to_dense_labels(labels, None, self.padding_value, frames)
+        used = without_blank_padding(check_frames(frames)[0])
+        bad, (labels, lengths, _) = find_bad_labels(frames, dense), dense
         if lengths is None:
-            is_token = without_blanks(labels, frames) >= 0
+            is_token = without_padding(dense, frames) >= 0
         else:
             is_token = length_mask(lengths, tf.shape(labels, lengths.dtype)[1])
         repeats = is_token[:, 1:] & tf.equal(labels[:, 1:], labels[:, :-1])
-        used = without_blank_padding(check_frames(frames)[0])
-        too_few = _count(used) < _count(is_token) + _count(repeats)
+        too_few = _total(used) < _total(is_token) + _total(repeats)
         rows = checks.mark(bad, tf.cast(too_few, tf.int32))
-        self._add(rows, tf.ones_like(rows), sample_weight)
+        return rows, tf.ones_like(rows)
 
 
-def _count(flags: tf.Tensor) -> tf.Tensor:
+def _total(flags: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(flags, tf.int64), 1)

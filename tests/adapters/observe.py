@@ -18,6 +18,9 @@ from tests.support import calls
 from tests.support.frozen import text_results
 from tests.text.support import LETTERS, SENTENCES, doubtful
 from tf_seqops._runtime.library import ops
+from tf_seqops._runtime.op import OPS
+
+MEAN, DECODE = OPS["SeqOps>MaskedMean"], OPS["SeqOps>CtcGreedyDecode"]
 
 
 def digest(results):
@@ -27,10 +30,9 @@ def digest(results):
     ).hexdigest()
 
 
-def static_shapes(function, shapes, dtypes):
-    specs = map(tf.TensorSpec, shapes, dtypes)
-    graph = tf.function(function, autograph=False).get_concrete_function(*specs).graph
-    ours = [op for op in graph.get_operations() if op.type.startswith("SeqOps>")]
+def static_shapes(function, specs):
+    concrete = tf.function(function, autograph=False).get_concrete_function(*specs)
+    ours = [op for op in concrete.graph.get_operations() if op.type.startswith("SeqOps>")]
     assert ours
     return [(op.type, [str(x.shape) for x in op.outputs]) for op in ours]
 
@@ -52,34 +54,33 @@ def errors():
         lambda: ops.seq_ops_masked_mean(tf.zeros([2**23, 0, 2**23]), [], []),
     ]
     traced = [
-        lambda: ops.seq_ops_masked_mean(x, [], [], axis=7),
-        lambda: ops.seq_ops_ctc_greedy_decode(x, [lengths], []),
+        lambda: MEAN(inputs=x, axis=7),
+        lambda: DECODE(logits=x, logit_length=lengths),
     ]
     return list(map(error_of, eager + [tf.function(f, autograph=False) for f in traced]))
 
 
 def save(folder):
     module = tf.Module()
-    specs = [tf.TensorSpec([None, None, 4][: x.ndim], x.dtype) for x in calls.arguments()]
-    module.serve = tf.function(calls.every_op, specs, autograph=False)
+    module.serve = tf.function(calls.every_op, calls.every_spec(), autograph=False)
     tf.saved_model.save(module, folder)
 
 
 def everything(saved_model):
-    floats, *others = arguments = calls.arguments(5, 300)
-    dtypes = [x.dtype for x in arguments]
+    arguments = calls.every_argument(5, 300)
     found = {"library": tf_seqops.runtime_info()["library"], "definitions": definitions()}
     for dtype in tf.float32, tf.float16, tf.bfloat16:
-        found[dtype.name] = digest(calls.every_op(tf.cast(floats, dtype), *others))
-    found["empty"] = digest(calls.every_op(*calls.arguments(0, 3)))
-    for shapes in [x.shape for x in arguments], [[None, None, 4], [None, None, 4], [None]]:
-        found[f"shapes for {shapes}"] = static_shapes(calls.every_op, shapes, dtypes)
-    found["unknown rank"] = static_shapes(
-        lambda x: ops.seq_ops_masked_mean(x, [], []), [None], dtypes
-    )
+        found[dtype.name] = digest(calls.every_op(*calls.cast_floats(arguments, dtype)))
+    found["empty"] = digest(calls.every_op(*calls.every_argument(0, 3)))
+    found["known shapes"] = static_shapes(calls.every_op, arguments)
+    found["unknown shapes"] = static_shapes(calls.every_op, calls.every_spec())
+    found["unknown rank"] = static_shapes(lambda x: MEAN(inputs=x), [tf.TensorSpec(None)])
     tf.debugging.enable_check_numerics()
     try:
-        found["checked"] = static_shapes(tf_seqops.masked_mean, [[None, 2, 3]], dtypes)
+        checked = tf.function(tf_seqops.masked_mean).get_concrete_function(
+            tf.TensorSpec([None, 2, 3])
+        )
+        found["checked"] = str(checked.output_shapes)
     finally:
         tf.debugging.disable_check_numerics()
     found["errors"] = errors()

@@ -9,7 +9,7 @@ from tensorflow.python.framework.kernels import get_all_registered_kernels
 
 import tf_seqops
 from tests.support.runner import run_python
-from tf_seqops._op_table import TABLE, TEXT_OPS
+from tf_seqops._runtime.op import OPS
 from tools import machine_code as analysis
 from tools import toolchain
 from tools.wheel_environment import assert_self_check_passed
@@ -35,12 +35,10 @@ def test_it_loads_and_runs_with_no_driver():
 def test_the_gpu_kernels_are_registered_with_no_host_memory():
     ours = [k for k in get_all_registered_kernels().kernel if k.op.startswith("SeqOps>")]
     expected = {
-        (op, device)
-        for entry in TABLE.values()
-        for op in entry.ops
-        for device in ["CPU", "XLA_CPU_JIT"] + ["GPU", "XLA_GPU_JIT"] * (not entry.cpu_only)
+        (name, device)
+        for name, op in OPS.items()
+        for device in ["CPU", "XLA_CPU_JIT"] + ["GPU", "XLA_GPU_JIT"] * (not op.cpu_only)
     }
-    expected |= {(op, device) for op in TEXT_OPS for device in ("CPU", "XLA_CPU_JIT")}
     assert sorted((kernel.op, kernel.device_type) for kernel in ours) == sorted(expected)
     assert not any(kernel.host_memory_arg for kernel in ours)
 

@@ -5,11 +5,12 @@ import re
 import pytest
 
 from tests.support.runner import EMULATOR, ROOT, copy_package, run_python
-from tf_seqops._op_table import TABLE
 from tools import library, tensorflows, wheel_environment
 
-WITH_GPU_KERNELS = [entry for entry in TABLE.values() if not entry.cpu_only]
-FILES = sorted({file for entry in WITH_GPU_KERNELS for file in wheel_environment.tests_of(entry)})
+# The CTC family's other tests are of ops that only the CPU has.
+FILES = [
+    x for x in wheel_environment.core_tests(False) if x.stem not in ("test_align", "test_beam")
+]
 FILES += [ROOT / "tests" / "every_op" / f"test_{name}.py" for name in ("outside_values", "xla")]
 
 

@@ -12,7 +12,7 @@ _SOFT = tf.compat.v1.ConfigProto(allow_soft_placement=True)  # As tf.function ha
 
 @pytest.mark.parametrize("name", calls.WITH_GRADIENTS)
 def test_our_ops_are_placed_on_the_gpu(kernels, name):
-    function, arguments = calls.WITH_GRADIENTS[name], calls.arguments()
+    function, arguments = calls.WITH_GRADIENTS[name], calls.arguments_of(name)
     with tf.device("CPU:0"):
         expected = function(*arguments)
     # A session reports where each node really ran.
@@ -34,5 +34,5 @@ def test_our_ops_are_placed_on_the_gpu(kernels, name):
 def test_xla_calls_the_gpu_kernels(kernels, name):
     function = tf.function(lambda *a: calls.WITH_GRADIENTS[name](*a), jit_compile=True)
     with tf.device("GPU:0"):
-        text = function.experimental_get_compiler_ir(*calls.arguments())("optimized_hlo")
+        text = function.experimental_get_compiler_ir(*calls.arguments_of(name))("optimized_hlo")
     assert ('custom_call_target="seqops_gpu"' in text) == (name not in calls.CPU_ONLY)

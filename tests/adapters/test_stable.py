@@ -12,7 +12,6 @@ import tf_seqops
 from tests.adapters import observe
 from tests.support import calls
 from tests.support.runner import run_python
-from tf_seqops._op_table import TABLE
 from tf_seqops._runtime import dispatch, library
 from tools import audit_wheel
 
@@ -77,16 +76,16 @@ def test_it_works_in_a_forked_child_and_no_kernel_calls_python():
 
 
 def test_beside_a_gpu_only_the_reductions_take_stock_ops():
-    def has_kernel(entry):
-        function = tf.function(lambda *a: entry.call(*a), autograph=False)
-        graph = function.get_concrete_function(*calls.arguments()).graph
-        return entry.op in [op.type for op in graph.get_operations()]
+    def has_kernel(name):
+        function = tf.function(lambda *a: calls.FORWARD[name](*a), autograph=False)
+        graph = function.get_concrete_function(*calls.arguments_of(name)).graph
+        return calls.OPS_OF[name][0] in [op.type for op in graph.get_operations()]
 
     with (
         mock.patch.object(library, "is_stable", True),
         mock.patch.object(dispatch, "has_only_a_cpu", return_value=False),
     ):
-        without = {entry.op for entry in TABLE.values() if not has_kernel(entry)}
+        without = {ops[0] for name, ops in calls.OPS_OF.items() if not has_kernel(name)}
     assert without == {
         f"SeqOps>{x}" for x in ("BeamStep", "CtcGreedyDecode", "MaskedMean", "RaggedMean")
     }

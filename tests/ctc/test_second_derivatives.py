@@ -12,8 +12,8 @@ from tests.support.runner import MODES, Runner, raises, with_gradient
 
 
 def test_against_central_differences(run):
-    def gradient(x, ints, lengths):
-        loss, grad = reference.ctc_batch(x, np.maximum(ints[:, 0, ::2], 1), [2] * len(x), lengths)
+    def gradient(x, labels, lengths):
+        loss, grad = reference.ctc_batch(x, labels, [2] * len(x), lengths)
         return 2 * loss[:, None, None] * grad
 
     if run.path == "portable":

@@ -10,7 +10,7 @@ import tf_seqops
 from tests.ctc import reference
 from tests.support import calls, models
 from tests.support.calls import assert_same
-from tests.support.runner import only_path, run_python, with_gradient
+from tests.support.runner import only_path, with_gradient
 from tf_seqops import layers
 
 pytestmark = pytest.mark.slow
@@ -18,24 +18,18 @@ pytestmark = pytest.mark.slow
 NAMES = "floats", "ints", "lengths"
 each_shape = pytest.mark.parametrize("shape", [[5, 8, 4], [None, None, 4]], ids=["fixed", "any"])
 
-INTERPRET = """
-import sys
-sys.modules["tf_seqops"] = None
-import numpy as np, tensorflow as tf
-folder = sys.argv[1]
-run = tf.lite.Interpreter(f"{folder}/model.tflite").get_signature_runner()
-for case in sys.argv[2:]:
-    np.savez(f"{folder}/{case}_outputs.npz", **run(**np.load(f"{folder}/{case}.npz")))
-"""
-
 
 def named(results):
     return {f"output_{i:02}": value for i, value in enumerate(tf.nest.flatten(results))}
 
 
 def for_any_runtime(floats, ints, lengths):
-    names = "masked_mean", "weighted_mean", "ctc_greedy_decode", "gather_tree"
-    results = [calls.FORWARD[name](floats, ints, lengths) for name in names]
+    results = [
+        calls.FORWARD["masked_mean"](floats, lengths),
+        calls.FORWARD["weighted_mean"](floats, ints[..., 0]),
+        calls.FORWARD["ctc_greedy_decode"](floats, lengths),
+        calls.FORWARD["gather_tree"](ints, lengths),
+    ]
     masked = layers.MaskFromLengths()(floats, lengths)
     padded = tf.identity(layers.BlankPadding()(floats, lengths))
     results += [layers.MaskedMeanPooling()(masked), layers.CTCDecode()(masked), padded]
@@ -56,7 +50,7 @@ def search_with_every_option(floats, ints, lengths):
 
 
 def score(floats, ints, lengths):
-    return named(calls.FORWARD["ctc_loss"](floats, ints, lengths))
+    return named(calls.FORWARD["ctc_loss"](floats, tf.maximum(ints[:, 0, ::2], 1), lengths))
 
 
 def cases_for(shape):
@@ -98,11 +92,8 @@ def test_litert_with_built_in_ops_only(function, shape, tmp_path):
         tf.saved_model.save(module, tmp_path / "model", module.serve)
     converter = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "model"))
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-    (tmp_path / "model.tflite").write_bytes(converter.convert())
-    for name, case in cases.items():
-        np.savez(tmp_path / f"{name}.npz", **case)
-    run_python(tmp_path, *cases, code=INTERPRET)
-    outputs = {name: dict(np.load(tmp_path / f"{name}_outputs.npz")) for name in cases}
+    model = tf.lite.Interpreter(model_content=converter.convert())
+    outputs = {name: model.get_signature_runner()(**case) for name, case in cases.items()}
     check(function, cases, outputs, marks_bad_rows=function in (for_any_runtime, score))
 
 
@@ -152,7 +143,7 @@ def test_onnxruntime_through_keras(tmp_path):
 class TestWithoutFloat64:
     @pytest.mark.parametrize("name", calls.WITH_GRADIENTS)
     def test_no_op_has_it(self, name):
-        function, arguments = calls.WITH_GRADIENTS[name], calls.arguments()
+        function, arguments = calls.WITH_GRADIENTS[name], calls.arguments_of(name)
         with only_path("portable"), tf_seqops.portable(float64=False):
             concrete = tf.function(lambda *a: function(*a)).get_concrete_function(*arguments)
         assert "DT_DOUBLE" not in str(concrete.graph.as_graph_def())

@@ -78,20 +78,19 @@ def test_a_trained_keras_model_is_served_without_the_package(path, jit, tmp_path
 @pytest.mark.slow
 @pytest.mark.parametrize("jit", [False, True], ids=["graph", "xla"])
 def test_every_op_and_gradient_is_served_without_the_package(path, jit, tmp_path):
-    arguments = calls.arguments()
+    arguments, specs = calls.every_argument(), calls.every_spec()
     module = tf.Module()
-    specs = [tf.TensorSpec([None, None, 4][: x.ndim], x.dtype) for x in arguments]
     module.serve = tf.function(every_op, specs, autograph=False, jit_compile=jit)
     tf.saved_model.save(module, tmp_path / "model", module.serve)
     assert our_ops_in(tmp_path) == (path == "kernel")
     library = [tf_seqops.library_path()] if path == "kernel" else []
-    inputs = dict(zip(["floats", "ints", "lengths"], arguments, strict=True))
+    inputs = dict(zip((x.name for x in specs), arguments, strict=True))
     assert_same(serve(tmp_path, inputs, *library), every_op(*arguments))
 
 
 @pytest.mark.parametrize("name", calls.DIFFERENTIABLE)
 def test_a_loaded_function_can_be_trained_further(path, name, tmp_path):
-    module, arguments = tf.Module(), calls.arguments()
+    module, arguments = tf.Module(), calls.arguments_of(name)
     module.call = tf.function(calls.DIFFERENTIABLE[name])
     module.call(*arguments)
     tf.saved_model.save(module, tmp_path)

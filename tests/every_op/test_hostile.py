@@ -12,10 +12,10 @@ import tensorflow as tf
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from tests.support.calls import TEXT_OPS
 from tests.support.runner import ROOT
-from tf_seqops._op_table import TABLE
 from tf_seqops._runtime import library
-from tf_seqops._runtime.schema import wrapper_name
+from tf_seqops._runtime.op import OPS
 
 RAW_CALLS = {
     name: raw_call
@@ -52,7 +52,7 @@ def call(name, arrays, attributes, jit):
             key: [] if x is None else [next(given)] if x.optional else next(given)
             for key, x in inputs.items()
         }
-        return getattr(library.ops, wrapper_name(op))(**arguments, **attributes)
+        return getattr(library.ops, OPS[op].wrapper_name)(**arguments, **attributes)
 
     if jit:  # With unknown ranks, so that the shape function lets all through.
         specs = [tf.TensorSpec(None, array.dtype) for array in arrays]
@@ -68,9 +68,7 @@ def draw_shapes(data, inputs, sizes):
 
 
 def test_every_op_has_a_raw_call():
-    assert {raw.op for raw in RAW_CALLS.values()} == {
-        op for entry in TABLE.values() for op in entry.ops
-    }
+    assert {raw.op for raw in RAW_CALLS.values()} == set(OPS) - set(TEXT_OPS)
 
 
 @pytest.mark.parametrize(

@@ -45,10 +45,10 @@ def floatx(name):
 
 @each_call
 def test_float64(name):
-    floats, *others = calls.arguments()
-    expected = call_of(name)(floats, *others)
+    arguments = calls.arguments_of(name)
+    expected = call_of(name)(*arguments)
     with floatx("float64"):
-        actual = call_of(name)(tf.cast(floats, tf.float64), *others)
+        actual = call_of(name)(*calls.cast_floats(arguments, tf.float64))
     assert [x.dtype for x in actual] == [
         tf.float64 if x.dtype.is_floating else x.dtype for x in expected
     ]
@@ -81,7 +81,7 @@ def check_numerics():
 @each_call
 @pytest.mark.parametrize("mode", ["eager", pytest.param("graph", marks=pytest.mark.slow)])
 def test_check_numerics_is_quiet_on_healthy_data(path, mode, name):
-    arguments = calls.arguments()
+    arguments = calls.arguments_of(name)
     expected, call = call_of(name)(*arguments), call_of(name)
     if mode == "graph":
         call = tf.function(call, autograph=False)
@@ -109,12 +109,12 @@ def test_check_numerics_fires_on_an_infinite_loss(path):
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["numpy_promotion", "tf1"])
 def test_modes_that_last_for_the_whole_process(path, mode, tmp_path):
-    arguments = calls.arguments()
-    (tmp_path / "arguments").write_bytes(pickle.dumps([x.numpy() for x in arguments]))
+    arguments = {name: calls.arguments_of(name) for name in NAMES}
+    (tmp_path / "arguments").write_bytes(pickle.dumps(tf.nest.map_structure(np.asarray, arguments)))
     run_python("-m", "tests.support.modes", mode, path, tmp_path)
     results = pickle.loads((tmp_path / "results").read_bytes())
     assert {name for name, _ in results} == set(NAMES)
-    expected = {name: call_of(name)(*arguments) for name in NAMES}
+    expected = {name: call_of(name)(*arguments[name]) for name in NAMES}
     for name, actual in results:
         for ours, theirs in zip(actual, expected[name], strict=True):
             assert_allclose(ours, theirs, 1e-5, 1e-6, err_msg=name, strict=True)
@@ -123,10 +123,10 @@ def test_modes_that_last_for_the_whole_process(path, mode, tmp_path):
 @each_call
 @pytest.mark.parametrize("mode", ["eager", pytest.param("graph", marks=pytest.mark.slow)])
 def test_integers_may_be_whole_floats(kernels, mode, name):
-    floats, ints, lengths = calls.arguments()
+    arguments = calls.arguments_of(name)
     call = tf.function(call_of(name), autograph=False) if mode == "graph" else call_of(name)
-    actual = call(floats, tf.cast(ints, tf.float32), tf.cast(lengths, tf.float32))
-    for ours, theirs in zip(actual, call_of(name)(floats, ints, lengths), strict=True):
+    actual = call(*(tf.cast(x, tf.float32) for x in arguments))
+    for ours, theirs in zip(actual, call_of(name)(*arguments), strict=True):
         assert_allclose(ours, theirs, 1e-5, 1e-6)
 
 

@@ -49,7 +49,8 @@ def signatures():
             if value in (tf_seqops.NGramModel, tf_seqops.TextDecoder, tf_seqops.TextStream):
                 methods += [x for x, _ in inspect.getmembers(value, callable) if x[0] != "_"]
             for method in methods:
-                if inspect.isclass(value) and method in vars(value):
+                is_inherited = method == "update_state" and hasattr(value, method)
+                if inspect.isclass(value) and (method in vars(value) or is_inherited):
                     lines.append(signature(f"{name}.{method}", getattr(value, method)))
     return "".join(lines)
 

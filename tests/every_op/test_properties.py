@@ -15,12 +15,13 @@ from tests.support.runner import only_path, to_numpy, with_gradient
 each_op = pytest.mark.parametrize("name", calls.WITH_GRADIENTS)
 
 
-def cases(count=8):
-    """Floats of any spread, integers and lengths, with a generator for more."""
+def cases(name, count=8):
+    """An example's arguments, with floats of any spread, and a generator for more."""
     for seed in range(count):
         random = np.random.default_rng(seed)
-        floats, *others = calls.arguments(random.integers(1, 7), random.integers(5, 70), seed)
-        yield random, (floats * 10 ** random.uniform(-1, 1), *others)
+        arguments = calls.arguments_of(name, random.integers(1, 7), random.integers(5, 70), seed)
+        spread = 10 ** random.uniform(-1, 1)
+        yield random, [x * spread if x.dtype.is_floating else x for x in arguments]
 
 
 def outputs(name, *arguments):
@@ -29,34 +30,38 @@ def outputs(name, *arguments):
 
 @each_op
 def test_the_kernels_equal_the_portable_path_and_float64(name):
-    for _, (floats, *others) in cases():
+    for _, arguments in cases(name):
         with only_path("kernel"):
-            native = outputs(name, floats, *others)
+            native = outputs(name, *arguments)
         with only_path("portable"):
-            calls.assert_same(native, outputs(name, floats, *others))
-            calls.assert_same(native, outputs(name, tf.cast(floats, tf.float64), *others))
+            calls.assert_same(native, outputs(name, *arguments))
+            calls.assert_same(native, outputs(name, *calls.cast_floats(arguments, tf.float64)))
 
 
 @pytest.mark.parametrize("name", calls.WITH_LENGTHS)
 def test_padding_never_matters(path, name):
-    for random, (floats, ints, lengths) in cases():
-        padding = (np.arange(floats.shape[1]) >= lengths[:, None].numpy())[..., None]
-        nonsense = random.choice(np.array([np.nan, np.inf, -np.inf, 3e38], "f"), floats.shape)
-        spoilt = tf.where(padding, nonsense, floats), tf.where(padding, -(2**30), ints)
-        for a, b in zip(
-            outputs(name, *spoilt, lengths), outputs(name, floats, ints, lengths), strict=True
-        ):
+    def spoil(tensor, lengths, random):
+        padding = np.arange(tensor.shape[1]) >= lengths.numpy()[:, None]
+        nonsense = [np.nan, np.inf, -np.inf, 3e38] if tensor.dtype.is_floating else [-(2**30)]
+        values = tensor.numpy()
+        values[padding] = random.choice(nonsense, values[padding].shape)
+        return values
+
+    for random, arguments in cases(name):
+        pairs = zip(arguments, calls.has_time(name), strict=True)
+        spoilt = [spoil(x, arguments[-1], random) if has_time else x for x, has_time in pairs]
+        for a, b in zip(outputs(name, *spoilt), outputs(name, *arguments), strict=True):
             assert_array_equal(a, b)
 
 
 @each_op
 def test_other_rows_never_matter(path, name):
-    for random, arguments in cases():
+    for random, arguments in cases(name):
         row = random.integers(len(arguments[0]))
-        is_row = (np.arange(len(arguments[0])) == row)[:, None, None]
-        # NaN would be a bad weight.
-        floats = tf.where(is_row, arguments[0], 1e30 if name == "weighted_mean" else np.nan)
-        together = [result[row : row + 1] for result in outputs(name, floats, *arguments[1:])]
+        first = arguments[0].numpy()
+        if first.dtype.kind == "f":  # NaN would be a bad weight.
+            first[np.arange(len(first)) != row] = 1e30 if name == "weighted_mean" else np.nan
+        together = [result[row : row + 1] for result in outputs(name, first, *arguments[1:])]
         alone = outputs(name, *(x[row : row + 1] for x in arguments))
         # Stock ops round differently with the size of the batch.
         check = (
@@ -70,14 +75,14 @@ def test_other_rows_never_matter(path, name):
 
 @pytest.mark.parametrize("name", [name for name in calls.WITH_GRADIENTS if "ctc" in name])
 def test_adding_a_constant_to_a_frame_changes_nothing(path, name):
-    for random, (floats, *others) in cases():
+    for random, (floats, *others) in cases(name):
         floats = tf.round(floats * 2**14) / 2**14  # So that the sums are exact.
         shifts = random.integers(-900, 900, [*floats.shape[:2], 1]).astype(np.float32)
         calls.assert_same(outputs(name, floats + shifts, *others), outputs(name, floats, *others))
 
 
 def test_the_gradient_of_each_frame_sums_to_zero(path):
-    for _, arguments in cases():
+    for _, arguments in cases("ctc_loss"):
         _, gradient = outputs("ctc_loss", *arguments)
         assert np.abs(gradient).max() > 0.1
         assert_allclose(gradient.sum(2), 0, atol=1e-6)
@@ -100,7 +105,7 @@ def test_the_probabilities_of_all_labels_sum_to_one(path, time, classes):
 
 
 def test_aligning_the_greedy_tokens_gives_the_greedy_path(path):
-    for _, (floats, _, lengths) in cases():
+    for _, (floats, lengths) in cases("ctc_greedy_decode"):
         logits = calls.swap(floats)
         greedy = tf_seqops.ctc_greedy_decode(logits, lengths)
         alignment = tf_seqops.ctc_align(greedy.tokens, logits, greedy.lengths, lengths)
@@ -111,8 +116,8 @@ def test_aligning_the_greedy_tokens_gives_the_greedy_path(path):
 
 def test_eight_python_threads_get_the_same_bits(kernels):
     def everything(seed):
-        arguments = calls.arguments(16, 400, seed)
-        return [x.tobytes() for name in calls.WITH_GRADIENTS for x in outputs(name, *arguments)]
+        results = (outputs(x, *calls.arguments_of(x, 16, 400, seed)) for x in calls.EXAMPLES)
+        return [x.tobytes() for result in results for x in result]
 
     expected = [everything(seed) for seed in range(8)]
     with ThreadPoolExecutor(8) as pool:

@@ -24,7 +24,7 @@ def stack(results):
 @pytest.mark.parametrize("run", ["graph", "xla"], indirect=True)
 @each_op
 def test_graphs_and_xla(run_on_cpu, name):
-    function, arguments = calls.WITH_GRADIENTS[name], calls.arguments()
+    function, arguments = calls.WITH_GRADIENTS[name], calls.arguments_of(name)
     assert_same(run_on_cpu(lambda *a: function(*a), *arguments), function(*arguments))
 
 
@@ -32,16 +32,14 @@ def test_graphs_and_xla(run_on_cpu, name):
 @each_op
 def test_vectorized_map(run, name):
     function = calls.WITH_GRADIENTS[name]
-    floats, ints, lengths = stack([calls.arguments(seed=seed) for seed in range(3)])
+    *varied, last = stack([calls.arguments_of(name, seed=seed) for seed in range(3)])
 
-    def mapped(floats, ints, lengths):
-        # The kernels never fall back to a loop. The lengths do not vary, and the rest do.
-        return tf.vectorized_map(
-            lambda a: function(*a, lengths), (floats, ints), run.path != "kernel"
-        )
+    def mapped(last, *varied):
+        # The kernels never fall back to a loop. The last argument does not vary, and the rest do.
+        return tf.vectorized_map(lambda a: function(*a, last), varied, run.path != "kernel")
 
-    expected = stack([function(*a, lengths[0]) for a in zip(floats, ints, strict=True)])
-    assert_same(run(mapped, floats, ints, lengths[0]), expected)
+    expected = stack([function(*a, last[0]) for a in zip(*varied, strict=True)])
+    assert_same(run(mapped, last[0], *varied), expected)
 
 
 def test_vectorized_map_over_end_tokens(path):
@@ -54,14 +52,14 @@ def test_vectorized_map_over_end_tokens(path):
 @each_differentiable
 def test_the_gradient_of_a_vectorized_map(path, name):
     function = calls.DIFFERENTIABLE[name]
-    arguments = [calls.arguments(seed=seed) for seed in range(2)]
+    arguments = [calls.arguments_of(name, seed=seed) for seed in range(2)]
     mapped = with_gradient(lambda *a: tf.vectorized_map(lambda b: function(*b), a))
     assert_same(mapped(*stack(arguments)), stack([with_gradient(function)(*a) for a in arguments]))
 
 
 @each_differentiable
 def test_jacobian(run, name):
-    function, arguments = calls.DIFFERENTIABLE[name], calls.arguments(batch=3)
+    function, arguments = calls.DIFFERENTIABLE[name], calls.arguments_of(name, batch=3)
 
     def jacobian(floats, *others):
         with tf.GradientTape() as tape:
@@ -83,11 +81,14 @@ def test_autograph_leaves_the_package_alone(path, name):
         converted.append(function.__module__)
         return convert(function, context)
 
-    # The table's call is a user's code here, though it lies in the package.
+    # The example is a user's code here, though it lies in the package.
     with mock.patch.object(autograph, "_convert_actual", spy):
-        tf.function(lambda *a: calls.FORWARD[name](*a)).get_concrete_function(*calls.arguments())
-    assert set(converted) <= {"tf_seqops._op_table", __name__}
-    assert "tf_seqops._op_table" in converted
+        tf.function(lambda *a: calls.FORWARD[name](*a)).get_concrete_function(
+            *calls.arguments_of(name)
+        )
+    example = calls.FORWARD[name].__module__
+    assert set(converted) <= {example, "tf_seqops._stock.axes", "tf_seqops._stock.floats", __name__}
+    assert example in converted
 
 
 @slow_if_portable
@@ -95,7 +96,7 @@ def test_autograph_leaves_the_package_alone(path, name):
 def test_dataset_map(path, name):
     function, batches = (
         calls.WITH_GRADIENTS[name],
-        [calls.arguments(seed=seed) for seed in range(4)],
+        [calls.arguments_of(name, seed=seed) for seed in range(4)],
     )
     dataset = tf.data.Dataset.from_tensor_slices(stack(batches)).unbatch().batch(5)
     assert_same(list(dataset.map(function, num_parallel_calls=2)), [function(*b) for b in batches])
@@ -103,28 +104,28 @@ def test_dataset_map(path, name):
 
 @each_differentiable
 def test_recompute_grad(run, name):
-    function, (floats, *others) = calls.DIFFERENTIABLE[name], calls.arguments()
+    function, (floats, *others) = calls.DIFFERENTIABLE[name], calls.arguments_of(name)
     recomputed = with_gradient(lambda x: tf.recompute_grad(lambda x: function(x, *others))(x))
     assert_same(run(recomputed, floats), with_gradient(function)(floats, *others))
 
 
 @each_differentiable
 def test_a_tape_outside_the_function(run, name):
-    function, arguments = calls.DIFFERENTIABLE[name], calls.arguments()
+    function, arguments = calls.DIFFERENTIABLE[name], calls.arguments_of(name)
     outside = with_gradient(lambda *a: run(function, *a))
     assert_same(outside(*arguments), with_gradient(function)(*arguments))
 
 
 @each_differentiable
 def test_symbolic_gradients(path, name):
-    function, arguments = calls.DIFFERENTIABLE[name], calls.arguments()
+    function, arguments = calls.DIFFERENTIABLE[name], calls.arguments_of(name)
     symbolic = tf.function(lambda x, *others: tf.gradients(function(x, *others), x))
     assert_same(symbolic(*arguments), with_gradient(function)(*arguments)[1])
 
 
 def test_evaluation_saves_nothing_for_a_gradient(kernels):
     def ctc_ops(function):
-        graph = tf.function(function).get_concrete_function(*calls.arguments()).graph
+        graph = tf.function(function).get_concrete_function(*calls.arguments_of("ctc_loss")).graph
         return [op for op in graph.get_operations() if op.type == "SeqOps>CtcLoss"]
 
     (evaluation,) = ctc_ops(calls.FORWARD["ctc_loss"])

@@ -10,8 +10,8 @@ import tf_seqops
 from tests.support import calls
 from tests.support.calls import assert_same
 from tests.support.runner import EMULATED, ON_GPU, bad_value, run_python, with_gradient
-from tf_seqops._op_table import TABLE
 from tf_seqops._runtime import library
+from tf_seqops._stock.axes import along_batch
 
 CUSTOM_CALL = 'custom_call_target="seqops'
 # When a GPU is visible, XLA never gets the kernels that only the CPU has.
@@ -30,7 +30,7 @@ def hlo(function, *arguments):
 
 @each_op
 def test_each_op_and_gradient_is_one_custom_call(kernels, name):
-    text = hlo(calls.WITH_GRADIENTS[name], *calls.arguments())
+    text = hlo(calls.WITH_GRADIENTS[name], *calls.arguments_of(name))
     assert text.count(CUSTOM_CALL) == 1 + (name in calls.DIFFERENTIABLE)
 
 
@@ -44,10 +44,13 @@ def test_new_values_do_not_recompile(path, name):
     """XLA compiles again exactly when it has baked an argument's value into the program."""
     function = compiled(calls.WITH_GRADIENTS[name])
     first, second = (
-        function.experimental_get_compiler_ir(*calls.arguments(seed=seed))("hlo") for seed in (0, 1)
+        function.experimental_get_compiler_ir(*calls.arguments_of(name, seed=seed))("hlo")
+        for seed in (0, 1)
     )
     assert first == second
-    assert all(f"parameter({i})" in first.split("ENTRY")[1] for i in range(3))
+    assert all(
+        f"parameter({i})" in first.split("ENTRY")[1] for i in range(len(calls.has_time(name)))
+    )
 
 
 def test_new_ragged_labels_do_not_recompile(path):
@@ -68,10 +71,11 @@ def test_rows_chosen_at_run_time(path, name, keep):
     def chosen(keep, *arguments):
         return calls.WITH_GRADIENTS[name](*(tf.boolean_mask(x, keep) for x in arguments))
 
-    floats, ints, lengths = calls.arguments()
     keep = tf.cast(keep, tf.bool)
     # What is dropped would be an error.
-    arguments = keep, floats, tf.where(keep[:, None, None], ints, -9), tf.where(keep, lengths, 99)
+    given = calls.arguments_of(name)
+    spoilt = [x if x.dtype.is_floating else tf.where(along_batch(keep, x), x, -9) for x in given]
+    arguments = keep, *spoilt
     assert_same(compiled(chosen)(*arguments), chosen(*arguments))
 
 
@@ -81,11 +85,12 @@ WITH_LENGTHS = [name for name in calls.WITH_LENGTHS if not (ON_GPU and name in c
 @pytest.mark.parametrize("name", WITH_LENGTHS)
 @pytest.mark.parametrize("lengths", [None, [5, 4, 3, 5, 5]])
 def test_steps_chosen_at_run_time(kernels, name, lengths):
-    def chosen(keep, floats, ints):
-        floats, ints = (tf.boolean_mask(x, keep, axis=1) for x in (floats, ints))
-        return calls.WITH_GRADIENTS[name](floats, ints, lengths)
+    def chosen(keep, *arguments):
+        pairs = zip(arguments, calls.has_time(name), strict=False)
+        kept = (tf.boolean_mask(x, keep, axis=1) if has_time else x for x, has_time in pairs)
+        return calls.WITH_GRADIENTS[name](*kept, lengths)
 
-    arguments = tf.cast([1, 0, 1, 1, 0, 1, 0, 1], tf.bool), *calls.arguments()[:2]
+    arguments = tf.cast([1, 0, 1, 1, 0, 1, 0, 1], tf.bool), *calls.arguments_of(name)[:-1]
     assert_same(compiled(chosen)(*arguments), chosen(*arguments))
 
 
@@ -141,7 +146,7 @@ def test_on_a_gpu_sizes_that_differ_mark_every_row(kernels):
 
 @pytest.mark.parametrize("name", WITH_LENGTHS)
 def test_a_batch_large_enough_for_threads_gives_the_same_bits(kernels, name):
-    arguments = calls.arguments(batch=64, time=600)
+    arguments = calls.arguments_of(name, batch=64, time=600)
     function = calls.WITH_GRADIENTS[name]
     tf.nest.map_structure(
         np.testing.assert_array_equal, compiled(function)(*arguments), function(*arguments)
@@ -152,7 +157,7 @@ def test_a_batch_large_enough_for_threads_gives_the_same_bits(kernels, name):
 @each_op
 def test_with_an_accelerator_that_has_no_kernels_xla_gets_stock_ops(name):
     devices = [tf.config.PhysicalDevice("/physical_device:TPU:0", "TPU")]
-    function, arguments = calls.WITH_GRADIENTS[name], calls.arguments()
+    function, arguments = calls.WITH_GRADIENTS[name], calls.arguments_of(name)
     with mock.patch.object(tf.config, "get_visible_devices", return_value=devices):
         assert CUSTOM_CALL not in hlo(function, *arguments)
         graph = tf.function(lambda: function(*arguments)).get_concrete_function().graph
@@ -167,8 +172,8 @@ def test_beside_a_gpu_xla_gets_stock_ops_where_there_is_no_gpu_kernel(name):
         mock.patch.object(tf.config, "get_visible_devices", return_value=devices),
         mock.patch.object(library, "has_cuda", True),
     ):
-        text = hlo(calls.WITH_GRADIENTS[name], *calls.arguments())
-    assert (TABLE[name].op in text) == (name not in calls.CPU_ONLY)
+        text = hlo(calls.WITH_GRADIENTS[name], *calls.arguments_of(name))
+    assert (calls.OPS_OF[name][0] in text) == (name not in calls.CPU_ONLY)
 
 
 @pytest.mark.slow

@@ -29,97 +29,60 @@ def symbolic_inputs():
 
 
 class Subclassed(keras2.Model):
-    def __init__(self, by_hand=False):
+    def __init__(self, last):
         super().__init__()
-        self.dense = keras2.layers.Dense(models.CLASSES, kernel_regularizer="l2")
-        self.mask, self.ctc = layers.MaskFromLengths(), layers.CTCLoss(padding_value=99)
-        self.pool, self.by_hand = layers.MaskedMeanPooling(), by_hand
+        self.dense, self.mask, self.last = (
+            keras2.layers.Dense(models.CLASSES),
+            layers.MaskFromLengths(),
+            last,
+        )
 
     def call(self, inputs):
         features, lengths, labels = inputs
-        logits = self.ctc(labels, self.mask(self.dense(features), lengths))
-        if self.by_hand:
-            self.add_loss(self.ctc.losses[0])
-        return self.pool(logits)
+        return self.last(labels, self.mask(self.dense(features), lengths))
 
 
-@pytest.mark.parametrize("by_hand", [False, True])
-@pytest.mark.parametrize("eager", [False, True])
-def test_the_loss_of_a_layer_counts_once(path, eager, by_hand):
-    model = Subclassed(by_hand)
-    model.compile(keras2.optimizers.SGD(0.1), run_eagerly=eager)
-    pooled = model.predict_on_batch(INPUTS)
-    logits = to_numpy(model.dense(FEATURES))
+REFUSAL = "needs Keras 3, but tf_keras .* use tf_seqops.{}"
+
+
+def test_a_layer_in_a_subclassed_model(path):
+    pool = layers.MaskedMeanPooling()
+    model = Subclassed(lambda _, logits: pool(logits))
+    pooled, logits = model.predict_on_batch(INPUTS), to_numpy(model.dense(FEATURES))
     assert_allclose(pooled, [x[:n].mean(0) for x, n in zip(logits, LENGTHS, strict=True)], 0, 1e-6)
-    before = losses_of(model.dense).mean()
-    penalty = 0.01 * np.sum(model.dense.kernel.numpy() ** 2)
-    assert_allclose(model.train_on_batch(INPUTS), before + penalty, 1e-5)
-    assert losses_of(model.dense).mean() < 0.98 * before
 
 
-def test_reading_the_losses_of_both_counts_it_once():
-    model = Subclassed()
-    model(INPUTS)
-    expected = losses_of(model.dense).mean() + model.dense.losses[0]
-    assert_allclose(model.ctc.losses[0] + sum(model.losses), expected, 1e-5)
-    model(INPUTS)
-    with pytest.raises(RuntimeError, match="already held this loss"):
-        assert_allclose(sum(model.losses) + model.ctc.losses[0], expected, 1e-5)
+@pytest.mark.parametrize("eager", [False, True])
+def test_the_losses_are_refused(eager):
+    with_layer = Subclassed(layers.CTCLoss(padding_value=99))
+    with_layer.compile("sgd", run_eagerly=eager)
+    with_class = Subclassed(lambda _, logits: logits)
+    with_class.compile("sgd", losses.CTC(padding_value=99), run_eagerly=eager)
+    for model in with_layer, with_class:
+        with raises(TypeError, REFUSAL.format("ctc_loss")):
+            model.train_on_batch(INPUTS, LABELS)
+    features, _, labels = symbolic_inputs()
+    with raises(TypeError, REFUSAL.format("ctc_loss")):
+        layers.CTCLoss()(labels, features)
 
 
-def test_a_row_with_no_frames_keeps_its_infinite_loss():
-    model = keras2.Sequential([keras2.Input([None, 3]), keras2.layers.Masking()])
-    model.compile(loss=losses.CTC())
-    assert model.test_on_batch(np.array([[[1.0, 2, 3]], [[0, 0, 0]]]), np.ones([2, 1])) == np.inf
+def test_keras_3_works_beside_it():
+    assert np.isfinite(models.reader().train_on_batch(*models.reader_batch())).all()
 
 
-def test_every_layer_in_a_functional_model(path, tmp_path):
-    inputs = features, lengths, labels = symbolic_inputs()
-    dense = keras2.layers.Dense(models.CLASSES)
-    logits = layers.MaskFromLengths()(dense(features), lengths)
-    logits = layers.CTCLoss(padding_value=99, require_mask=True)(labels, logits)
-    tree = tf.zeros_like(features, tf.int32)
-    outputs = [
-        layers.MaskedMeanPooling(require_mask=True)(logits),
-        layers.CTCDecode(require_mask=True)(layers.BlankPadding(require_mask=True)(logits)),
-        layers.GatherTree(7)(tree, tree, max_sequence_lengths=lengths),
-    ]
-    model = keras2.Model(inputs, outputs)
-    model.compile("sgd")
-    assert_allclose(model.test_on_batch(INPUTS), losses_of(dense).mean(), 1e-5)
-    pooled, tokens, beams = model.predict_on_batch(INPUTS)
-    for i, (row, length) in enumerate(zip(to_numpy(dense(FEATURES)), LENGTHS, strict=True)):
-        assert_allclose(pooled[i], row[:length].mean(0), 0, 1e-6)
-        assert tokens[i][tokens[i] >= 0].tolist() == reference.greedy(row[:length])[0]
-        assert_array_equal(beams[i, :, 0], 7 * (np.arange(len(row)) >= length))
-    model.export(str(tmp_path))
-    loaded = tf.saved_model.load(str(tmp_path))
-    served = loaded.serve([tf.cast(x, tf.float32) for x in INPUTS])
-    assert_array_equal(served[1], tokens)
-
-
-@pytest.mark.parametrize(
-    "weights", [None, np.array([1.0, 0, 2, 5, 1, 3])], ids=["plain", "weighted"]
-)
-@pytest.mark.parametrize("with_mask", [False, True])
-def test_the_loss_class(path, weights, with_mask):
+def test_every_layer_is_refused_in_a_functional_model():
     features, lengths, _ = symbolic_inputs()
-    dense = keras2.layers.Dense(models.CLASSES)
-    logits = layers.MaskFromLengths()(dense(features), lengths) if with_mask else dense(features)
-    model = keras2.Model([features, lengths], logits)
-    model.compile("sgd", losses.CTC(padding_value=99), weighted_metrics=[])
-    used = LENGTHS if with_mask else [FEATURES.shape[1]] * len(LENGTHS)
-    each = reference.ctc_batch(to_numpy(dense(FEATURES)), LABELS, SIZES, used)[0]
-    actual = model.train_on_batch(INPUTS[:2], LABELS, weights)
-    assert_allclose(actual, np.mean(each * (1 if weights is None else weights)), 1e-5)
-
-
-def test_a_function_may_use_the_loss_class(path):
-    dense, ctc = keras2.layers.Dense(models.CLASSES), losses.CTC(padding_value=99)
-    features, lengths, _ = symbolic_inputs()
-    model = keras2.Model([features, lengths], layers.MaskFromLengths()(dense(features), lengths))
-    model.compile("sgd", lambda y, x: ctc(y, x) ** 2)
-    assert_allclose(model.test_on_batch(INPUTS[:2], LABELS), losses_of(dense).mean() ** 2, 1e-5)
+    decoder = tf_seqops.TextDecoder(["", *" ab"])
+    for layer, arguments in (
+        (layers.MaskFromLengths(), [lengths]),
+        (layers.MaskedMeanPooling(), []),
+        (layers.BlankPadding(), []),
+        (layers.CTCDecode(), []),
+        (layers.GatherTree(7), [features]),
+        (layers.TextDecode(decoder), []),
+    ):
+        with raises(TypeError, "needs Keras 3, but tf_keras .* use .* in a Lambda layer"):
+            layer(features, *arguments)
 
 
 @pytest.mark.parametrize("in_a_layer", [False, True])
@@ -162,11 +125,5 @@ def test_the_functions_work_inside_a_layer(path):
 def test_a_metric_works_alone_and_compile_names_keras_3(kind):
     assert kind()([[1, 1]], tf.zeros([1, 2, 3])) == 1
     model = keras2.Sequential([keras2.layers.Dense(3)])
-    with raises(TypeError, "Keras 3 metric.*call the metric's `update_state`"):
+    with raises(TypeError, REFUSAL.format("edit_distance")):
         model.compile("sgd", losses.CTC(), metrics=[kind()])
-
-
-def test_containers_that_refuse_a_layer_name_keras_3():
-    for container in keras2.layers.TimeDistributed, lambda layer: keras2.Sequential([layer]):
-        with raises((TypeError, ValueError), "Keras 3 layer.*functional or subclassed model"):
-            container(layers.MaskedMeanPooling())

@@ -99,7 +99,9 @@ class TestWordErrorRate:
         with raises(ValueError, "separator_index is 0, which is also blank_index"):
             metrics.WordErrorRate(0)
         for separator, blank in (3, 0), (-4, 0), (-3, 0), (2, -1):
-            with bad_value(f"separator_index is {separator}, but must be one of the 3 classes"):
+            with raises(
+                ValueError, f"separator_index is {separator}, but must be one of the 3 classes"
+            ):
                 metrics.WordErrorRate(separator, blank_index=blank)([[1]], tf.zeros([1, 2, 3]))
 
 

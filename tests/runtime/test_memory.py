@@ -98,9 +98,8 @@ def test_ten_thousand_calls_leak_nothing():
                 tensors = tf.config.experimental.get_memory_info("CPU:0")["current"]
             return counts[4] + counts[7] + tensors  # Mapped, on the heap, and in TensorFlow's pool.
 
-        arguments = calls.arguments()
-        names = calls.WITH_LENGTHS
-        everything = lambda *a: [calls.WITH_GRADIENTS[name](*a) for name in names]
+        arguments = [calls.arguments_of(name) for name in calls.WITH_LENGTHS]
+        everything = lambda *a: [calls.WITH_GRADIENTS[x](*b) for x, b in zip(calls.WITH_LENGTHS, a)]
 
         def growth(function):
             for _ in range(300):

@@ -4,9 +4,9 @@ from unittest import mock
 
 import pytest
 
+from tests.support.calls import EXAMPLES
 from tests.support.runner import run_python
 from tf_seqops import __main__ as self_check
-from tf_seqops._op_table import TABLE
 from tf_seqops._runtime import library
 from tools.wheel_environment import assert_self_check_passed
 
@@ -23,10 +23,9 @@ def test_the_self_check_passes():
 )
 def test_the_self_check_sees_a_wrong_kernel(name, op, capsys):
     real = getattr(library.ops, f"seq_ops_{op}")
-    entry = TABLE[name]._replace(dtypes=TABLE[name].dtypes[:1])
     with (
         mock.patch.object(library.ops, f"seq_ops_{op}", lambda *a, **k: 2 * real(*a, **k)),
-        mock.patch.object(self_check, "TABLE", {name: entry}),
+        mock.patch.object(self_check, "find_examples", return_value={name: EXAMPLES[name]}),
     ):
         assert self_check.main() == 1
     assert "FAILED" in capsys.readouterr().out
@@ -38,7 +37,10 @@ def test_the_self_check_sees_a_search_that_ignores_its_language_model(capsys):
     def blind(language_model, **arguments):
         return real(language_model=language_model[:0], **arguments)
 
-    with mock.patch.object(self_check, "TABLE", {}), mock.patch.dict("sys.modules", tqdm=None):
+    with (
+        mock.patch.object(self_check, "find_examples", dict),
+        mock.patch.dict("sys.modules", tqdm=None),
+    ):
         assert self_check.main() == 0
         with mock.patch.object(library.ops, "seq_ops_text_search", blind):
             assert self_check.main() == 1

@@ -1,10 +1,22 @@
-"""The calls in the package's table of ops, and arguments for them."""
+"""The package's example calls, and arguments for them."""
 
 import numpy as np
 import tensorflow as tf
 
 from tests.support.runner import with_gradient
-from tf_seqops._op_table import TABLE
+from tf_seqops._runtime.examples import LENGTHS, find_examples
+from tf_seqops._runtime.op import OPS
+
+EXAMPLES = find_examples()
+OPS_OF = {name: [f"SeqOps>{op}" for op in x.ops.split()] for name, x in EXAMPLES.items()}
+# These have no twins, and serve strings, which XLA lacks. So tests/text has their calls.
+TEXT_OPS = [name for name in OPS if name.startswith("SeqOps>Text")]
+
+FORWARD = {name: example.call for name, example in EXAMPLES.items()}
+DIFFERENTIABLE = {name: FORWARD[name] for name, ops in OPS_OF.items() if len(ops) > 1}
+CPU_ONLY = [name for name, ops in OPS_OF.items() if OPS[ops[0]].cpu_only]
+WITH_LENGTHS = [name for name, example in EXAMPLES.items() if example.arrays[-1] is LENGTHS]
+WITH_GRADIENTS = FORWARD | {name: with_gradient(f) for name, f in DIFFERENTIABLE.items()}
 
 
 def arguments(batch=5, time=8, seed=0):
@@ -17,19 +29,52 @@ def arguments(batch=5, time=8, seed=0):
     )
 
 
+def arguments_of(name, batch=5, time=8, seed=0):
+    """An example's own arguments. Any other call takes those of `arguments`."""
+    draw = EXAMPLES[name].arguments if name in EXAMPLES else arguments
+    return tuple(draw(batch, time, seed))
+
+
+def specs_of(name):
+    """The batch and the time are unknown."""
+    shapes = (
+        [x.shape for x in EXAMPLES[name].arrays] if name in EXAMPLES else [("time", 4)] * 2 + [()]
+    )
+    return [
+        tf.TensorSpec([None, *(None if size == "time" else size for size in shape)], x.dtype)
+        for shape, x in zip(shapes, arguments_of(name), strict=True)
+    ]
+
+
+def has_time(name):
+    """For each argument, whether its axis 1 is the time."""
+    return [array.shape[:1] == ("time",) for array in EXAMPLES[name].arrays]
+
+
+def cast_floats(tensors, dtype):
+    return [tf.cast(x, dtype) if x.dtype.is_floating else x for x in tensors]
+
+
 def swap(tensor):
     return tf.transpose(tensor, [1, 0, 2])
 
 
-FORWARD = {name: entry.call for name, entry in TABLE.items()}
-DIFFERENTIABLE = {name: entry.call for name, entry in TABLE.items() if entry.gradient_op}
-CPU_ONLY = [name for name, entry in TABLE.items() if entry.cpu_only]
-WITH_LENGTHS = [name for name, entry in TABLE.items() if entry.uses_lengths]
-WITH_GRADIENTS = FORWARD | {name: with_gradient(f) for name, f in DIFFERENTIABLE.items()}
+def every_argument(batch=5, time=8):
+    """The arguments of all examples, end to end."""
+    return [x for name in EXAMPLES for x in arguments_of(name, batch, time)]
 
 
-def every_op(floats, ints, lengths):
-    results = [function(floats, ints, lengths) for function in WITH_GRADIENTS.values()]
+def every_spec():
+    specs = [spec for name in EXAMPLES for spec in specs_of(name)]
+    return [tf.TensorSpec(x.shape, x.dtype, f"input_{i:02}") for i, x in enumerate(specs)]
+
+
+def every_op(*arguments):
+    given = iter(arguments)
+    results = [
+        WITH_GRADIENTS[name](*(next(given) for _ in example.arrays))
+        for name, example in EXAMPLES.items()
+    ]
     return {f"output_{i:02}": value for i, value in enumerate(tf.nest.flatten(results))}
 
 

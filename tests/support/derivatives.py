@@ -15,7 +15,7 @@ def hessian_times(function, direction):
 
 def check_second_derivatives(run, name, reference_gradient):
     """`reference_gradient` takes a call's arguments in NumPy, and gives that sum's gradient."""
-    floats, *others = calls.arguments()
+    floats, *others = calls.arguments_of(name)
     direction = np.random.default_rng(1).normal(size=floats.shape)
     actual = run(hessian_times(calls.DIFFERENTIABLE[name], direction), floats, *others)[1]
     x, others = floats.numpy().astype(np.float64), [tensor.numpy() for tensor in others]

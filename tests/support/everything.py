@@ -1,4 +1,4 @@
-"""A call of every public function and class, on the arguments of the table of ops."""
+"""A call of every public function and class, on the arguments that `calls.arguments_of` gives."""
 
 import functools
 
@@ -113,6 +113,8 @@ def with_gradient(name, call):
     """Makes a call return a flat list: its results, and its gradient if it has one."""
 
     def both(floats, *others):
+        if name in WITHOUT_A_GRADIENT and not floats.dtype.is_floating:
+            return tf.nest.flatten(call(floats, *others))
         with tf.GradientTape() as tape:
             tape.watch(floats)
             results = tf.nest.flatten(call(floats, *others))

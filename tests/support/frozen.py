@@ -48,10 +48,9 @@ def write_keras(folder):
 
 
 def write_saved_model(folder):
-    inputs = dict(zip(["floats", "ints", "lengths"], calls.arguments(), strict=True))
+    inputs = dict(zip((x.name for x in calls.every_spec()), calls.every_argument(), strict=True))
     module = tf.Module()
-    specs = [tf.TensorSpec([None, None, 4][: x.ndim], x.dtype) for x in inputs.values()]
-    module.serve = tf.function(calls.every_op, specs, autograph=False)
+    module.serve = tf.function(calls.every_op, calls.every_spec(), autograph=False)
     tf.saved_model.save(module, folder / "saved_model", module.serve)
     np.savez_compressed(folder / "saved_model_inputs.npz", **inputs)
     np.savez_compressed(folder / "saved_model_outputs.npz", **module.serve(**inputs))

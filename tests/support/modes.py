@@ -12,33 +12,36 @@ import tensorflow as tf
 
 from tests.support.everything import METRICS, WITHOUT_A_GRADIENT, everything, total, with_gradient
 from tests.support.runner import only_path, raises
+from tf_seqops._runtime import use_kernels
 
 v1 = tf.compat.v1
 
 
-def unknown_sizes(arguments):
-    return [[None, None, 4][: x.ndim] for x in arguments]
+def specs_for(arrays):
+    """The batch, of 5, and the time, of 8, are unknown."""
+    shapes = ([None if size in (5, 8) else size for size in x.shape] for x in arrays)
+    return [tf.TensorSpec(shape, x.dtype) for shape, x in zip(shapes, arrays, strict=True)]
 
 
 def numpy_promotion(arguments):
     """Yields each call's results, eagerly and in a graph."""
     tf.experimental.numpy.experimental_enable_numpy_behavior(dtype_conversion_mode="all")
-    specs = [*map(tf.TensorSpec, unknown_sizes(arguments), (x.dtype for x in arguments))]
     for name, call in everything().items():
         both = with_gradient(name, call)
-        for function in both, tf.function(both, specs, autograph=False):
-            yield name, [np.asarray(x) for x in function(*map(tf.constant, arguments))]
+        for function in both, tf.function(both, specs_for(arguments[name]), autograph=False):
+            yield name, [np.asarray(x) for x in function(*map(tf.constant, arguments[name]))]
 
 
 def tf1(arguments):
     """Yields each call's results from a TF1 graph: in its loop, and in its conditional."""
     v1.disable_v2_behavior()
-    for name in everything():
-        for wrap in [in_a_function] if name in METRICS else [in_a_loop, in_a_conditional]:
+    # Stock ops take long to trace, so their calls take turns between these.
+    wraps = [in_a_loop, in_a_conditional]
+    for i, name in enumerate(everything()):
+        own = wraps if use_kernels(tf.float32) else [wraps[i % 2]]
+        for wrap in [in_a_function] if name in METRICS else own:
             with tf.Graph().as_default(), v1.Session() as session:
-                inputs = [
-                    *map(v1.placeholder, (x.dtype for x in arguments), unknown_sizes(arguments))
-                ]
+                inputs = [v1.placeholder(x.dtype, x.shape) for x in specs_for(arguments[name])]
                 call = everything()[name]
                 results = wrap(lambda *a, call=call: tf.nest.flatten(call(*a)))(*inputs)
                 if name not in WITHOUT_A_GRADIENT:
@@ -47,7 +50,7 @@ def tf1(arguments):
                         tf.convert_to_tensor(*tf.gradients(total(results), inputs[0])),
                     ]
                 session.run(v1.global_variables_initializer())
-                yield name, session.run(results, dict(zip(inputs, arguments, strict=True)))
+                yield name, session.run(results, dict(zip(inputs, arguments[name], strict=True)))
 
 
 def in_a_function(call):

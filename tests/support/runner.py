@@ -1,6 +1,8 @@
 """Runs one test body on either path and in every mode of execution."""
 
+import ast
 import contextlib
+import inspect
 import os
 import re
 import shutil
@@ -18,7 +20,6 @@ import pytest
 import tensorflow as tf
 
 import tf_seqops
-from tf_seqops._op_table import TABLE
 from tf_seqops._runtime import library, tf_internals
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -43,6 +44,19 @@ EMULATED = bool(os.environ.get("SEQOPS_TEST_EMULATED"))
 ROUNDING = {tf.float16: 2**-11, tf.bfloat16: 2**-8, tf.float32: 2**-24, tf.float64: 2**-53}
 
 
+def _twin_in(module):
+    """It is the first function there that is not private."""
+    tree = ast.parse(inspect.getsource(module))
+    return next(x.name for x in tree.body if isinstance(x, ast.FunctionDef) and x.name[0] != "_")
+
+
+TWINS = [
+    (module, _twin_in(module))
+    for name, module in sorted(sys.modules.items())
+    if name.startswith("tf_seqops.") and name.endswith("_portable")
+]
+
+
 def _wrong_path(name, path, *args, **kwargs):
     if path == "kernel" and library.is_stable and tf_internals.tracing_for_xla():
         pytest.skip("The stable library has no kernels under XLA.")
@@ -58,8 +72,7 @@ def only_path(path):
             stack.enter_context(tf_seqops.portable())
             other = [(library.ops, name) for name in dir(library.ops) if name.startswith("seq_")]
         else:
-            twins = {entry.twin for entry in TABLE.values()}
-            other = [(sys.modules[twin.__module__], twin.__name__) for twin in twins]
+            other = TWINS
         for owner, name in other:
             stack.enter_context(mock.patch.object(owner, name, partial(_wrong_path, name, path)))
         yield

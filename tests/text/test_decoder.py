@@ -15,7 +15,8 @@ from tests.support.runner import raises, run_python
 from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of, full_decoder, plain, texts
 from tf_seqops import NGramModel, TextDecoder
 from tf_seqops._runtime import library
-from tf_seqops._text.decoder import restore_decoder
+from tf_seqops._text.decoder import decoder_of, search_of
+from tf_seqops._text.search import stored_search
 
 MODEL = NGramModel.from_text(SENTENCES)
 CAPITALS = [name.upper() for name in LETTERS]
@@ -86,10 +87,10 @@ def test_bad_settings(arguments, error, message):
 def test_settings_that_would_have_no_effect_are_refused_unless_they_were_stored(arguments, message):
     with pytest.raises(ValueError, match=message):
         TextDecoder(**{"vocabulary": LETTERS} | arguments)
-    stored = TextDecoder(LETTERS)._settings.as_dict() | arguments
+    stored = search_of(TextDecoder(LETTERS)).settings.as_dict() | arguments
     model = stored.pop("language_model", None)
-    decoder = restore_decoder(stored, model)
-    assert pickle.loads(pickle.dumps(decoder))._settings == decoder._settings
+    decoder = decoder_of(stored_search(stored, model))
+    assert search_of(pickle.loads(pickle.dumps(decoder))).settings == search_of(decoder).settings
 
 
 def test_single_words_need_no_separator():

@@ -12,7 +12,8 @@ import tensorflow as tf
 from tests.text.support import LETTERS, frames_of, texts
 from tf_seqops import TextDecoder
 from tf_seqops._text import pattern as automata
-from tf_seqops._text.decoder import restore_decoder
+from tf_seqops._text.decoder import decoder_of, search_of
+from tf_seqops._text.search import stored_search
 
 needs_possessives = pytest.mark.skipif(sys.version_info < (3, 11), reason="`re` lacks them.")
 
@@ -79,11 +80,17 @@ def test_what_no_automaton_can_follow_is_named(pattern, message):
     "pattern", [r"\A[[:alpha:]]+", "[a-z&&[^z]]+", pytest.param(r"\w{2}+", marks=needs_possessives)]
 )
 def test_a_pattern_that_an_earlier_version_stored_reads_as_it_did(pattern):
-    stored = TextDecoder(LETTERS)._settings.as_dict() | {"pattern": pattern}
+    stored = search_of(TextDecoder(LETTERS)).settings.as_dict() | {"pattern": pattern}
     del stored["pattern_is_rusts"]
-    decoder = restore_decoder(stored, None)
+    decoder = decoder_of(stored_search(stored, None))
     for same in decoder, pickle.loads(pickle.dumps(decoder)), decoder.replace(hotwords=["cat"]):
         assert texts(same(frames_of("abcd")[None]).text) == ["abcd"]
+
+
+def test_without_its_extra_a_pattern_says_what_to_install():
+    missing = mock.patch("importlib.util.find_spec", return_value=None)
+    with missing, pytest.raises(ModuleNotFoundError, match="pip install outlines-core"):
+        TextDecoder(LETTERS, pattern="a pattern of no other test")
 
 
 def test_a_pattern_that_explodes_is_stopped():

@@ -12,6 +12,7 @@ import tf_seqops
 from tests.support.runner import run_python
 from tests.text.support import LETTERS, SENTENCES, doubtful, plain, texts
 from tf_seqops import NGramModel, TextDecoder, layers
+from tf_seqops._text.decoder import search_of
 
 LOGITS = np.concatenate(
     [doubtful("the cot sat", "the cat sat"), doubtful("a zod ranxx", "a zed ran__")]
@@ -150,7 +151,7 @@ def test_a_keras_file_holds_the_whole_decoder(tmp_path):
     model = reader(make_decoder("keras"))
     assert read(keras.models.clone_model(model)) == TEXTS
     model.save(tmp_path / "model.keras")
-    config, settings = model.get_config(), model.get_layer("text").decoder._settings
+    config, settings = model.get_config(), search_of(model.get_layer("text").decoder).settings
     del model
     gc.unfreeze()
     gc.collect()
@@ -158,7 +159,7 @@ def test_a_keras_file_holds_the_whole_decoder(tmp_path):
         read(keras.Model.from_config(config))
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     decoder = loaded.get_layer("text").decoder
-    assert (read(loaded), decoder._settings, "keras" in decoder.language_model) == (
+    assert (read(loaded), search_of(decoder).settings, "keras" in decoder.language_model) == (
         TEXTS,
         settings,
         True,
@@ -230,7 +231,7 @@ def test_restoring_leaves_a_decoder_as_it_was_made(tmp_path):
 
 def test_tables_in_a_checkpoint_of_an_earlier_version_are_left_out(tmp_path):
     earlier = tf.Module()
-    earlier._tables = TextDecoder(LETTERS, hotwords=["cot"])._tables
+    earlier._tables = search_of(TextDecoder(LETTERS, hotwords=["cot"])).tables
     path = tf.train.Checkpoint(decoder=earlier).write(tmp_path / "checkpoint")
     decoder = TextDecoder(LETTERS, hotwords=["cat"])
     tf.train.Checkpoint(decoder=decoder).read(path).expect_partial()

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tests.text.support import LETTERS, doubtful, frames_of, full_decoder, plain
 from tf_seqops import NGramModel, TextDecoder
-from tf_seqops._text import native
+from tf_seqops._runtime.c_api import Functions
 
 
 @pytest.mark.parametrize("cuts", [[], [0, 0, 1, 30], range(60)], ids=["whole", "uneven", "1"])
@@ -71,16 +71,16 @@ def test_a_bad_chunk_raises_and_is_left_out(place, value, message):
 
 
 def test_an_interrupted_chunk_is_left_out():
-    stream, call = full_decoder().stream(), native.call
+    stream, call = full_decoder().stream(), Functions.call
     stream.feed(frames_of("the "))
 
-    def interrupted(name, *arguments):
+    def interrupted(functions, name, *arguments):
         """Python acts on a signal as soon as the library returns."""
-        call(name, *arguments)
+        call(functions, name, *arguments)
         if name == "stream_feed":
             raise KeyboardInterrupt
 
-    with mock.patch.object(native, "call", interrupted), pytest.raises(KeyboardInterrupt):
+    with mock.patch.object(Functions, "call", interrupted), pytest.raises(KeyboardInterrupt):
         stream.feed(frames_of("cat"))
     assert_goes_on(stream)
 

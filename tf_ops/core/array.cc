@@ -23,9 +23,6 @@ Status CheckLengths(const char* name, Ints lengths, int64_t rows, int64_t limit,
                     const char* units) {
   for (int64_t row = 0; lengths.present && row < rows; ++row) {
     const int64_t length = lengths[row];
-    if (length == kNotWhole) {
-      return Status::Invalid(name, ": row ", row, " is not a whole number.");
-    }
     if (!LengthFits(length, limit)) {
       return Status::Invalid(name, ": row ", row, " is ", length,
                              ", but must be from 0 to ", limit,

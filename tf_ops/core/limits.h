@@ -21,12 +21,11 @@ inline constexpr double kLargestWeight = 1e30;
 // A CTC loss above this counts as infinite, as if the label had no alignment.
 inline constexpr double kLargestLoss = 1e8;
 
-// Python adds this to a label that equals its padding_value. The sum is
-// negative, so it is padding, and an error can still name the value.
-inline constexpr int64_t kPaddingCode = -(int64_t{1} << 62);
+// A decoder's tables hold the default bonuses as whole numbers of these.
+inline constexpr double kBonusUnit = 1.0 / (1 << 18);
 
-// Under XLA, Python turns a float that should be whole and is not into this.
-inline constexpr int64_t kNotWhole = int64_t{1} << 62;
+// The characters of a class, a hotword or a word of a lexicon.
+inline constexpr int64_t kLongestEntry = 1 << 10;
 
 // A wildcard stands for any stretch of frames, so the aligners treat it as a
 // blank that fits every frame. Its log-probability is the blank's, or this much
@@ -51,8 +50,8 @@ inline constexpr std::pair<const char*, double> kSharedLimits[] = {
     {"LARGEST_INDEX", kLargestIndex},
     {"LARGEST_BEAM_WIDTH", kLargestBeamWidth},
     {"LARGEST_LOSS", kLargestLoss},
-    {"PADDING_CODE", kPaddingCode},
-    {"NOT_WHOLE", kNotWhole},
+    {"BONUS_UNIT", kBonusUnit},
+    {"LONGEST_ENTRY", kLongestEntry},
     {"WILDCARD_COST", kWildcardCost},
     {"LARGEST_WEIGHT", kLargestWeight},
     {"DISTRIBUTION_SLACK", kDistributionSlack},

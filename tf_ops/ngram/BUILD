@@ -9,7 +9,10 @@ seqops_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    deps = ["//tf_ops/core"],
+    deps = [
+        "//tf_ops/core",
+        "@fast_float",
+    ],
 )
 
 seqops_test(

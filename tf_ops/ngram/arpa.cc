@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "fast_float/fast_float.h"
 #include "tf_ops/core/array.h"
-#include "tf_ops/ngram/decimal.h"
 #include "tf_ops/ngram/words.h"
 
 namespace seqops::ngram {
@@ -68,14 +70,27 @@ std::string Quote(std::string_view text) {
                 text.size() > kLongest ? "..." : "", '"');
 }
 
+// For digits alone. A count that is too large for int64 gives its largest
+// value.
+std::optional<int64_t> ParseCount(std::string_view text) {
+  if (text.empty() || !IsNumber(text)) return std::nullopt;
+  int64_t count = INT64_MAX;
+  std::from_chars(text.data(), text.data() + text.size(), count);
+  return count;
+}
+
 std::optional<float> ParseWeight(std::string_view text) {
-  if (const std::optional<double> value = ParseDecimal(text)) {
-    if (*value > kLargestMagnitude) return std::nullopt;
-    return *value < -kLargestMagnitude ? -INFINITY : *value;
-  }
-  const std::string word = Squeeze(text);
-  if (word == "-inf" || word == "-infinity") return -INFINITY;
-  return std::nullopt;
+  using fast_float::chars_format;
+  const char* const end = text.data() + text.size();
+  // A number beyond a double's range gives 0 or an infinity, which will do.
+  double value = NAN;
+  const bool is_whole =
+      fast_float::from_chars(
+          text.data(), end, value,
+          chars_format::general | chars_format::allow_leading_plus)
+          .ptr == end;
+  if (!is_whole || !(value <= kLargestMagnitude)) return std::nullopt;
+  return value < -kLargestMagnitude ? -INFINITY : value;
 }
 
 class ArpaReader : public Source {

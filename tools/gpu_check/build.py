@@ -38,12 +38,13 @@ def architecture_of_gpu() -> int | None:
 
 def build(compiler: str, architecture: int, folder: Path) -> Path:
     """Returns a library that loads."""
-    # The CPU's kernels would need Highway.
+    # The CPU's kernels would need Highway, and the ops of text have no others.
     sources = dict.fromkeys(
         path
         for pattern in _SOURCES
         for path in sorted(_CODE.glob(pattern))
-        if path.parent.name != "cpu" and not path.stem.endswith("_test")
+        if {"cpu", "text"}.isdisjoint(path.relative_to(_CODE).parts)
+        and not path.stem.endswith("_test")
     )
 
     def compile_one(number: int, source: Path) -> Path:

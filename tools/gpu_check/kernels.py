@@ -3,9 +3,9 @@
 On a GPU, XLA gives the handler its own compute stream. The handler refuses the default stream.
 """
 
-import ctypes
 import json
 import os
+import runpy
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ import jax
 import numpy as np
 
 _PREFIX = "SeqOps>"
-_ATTRIBUTE_TYPES = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_float}
+# The file is run by its path, since importing the package would import TensorFlow.
+_C_API = runpy.run_path(str(Path(__file__).parents[2] / "python/tf_seqops/_runtime/c_api.py"))
 
 
 def upload(values: Any, dtype: str) -> Any:
@@ -34,14 +35,13 @@ class Kernels:
         """Registers the handler "gpu", "emulated_gpu" or "cpu" for the platform "CUDA" or "cpu"."""
         self.target = f"seqops_xla_{handler}"
         self._device = "cpu" if handler == "cpu" else "gpu"
-        self._library = ctypes.CDLL(str(library.absolute()))
-        self._library.seqops_describe.restype = ctypes.c_char_p
+        self._library = _C_API["Functions"](str(library.absolute()))
         capsule = jax.ffi.pycapsule(getattr(self._library, self.target))
         jax.ffi.register_ffi_target(self.target, capsule, platform)
 
     def ops(self) -> set[str]:
         """Returns the ops that have a kernel for the device."""
-        names = json.loads(self._library.seqops_describe())[f"{self._device}_ops"]
+        names = json.loads(self._library.ask("describe"))[f"{self._device}_ops"]
         return {name.removeprefix(_PREFIX) for name in names}
 
     def plan(self, op: str, **arguments: Any) -> tuple[dict[str, Any], list[Any], dict[str, Any]]:
@@ -50,20 +50,15 @@ class Kernels:
         Python's bools, ints and floats are the op's attributes. Arrays are its inputs, and `None`
         is an absent one.
         """
-        operands, attrs, threads = {}, {}, os.cpu_count() or 1
-        self._plan("begin", f"{_PREFIX}{op}".encode())
-        for name, value in arguments.items():
-            if type(value) in _ATTRIBUTE_TYPES:
-                typed = _ATTRIBUTE_TYPES[type(value)](value)
-                self._plan(type(value).__name__, name.encode(), typed)
-                attrs[name] = np.dtype(type(typed)).type(value)
-            elif value is not None:
-                shape = (ctypes.c_int64 * value.ndim)(*value.shape)
-                self._plan("input", name.encode(), value.dtype.name.encode(), value.ndim, shape)
-                operands[name] = value
-        answer = ctypes.c_char_p()
-        self._plan("finish", self._device.encode(), threads, ctypes.byref(answer))
-        plan = json.loads(answer.value or "")
+        types, threads = _C_API["ATTRIBUTE_TYPES"], os.cpu_count() or 1
+        numbers = {name: x for name, x in arguments.items() if type(x) in types}
+        operands = {
+            name: x for name, x in arguments.items() if x is not None and name not in numbers
+        }
+        specs = {name: _C_API["Spec"](x.dtype.name, x.shape) for name, x in operands.items()}
+        plan = self._library.plan(
+            _C_API["Call"](_PREFIX + op, numbers | specs, self._device, threads)
+        )
         results = {
             output["name"]: jax.ShapeDtypeStruct(output["shape"], jax.numpy.dtype(output["dtype"]))
             for output in plan["outputs"]
@@ -72,7 +67,7 @@ class Kernels:
         attributes = {
             "op": f"{_PREFIX}{op}",
             "operands": " ".join(operands),
-            "attrs": attrs,
+            "attrs": {name: types[type(x)](x) for name, x in numbers.items()},
             "threads": np.int64(threads),
         }
         return results, list(operands.values()), attributes
@@ -97,9 +92,3 @@ class Kernels:
             same = np.asarray(first).tobytes() == np.asarray(runs[1][name]).tobytes()
             assert same, f"{op} gave {name} different bits in two runs."
         return runs[0]
-
-    def _plan(self, step: str, *arguments: Any) -> None:
-        function = getattr(self._library, f"seqops_plan_{step}")
-        function.restype = ctypes.c_char_p
-        if error := function(*arguments):
-            raise ValueError(error.decode())

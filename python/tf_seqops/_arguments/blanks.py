@@ -44,10 +44,12 @@ def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> N
         setattr(mask_of(logits), _ATTRIBUTE, {role: own})
 
 
-def pass_blank_on(source: Any, copy: tf.Tensor) -> None:
-    """Gives a copy of some logits what is known of their blank."""
-    if claims := _claims_on(source):
-        setattr(copy, _ATTRIBUTE, claims)
+def with_mask(tensor: tf.Tensor, mask: Any, source: Any) -> tf.Tensor:
+    """Returns a copy that has a Keras mask, and what is known of the blank of its `source`."""
+    copy = tf.identity(tensor)
+    copy._keras_mask = mask
+    setattr(copy, _ATTRIBUTE, _claims_on(source) if isinstance(source, tf.Tensor) else {})
+    return copy
 
 
 def refuse_unread_mask(logits: Any, logit_length: Any, remedy: str = "") -> None:

@@ -7,13 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import LARGEST_BEAM_WIDTH, LARGEST_INDEX, NOT_WHOLE
-from tf_seqops._arguments.shapes import Argument, check_shapes, lengths_argument
+from tf_seqops._arguments.limits import LARGEST_BEAM_WIDTH, LARGEST_INDEX
+from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._stock.axes import length_mask
+from tf_seqops._stock.floats import sum_type
 
 _FLOATS = (tf.float32, tf.float16, tf.bfloat16, tf.float64)
 # `beam_search` keeps `max_length + 1` steps of history, and that count must fit int32.
 _LARGEST_COUNT = LARGEST_INDEX - 1
+_WHOLE_LIMIT = 2.0**62
 
 
 def to_tensor(name: str, value: Any) -> tf.Tensor:
@@ -71,12 +73,8 @@ def to_padded_ints(name: str, value: Any, lengths: tf.Tensor | None) -> tf.Tenso
         return to_ints(name, tensor)
     counts = None
     if lengths is not None and tensor.shape.rank == 2:
-        arguments = [
-            Argument(name, tensor, ("batch", "width")),
-            lengths_argument("lengths", lengths),
-        ]
-        check_shapes(arguments)
-        tensor, lengths = checks.conform(arguments)
+        rows = Argument(name, tensor, ("batch", "width"))
+        tensor, lengths = conform(rows, lengths_argument("lengths", lengths))
         counts = length_mask(lengths, tf.shape(tensor, lengths.dtype)[1])
     return to_ints(name, value, counts)
 
@@ -85,12 +83,10 @@ def _from_floats(name: str, tensor: tf.Tensor, counts: tf.Tensor | None) -> tf.T
     known = tf.get_static_value(tensor)
     if known is not None:
         known = np.asarray(known, np.float64)
-        if np.all((known == np.floor(known)) & (np.abs(known) < NOT_WHOLE)):
+        if np.all((known == np.floor(known)) & (np.abs(known) < _WHOLE_LIMIT)):
             return tf.constant(known.astype(np.int64))
-    if tensor.dtype != tf.float64:
-        tensor = tf.cast(tensor, tf.float32)
-    limit = tf.constant(float(NOT_WHOLE), tensor.dtype)
-    whole = tf.equal(tensor, tf.floor(tensor)) & (tf.abs(tensor) < limit)
+    tensor = tf.cast(tensor, sum_type(tensor))
+    whole = is_whole(tensor)
     bad = ~whole if counts is None else ~whole & counts
     reason = ", which is not a whole number."
     if tensor.shape.rank == 0:
@@ -102,7 +98,14 @@ def _from_floats(name: str, tensor: tf.Tensor, counts: tf.Tensor | None) -> tf.T
         rows = [shape[0], tf.reduce_prod(shape[1:])]
         by_row = tf.reshape(tensor, rows), tf.reshape(bad, rows)
         checks.bad_rows(name, *by_row, reason, axes=("row", "position"))
-    return tf.cast(tf.where(whole, tensor, limit), tf.int64)
+    # Where nothing can raise, a bad value becomes too large for any label or length.
+    return tf.cast(tf.where(whole, tensor, tf.constant(_WHOLE_LIMIT, tensor.dtype)), tf.int64)
+
+
+def is_whole(floats: tf.Tensor) -> tf.Tensor:
+    return tf.equal(floats, tf.floor(floats)) & (
+        tf.abs(floats) < min(_WHOLE_LIMIT, floats.dtype.max)
+    )
 
 
 def to_lengths(name: str, value: Any) -> tf.Tensor | None:
@@ -140,20 +143,14 @@ def to_beam_width(value: Any) -> int:
 
 def to_count(name: str, value: Any) -> int | tf.Tensor:
     """Converts a scalar that may not be negative: to an int if it is known, or else to int32."""
-    tensor = to_ints(name, value)
-    arguments = [Argument(name, tensor, ())]
-    check_shapes(arguments)
-    reason = f", but must be from 0 to {_LARGEST_COUNT}."
+    (tensor,) = conform(Argument(name, to_ints(name, value), ()))
     known = tf.get_static_value(tensor)
-    if known is not None:
-        if not 0 <= known <= _LARGEST_COUNT:
-            raise ValueError(f"{name} is {known}{reason}")
-        return int(known)
-    (tensor,) = checks.conform(arguments)
-    fits = (tensor >= 0) & (tensor <= _LARGEST_COUNT)
-    with tf.control_dependencies(checks.require(fits, lambda: [f"{name} is ", tensor, reason])):
+    count = tensor if known is None else int(known)
+    fits = (count >= 0) & (count <= _LARGEST_COUNT)
+    reason = f", but must be from 0 to {_LARGEST_COUNT}."
+    with tf.control_dependencies(checks.require(fits, lambda: [f"{name} is ", count, reason])):
         # XLA drops the assertion, so a bad value becomes -2, which fails when used as a size.
-        return tf.where(fits, tf.cast(tensor, tf.int32), -2)
+        return tf.where(fits, tf.cast(count, tf.int32), -2) if known is None else count
 
 
 def to_str(name: str, value: Any) -> str:
@@ -167,8 +164,3 @@ def to_str(name: str, value: Any) -> str:
         return known.decode() if isinstance(known, bytes) else str(known)
     except UnicodeDecodeError:
         raise ValueError(f"{name} must be UTF-8, but is {known[:60]!r}.") from None
-
-
-def optional(tensor: tf.Tensor | None) -> list[tf.Tensor]:
-    """Returns an optional input as the ops take it: as a list of one tensor or none."""
-    return [] if tensor is None else [tensor]

@@ -8,13 +8,11 @@ LARGEST_BEAM_WIDTH = 2**20
 LARGEST_LOSS = 1e8
 """A CTC loss above this counts as infinite, as if the label had no alignment."""
 
-PADDING_CODE = -(2**62)
-"""A label that equals `padding_value` reaches the ops as that value plus this code. The sum is
-negative, so it is padding, and an error can still name the value."""
+BONUS_UNIT = 2.0**-18
+"""A decoder's tables hold the default bonuses as whole numbers of these."""
 
-NOT_WHOLE = 2**62
-"""Where nothing can raise, a float that should be whole and is not becomes this integer. It is too
-large for any label or length, so a later check finds it."""
+LONGEST_ENTRY = 2**10
+"""The characters of a class, a hotword or a word of a lexicon."""
 
 WILDCARD_COST = 0.6931471805599453
 """A wildcard's log-probability is the blank's, or this much below the best class's if that is more.

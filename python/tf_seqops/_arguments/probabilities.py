@@ -5,7 +5,6 @@ The kernels refuse probabilities by themselves, and tf_ops/core/probabilities.h 
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -22,11 +21,6 @@ _ERROR = (
     "results wrong. Remove the model's last softmax, or pass from_logits=False. If they are "
     "logits, pass from_logits=True."
 )
-
-
-def to_from_logits(value: Any) -> bool | None:
-    """Converts the argument `from_logits`."""
-    return None if value is None else bool(value)
 
 
 def refuse_softmax_op(logits: tf.Tensor) -> None:
@@ -49,7 +43,7 @@ def refuse_probabilities(logits: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
     Returns:
         A scalar that is true if they are, for where nothing can raise.
     """
-    values = logits if logits.dtype == tf.float64 else tf.cast(logits, tf.float32)
+    values = tf.cast(logits, floats.sum_type(logits))
     fits = (values >= 0) & (values <= 1 + DISTRIBUTION_SLACK)
     values = floats.zero_unless(fits, values)
     sums_to_one = tf.abs(tf.reduce_sum(values, 2) - 1) <= DISTRIBUTION_SLACK
@@ -61,7 +55,6 @@ def refuse_probabilities(logits: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
 
 
 def _count(flags: tf.Tensor, axis: int | None = None) -> tf.Tensor:
-
     return tf.reduce_sum(tf.cast(flags, tf.float32), axis)
 
 
@@ -90,7 +83,7 @@ def logarithm(probabilities: tf.Tensor, epsilon: float = 0) -> tf.Tensor:
     Its derivative is 1 / p, which float16 cannot hold for a subnormal p. Such a p gets the
     derivative of the least normal one, so that the softmax before it does not make NaN.
     """
-    values = tf.cast(probabilities, tf.float64 if probabilities.dtype == tf.float64 else tf.float32)
+    values = tf.cast(probabilities, floats.sum_type(probabilities))
     values = values + epsilon if epsilon else values
     if probabilities.dtype != tf.float16:
         return _log(values)

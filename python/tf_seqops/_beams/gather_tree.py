@@ -2,20 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.limits import NOT_WHOLE
-from tf_seqops._arguments.shapes import Argument, check_shapes, lengths_argument
-from tf_seqops._beams import gather_tree_portable as portable
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
-from tf_seqops._runtime.library import ops
-from tf_seqops._runtime.vectorize import vectorize_over_batch
+from tf_seqops._beams import gather_tree_portable
+from tf_seqops._runtime import Batching, Op, public
+
+_TRACE = Op("GatherTree", None, Batching(["step_ids", "parent_ids"], True, ["end_token"]))
 
 
-@tf_internals.without_autograph
+@public
 def gather_tree(
     step_ids: Any,
     parent_ids: Any,
@@ -42,79 +38,25 @@ def gather_tree(
     Returns:
         `[T, B, W]` tokens of the type of `step_ids`. All that follows a beam's first
         `end_token`, or its row's length, is `end_token`.
-
-    Raises:
-        ValueError, TypeError: For a bad shape or type that is known while tracing.
-        tf.errors.InvalidArgumentError: For a bad shape that is found only at run time, or for a
-            parent that is followed and lies outside `[0, W)`.
     """
-    with name_scope(name or "gather_tree"):
-        return trace_beams(step_ids, parent_ids, max_sequence_lengths, end_token, time_major=True)
+    return trace_beams(step_ids, parent_ids, max_sequence_lengths, end_token, time_major=True)
 
 
 def trace_beams(
     step_ids: Any, parent_ids: Any, lengths: Any, end_token: Any, time_major: bool
 ) -> tf.Tensor:
     """Does `gather_tree` in either layout."""
-    given = [step_ids, lengths, end_token]
-    step_ids = convert.to_ints("step_ids", step_ids)
-    parent_ids = convert.to_ints("parent_ids", parent_ids)
-    lengths = convert.to_lengths("max_sequence_lengths", lengths)
-    end_token = convert.to_ints("end_token", end_token)
-    beams = _trace(step_ids, parent_ids, lengths, end_token, time_major)
-    if any(tf.is_symbolic_tensor(tensor) and tensor.dtype.is_floating for tensor in given):
-        # Any integer is valid for these, so no later check would find a float that was not whole.
-        bad = tf.reduce_any(_is_not_whole(beams), [int(not time_major), 2]) | _is_not_whole(
-            end_token
-        )
-        if lengths is not None:
-            bad |= tf.reshape(_is_not_whole(lengths), [-1])
-        beams = checks.mark(tf.reshape(bad, [1, -1, 1] if time_major else [-1, 1, 1]), beams)
+    ids = convert.to_ints("step_ids", step_ids)
+    beams = (_TRACE if _TRACE.has_kernel(ids.dtype) else gather_tree_portable.gather_tree)(
+        step_ids=ids,
+        parent_ids=convert.to_ints("parent_ids", parent_ids),
+        max_sequence_lengths=convert.to_lengths("max_sequence_lengths", lengths),
+        end_token=convert.to_ints("end_token", end_token),
+        time_major=time_major,
+    )
+    # Any integer is valid for these, so under XLA nothing else finds a float that is not whole.
+    for given, axes in (step_ids, [int(not time_major), 2]), (lengths, []), (end_token, []):
+        if tf.is_symbolic_tensor(given) and given.dtype.is_floating:
+            bad = tf.reduce_any(~convert.is_whole(given), tf.constant(axes, tf.int32))
+            beams = checks.mark(tf.reshape(bad, [1, -1, 1] if time_major else [-1, 1, 1]), beams)
     return beams
-
-
-def _is_not_whole(converted: tf.Tensor) -> tf.Tensor:
-    return tf.equal(tf.cast(converted, tf.int64), np.int64(NOT_WHOLE))
-
-
-def _trace(
-    step_ids: tf.Tensor,
-    parent_ids: tf.Tensor,
-    lengths: tf.Tensor | None,
-    end_token: tf.Tensor,
-    time_major: bool,
-) -> tf.Tensor:
-    tensors = step_ids, parent_ids, lengths, end_token
-    if not use_kernels(step_ids.dtype):
-        return portable.gather_tree(_checked(*tensors, time_major), time_major)
-    arguments = {
-        "step_ids": step_ids,
-        "parent_ids": parent_ids,
-        "max_sequence_lengths": convert.optional(lengths),
-        "end_token": end_token,
-        "time_major": time_major,
-    }
-    return run_kernel(lambda: _checked(*tensors, time_major), ops.seq_ops_gather_tree, arguments)
-
-
-def _checked(
-    ids: tf.Tensor, parents: tf.Tensor, lengths: tf.Tensor | None, end: tf.Tensor, time_major: bool
-) -> list[Argument]:
-    axes = ("time", "batch", "beams") if time_major else ("batch", "time", "beams")
-    arguments = [
-        Argument("step_ids", ids, axes),
-        Argument("parent_ids", parents, axes),
-        lengths_argument("max_sequence_lengths", lengths),
-        Argument("end_token", end, ()),
-    ]
-    check_shapes(arguments)
-    return arguments
-
-
-tf.no_gradient("SeqOps>GatherTree")
-vectorize_over_batch(
-    "SeqOps>GatherTree",
-    time_major_inputs=["step_ids", "parent_ids"],
-    time_major_output=True,
-    shared_inputs=["end_token"],
-)

@@ -5,15 +5,16 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.shapes import Argument, check_shapes, known_size, lengths_argument
+from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._beams.gather_tree import trace_beams
-from tf_seqops._runtime import tf_internals
+from tf_seqops._runtime import public
+from tf_seqops._stock.axes import known_size
 
 _AXES = ("time", "batch", "beams")
 _EXPECTED = "must have shape [time, batch, beams, ...] or [time, batch * beams, ...], but has"
 
 
-@tf_internals.without_autograph
+@public
 def gather_tree_from_array(t: Any, parent_ids: Any, sequence_length: Any) -> tf.Tensor:
     """Reorders values so that each beam has its own, as `tfa.seq2seq.gather_tree_from_array` did.
 
@@ -30,57 +31,42 @@ def gather_tree_from_array(t: Any, parent_ids: Any, sequence_length: Any) -> tf.
 
     Returns:
         A tensor of the shape and type of `t`.
-
-    Raises:
-        ValueError, TypeError: For a bad shape or type that is known while tracing.
-        tf.errors.InvalidArgumentError: For a bad shape that is found only at run time, for a length
-            outside `[0, T]`, or for a parent that is followed and lies outside `[0, W)`.
     """
-    with tf.name_scope("gather_tree_from_array"):
-        values = convert.to_tensor("t", t)
-        parents = Argument("parent_ids", convert.to_ints("parent_ids", parent_ids), _AXES)
-        parent_ids, lengths = _conform(parents, convert.to_ints("sequence_length", sequence_length))
-        time, batch, width = tf.unstack(tf.shape(parent_ids))
-        by_beam = _with_beam_axes(values, parent_ids)
+    values = convert.to_tensor("t", t)
+    parents = Argument("parent_ids", convert.to_ints("parent_ids", parent_ids), _AXES)
+    parent_ids, lengths = _conform(parents, convert.to_ints("sequence_length", sequence_length))
+    time, batch, width = tf.unstack(tf.shape(parent_ids))
+    by_beam = _with_beam_axes(values, parent_ids)
 
-        lengths, bad = checks.checked_lengths(
-            "sequence_length", lengths, time, "steps in parent_ids", ("row", "beam")
-        )
+    lengths, bad = checks.checked_lengths(
+        "sequence_length", lengths, time, "steps in parent_ids", ("row", "beam")
+    )
 
-        own = tf.broadcast_to(tf.range(width), [time, batch, width])
-        slots = trace_beams(own, parent_ids, tf.reduce_max(lengths, 1), width, time_major=True)
-        bad |= tf.reduce_any(slots < 0, [0, 2])
-        slots = tf.where((tf.range(time)[:, None, None] < lengths) & ~bad[:, None], slots, own)
-        result = tf.gather(by_beam, slots, axis=2, batch_dims=2)
-        result = tf.reshape(checks.mark(bad[:, None, None], result), tf.shape(values))
-        result.set_shape(values.shape)
-        return result
+    own = tf.broadcast_to(tf.range(width), [time, batch, width])
+    slots = trace_beams(own, parent_ids, tf.reduce_max(lengths, 1), width, time_major=True)
+    bad |= tf.reduce_any(slots < 0, [0, 2])
+    slots = tf.where((tf.range(time)[:, None, None] < lengths) & ~bad[:, None], slots, own)
+    result = tf.gather(by_beam, slots, axis=2, batch_dims=2)
+    result = tf.reshape(checks.mark(bad[:, None, None], result), tf.shape(values))
+    result.set_shape(values.shape)
+    return result
 
 
 def _conform(parents: Argument, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the parents, and `[B, W]` lengths."""
     if lengths.shape.rank == 1 or (lengths.shape.rank == 2 and known_size(lengths, 1) == 1):
-        arguments = [parents, lengths_argument("sequence_length", lengths)]
-        check_shapes(arguments)
-        parent_ids, lengths = checks.conform(arguments)
+        parent_ids, lengths = conform(parents, lengths_argument("sequence_length", lengths))
         return parent_ids, tf.broadcast_to(lengths[:, None], tf.shape(parent_ids)[1:])
 
-    check_shapes([parents, Argument("sequence_length", lengths, _AXES[1:])])
-    (parent_ids,) = checks.conform([parents])
-    if known_size(lengths, 1) is None:
+    of_beams = Argument("sequence_length", lengths, _AXES[1:])
+    if lengths.shape.rank in (2, None) and known_size(lengths, 1) is None:
         # Only at run time will it be known whether there is a length for each row or each beam.
-        shape, rank = tf.shape(lengths), tf.rank(lengths)
-        lengths = tf.reshape(
-            lengths, tf.concat([shape, tf.ones([tf.maximum(2 - rank, 0)], tf.int32)], 0)
-        )
-        (lengths,) = checks.conform([Argument("sequence_length", lengths, _AXES[1:])])
+        ones = tf.ones([tf.maximum(2 - tf.rank(lengths), 0)], tf.int32)
+        lengths = tf.reshape(lengths, tf.concat([tf.shape(lengths), ones], 0))
+        (lengths,), (parent_ids,) = conform(of_beams._replace(tensor=lengths)), conform(parents)
         copies = tf.where(tf.equal(tf.shape(lengths)[1], 1), tf.shape(parent_ids)[2], 1)
         lengths = tf.tile(lengths, [1, copies])
-    arguments = [
-        parents._replace(tensor=parent_ids),
-        Argument("sequence_length", lengths, _AXES[1:]),
-    ]
-    parent_ids, lengths = checks.conform(arguments)
+    parent_ids, lengths = conform(parents, of_beams._replace(tensor=lengths))
     return parent_ids, lengths
 
 

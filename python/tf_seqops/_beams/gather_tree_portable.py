@@ -1,17 +1,27 @@
 """Back-tracking for beam search."""
 
-from collections.abc import Sequence
-
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.shapes import Argument
+from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._stock.axes import along_batch, swap_first_axes
 
 
-def gather_tree(arguments: Sequence[Argument], time_major: bool) -> tf.Tensor:
-    """Takes the ids, parents, lengths and end token."""
-    ids, parents, lengths, end_token = checks.conform(arguments)
+def gather_tree(
+    step_ids: tf.Tensor,
+    parent_ids: tf.Tensor,
+    max_sequence_lengths: tf.Tensor | None,
+    end_token: tf.Tensor,
+    time_major: bool,
+) -> tf.Tensor:
+    """Takes what the op does."""
+    axes = ("time", "batch", "beams") if time_major else ("batch", "time", "beams")
+    ids, parents, lengths, end_token = conform(
+        Argument("step_ids", step_ids, axes),
+        Argument("parent_ids", parent_ids, axes),
+        lengths_argument("max_sequence_lengths", max_sequence_lengths),
+        Argument("end_token", end_token, ()),
+    )
     static_shape = ids.shape.merge_with(parents.shape)
     if time_major:
         ids, parents = swap_first_axes(ids), swap_first_axes(parents)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.limits import LARGEST_INDEX
-from tf_seqops._arguments.shapes import Argument, check_shapes
+from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._beams.slots import Rules
 from tf_seqops._stock import floats
 
@@ -29,14 +29,12 @@ def to_rules(
         raise ValueError(
             f"no_repeat_ngram_size is {ngram_size}, but must be from 0 to {LARGEST_INDEX}."
         )
-    arguments = [
-        Argument("start_tokens", convert.to_ints("start_tokens", start_tokens), ("batch",)),
+    start_tokens, ends, prompt, penalty = conform(
+        Argument("start_tokens", convert.to_ints("start_tokens", start_tokens)),
         Argument("end_token", _to_end_tokens(end_token), ("end tokens",)),
         Argument("prompt", _to_prompt(prompt), ("batch", "prompt")),
         Argument("length_penalty", _to_penalty(length_penalty), ()),
-    ]
-    check_shapes(arguments)
-    start_tokens, ends, prompt, penalty = checks.conform(arguments)
+    )
     shortest, longest = (
         tf.cast(length, tf.int64)
         for length in (convert.to_count("min_length", min_length), max_length)
@@ -96,11 +94,10 @@ def _bad_prompts(prompt: tf.Tensor, max_length: tf.Tensor) -> tf.Tensor:
 def _to_penalty(value: Any) -> tf.Tensor:
     message = "length_penalty must be finite, but is "
     if isinstance(value, numbers.Real):
-        if not math.isfinite(value):
-            raise ValueError(f"{message}{value}.")
+        checks.require(math.isfinite(value), lambda: [message, value, "."])
         return tf.constant(float(value), tf.float64)
     penalty = convert.to_tensor("length_penalty", value)
-    penalty = penalty if penalty.dtype == tf.float64 else tf.cast(penalty, tf.float32)
+    penalty = tf.cast(penalty, floats.sum_type(penalty))
     finite = tf.reduce_all(floats.is_finite(penalty))
     with tf.control_dependencies(checks.require(finite, lambda: [message, penalty, "."])):
         return tf.identity(penalty)

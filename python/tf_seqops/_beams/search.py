@@ -7,15 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert, probabilities
-from tf_seqops._arguments.shapes import Argument, check_shapes, known_size
+from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._beams.history import Tree, sequences_for
 from tf_seqops._beams.rules import require_vocabulary, to_rules
 from tf_seqops._beams.slots import LIVE, MARKED, MISSING, Rules, Slots, ranking_keys, scores_of
 from tf_seqops._beams.state import BeamState
 from tf_seqops._beams.step import beam_step
-from tf_seqops._runtime import tf_internals
+from tf_seqops._runtime import public, tf_internals
 from tf_seqops._stock import floats
-from tf_seqops._stock.axes import along_batch, take
+from tf_seqops._stock.axes import along_batch, known_size, size_of, take
 
 _LOGITS = "The logits of step_fn"
 
@@ -53,7 +53,7 @@ class _Carried(NamedTuple):
     sequences: Any
 
 
-@tf_internals.without_autograph
+@public
 def beam_search(
     step_fn: Callable[[tf.Tensor, Any], tuple[Any, Any]],
     initial_state: Any,
@@ -115,11 +115,6 @@ def beam_search(
         `Beams`, whose scores have a gradient. If there are fewer than W possible sequences, the
         rest have length 0 and `-inf`. A row in which a live beam met a logit of NaN or `+inf` has
         NaN and -1 throughout.
-
-    Raises:
-        ValueError, TypeError: For a bad shape or type that is known while tracing.
-        tf.errors.InvalidArgumentError: For a bad shape that is found only at run time, a token
-            outside the vocabulary, or a prompt that is longer than `max_length`.
     """
     if length_formula not in ("gnmt", "transformers"):
         raise ValueError(
@@ -127,23 +122,20 @@ def beam_search(
         )
     step_fn = tf_internals.with_callers_autograph(step_fn)
     width = convert.to_beam_width(beam_width)
-    with tf.name_scope("beam_search"):
-        max_length = convert.to_count("max_length", max_length)
-        start_tokens, rules, bad = to_rules(
-            *(start_tokens, end_token, prompt, min_length, max_length, length_penalty),
-            *(keep_finished, no_repeat_ngram_size),
-        )
-        rules = rules._replace(
-            penalize_generated=length_formula == "transformers",
-            refuse_probabilities=from_logits is None,
-        )
-        state = BeamState(initial_state, start_tokens, width)
-        search = _Search(step_fn, state, start_tokens, bad, rules, width, max_length, from_logits)
-        beams = search.run()
-        beams.tokens.set_shape(
-            [known_size(start_tokens, 0), width, tf.get_static_value(max_length)]
-        )
-        return beams
+    max_length = convert.to_count("max_length", max_length)
+    start_tokens, rules, bad = to_rules(
+        *(start_tokens, end_token, prompt, min_length, max_length, length_penalty),
+        *(keep_finished, no_repeat_ngram_size),
+    )
+    rules = rules._replace(
+        penalize_generated=length_formula == "transformers",
+        refuse_probabilities=from_logits is None,
+    )
+    state = BeamState(initial_state, start_tokens, width)
+    search = _Search(step_fn, state, start_tokens, bad, rules, width, max_length, from_logits)
+    beams = search.run()
+    beams.tokens.set_shape([known_size(start_tokens, 0), width, tf.get_static_value(max_length)])
+    return beams
 
 
 class _Search:
@@ -163,8 +155,7 @@ class _Search:
         self._step_fn, self._state, self._rules = step_fn, state, rules
         self._width, self._max_length = width, max_length
         # The loop has to pass on each tensor that it uses, so a known size stays a number.
-        batch = known_size(start_tokens, 0)
-        self._batch = tf.shape(start_tokens)[0] if batch is None else batch
+        self._batch = size_of(start_tokens, 0)
         self._first_rows = tf.expand_dims(width * tf.cast(tf.range(self._batch), tf.int64), 1)
         self._score_type, self._from_logits = tf.float32, from_logits
 
@@ -222,7 +213,9 @@ class _Search:
         """Checks what `step_fn` gave, and returns `[B, W, vocabulary]` logits."""
         if self._from_logits is None:
             probabilities.refuse_softmax_op(given)
-        values = self._by_row(_check_logits(given, now.tokens))
+        rows = Argument("its tokens", now.tokens, ("batch * beams",))
+        _, given = conform(rows, Argument(_LOGITS, given, ("batch * beams", "vocabulary")))
+        values = self._by_row(given)
         if self._from_logits is None or self._from_logits:
             return values
         logits = probabilities.to_log_probs(values, tf.equal(now.status[:, : self._width], LIVE))
@@ -231,7 +224,7 @@ class _Search:
     def _step(self, now: _Carried) -> _Carried:
         logits, state = _unpack(self._step_fn(now.tokens, self._state.pack(now.state)))
         logits = self._to_logits(logits, now)
-        self._score_type = tf.float64 if logits.dtype == tf.float64 else tf.float32
+        self._score_type = floats.sum_type(logits)
         slots = Slots(now.status, now.lengths, now.log_probs[self._score_type.name])
         so_far = self._by_row(self._sequences.read(now.sequences)) if self._sequences else None
         step = beam_step(logits, slots, so_far, self._rules)
@@ -291,12 +284,3 @@ def _unpack(result: Any) -> tuple[tf.Tensor, Any]:
             "state, return `logits, ()`."
         )
     return convert.to_floats(_LOGITS, parts[0]), parts[1]
-
-
-def _check_logits(logits: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
-    arguments = [
-        Argument("its tokens", tokens, ("batch * beams",)),
-        Argument(_LOGITS, logits, ("batch * beams", "vocabulary")),
-    ]
-    check_shapes(arguments)
-    return checks.conform(arguments)[1]

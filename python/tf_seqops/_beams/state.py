@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.shapes import known_size
+from tf_seqops._arguments import convert, shapes
 from tf_seqops._beams.tile_batch import tile_rows
+from tf_seqops._stock.axes import known_size
 
 
 class BeamState:
@@ -79,7 +79,7 @@ def _with_rows(tiled: tf.Tensor, start_tokens: tf.Tensor, width: int) -> tf.Tens
             raise ValueError(f"{message}{known // width} and {batch}.")
         return tiled
     shape, size = tf.shape(tiled), tf.shape(start_tokens)[0]
-    return checks.with_shape(
+    return shapes.with_shape(
         tiled,
         tf.concat([[size * width], shape[1:]], 0),
         lambda: [message, shape[0] // width, " and ", size, "."],
@@ -98,4 +98,4 @@ def _like(old: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
     if old.shape.is_fully_defined() and new.shape.is_fully_defined():
         return new
     shape = tf.shape(old)
-    return checks.with_shape(new, shape, lambda: [message, shape, " became ", tf.shape(new), "."])
+    return shapes.with_shape(new, shape, lambda: [message, shape, " became ", tf.shape(new), "."])

@@ -2,13 +2,9 @@
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
 from tf_seqops._beams import step_portable as portable
 from tf_seqops._beams.slots import Rules, Slots, Step
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import use_kernels
-from tf_seqops._runtime.library import ops, schema_of
-from tf_seqops._runtime.vectorize import vectorize_over_batch
+from tf_seqops._runtime import Batching, Op, tf_internals
 
 
 @tf_internals.without_autograph
@@ -21,33 +17,23 @@ def beam_step(logits: tf.Tensor, slots: Slots, sequences: tf.Tensor | None, rule
         sequences: `[B, W, L]`: each beam's tokens so far, if repeats are banned.
         rules: The settings.
     """
-    if not use_kernels(logits.dtype, one_pass=True):
+    if not _STEP.has_kernel(logits.dtype):
         return portable.beam_step(logits, slots, sequences, rules)
-    arguments = rules._asdict() | {
-        "prompt": convert.optional(rules.prompt),
-        "sequences": convert.optional(sequences),
-        "length_penalty": tf.cast(rules.length_penalty, tf.float32),
-    }
-    tokens, parents, *following = ops.seq_ops_beam_step(logits, *slots, **arguments)
-    return Step(tokens, parents, Slots(*following))
+    rules = rules._replace(length_penalty=tf.cast(rules.length_penalty, tf.float32))
+    results = _STEP(logits=logits, sequences=sequences, **slots._asdict(), **rules._asdict())
+    return Step(results[0], results[1], Slots(*results[2:]))
 
 
-@tf.RegisterGradient("SeqOps>BeamStep")
-def _log_probs_gradient(op: tf.Operation, *grads: tf.Tensor) -> list[tf.Tensor | None]:
+def _log_probs_gradient(node: tf.Operation, *grads: tf.Tensor) -> list[tf.Tensor | None]:
     """This gradient is seldom needed, so it has no kernel."""
     if grads[4] is None:
-        return [None] * len(op.inputs)
-    inputs = schema_of(op).name_inputs(op, op.inputs)
-    for_logits, for_log_probs = portable.log_probs_gradient(
-        inputs["logits"],
-        Slots(*(inputs[name] for name in Slots._fields)),
-        next(iter(inputs["prompt"]), None),
-        Step(op.outputs[0], op.outputs[1], Slots(*op.outputs[2:])),
-        tf.convert_to_tensor(grads[4]),
-    )
-    return [for_logits, None, None, for_log_probs] + [None] * (len(op.inputs) - 4)
+        return []
+    given, results = _STEP.arguments_of(node), node.outputs
+    slots = Slots(*(given[name] for name in Slots._fields))
+    step, grad = Step(results[0], results[1], Slots(*results[2:])), tf.convert_to_tensor(grads[4])
+    gradients = portable.log_probs_gradient(given["logits"], slots, given["prompt"], step, grad)
+    return [gradients[0], None, None, gradients[1]]
 
 
-vectorize_over_batch(
-    "SeqOps>BeamStep", shared_inputs=["end_tokens", "min_length", "max_length", "length_penalty"]
-)
+_SHARED = "end_tokens", "min_length", "max_length", "length_penalty"
+_STEP = Op("BeamStep", _log_probs_gradient, Batching(shared_inputs=_SHARED), one_pass=True)

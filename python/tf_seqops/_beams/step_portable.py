@@ -8,7 +8,6 @@ from tf_seqops._arguments.probabilities import refuse_probabilities
 from tf_seqops._beams.slots import ENDED, LIVE, MARKED, MISSING, Rules, Slots, Step, ranking_keys
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import add_up, take
-from tf_seqops._stock.softmax import clean_frames
 
 
 class _Candidates(NamedTuple):
@@ -42,7 +41,7 @@ def beam_step(logits: tf.Tensor, slots: Slots, sequences: tf.Tensor | None, rule
     given = _prompt_tokens(rules.prompt, beams)
     free = tf.equal(beams.status, LIVE) & (given < 0)
     refused = refuse_probabilities(logits, free) if rules.refuse_probabilities else False
-    logits, broken, dead = clean_frames(tf.cast(logits, slots.log_probs.dtype), free)
+    logits, broken, dead = floats.clean_frames(tf.cast(logits, slots.log_probs.dtype), free)
     ends = rules.end_tokens
     marked = tf.reduce_any(tf.equal(beams.status, MARKED) | broken | (given >= size), 1) | refused
     marked |= ~floats.is_finite(tf.cast(rules.length_penalty, logits.dtype))
@@ -179,7 +178,7 @@ def log_probs_gradient(
     places = (rows * width + step.parents) * size + step.tokens
     places = tf.where(take(free, step.parents), places, tf.constant(-1, tf.int64))
     chosen = tf.math.unsorted_segment_sum(grad, places, batch * width * size)
-    cleaned, _, _ = clean_frames(tf.cast(logits, tf.float32), free[:, :width])
+    cleaned, _, _ = floats.clean_frames(tf.cast(logits, tf.float32), free[:, :width])
     totals = tf.expand_dims(tf.where(free, for_log_probs, 0.0)[:, :width], 2)
     for_logits = tf.reshape(chosen, tf.shape(logits)) - totals * tf.nn.softmax(cleaned)
     return tf.cast(for_logits, logits.dtype), for_log_probs

@@ -5,10 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._runtime import tf_internals
+from tf_seqops._runtime import public
 
 
-@tf_internals.without_autograph
+@public
 def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
     """Repeats each row of each tensor in a nest, as `tfa.seq2seq.tile_batch` did.
 
@@ -24,8 +24,7 @@ def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
     Returns:
         The same nest of `[B * multiplier, ...]` tensors.
     """
-    with tf.name_scope(name or "tile_batch"):
-        return tile_rows("t", t, convert.to_count("multiplier", multiplier))
+    return tile_rows("t", t, convert.to_count("multiplier", multiplier))
 
 
 def tile_rows(name: str, nest: Any, multiplier: int | tf.Tensor) -> Any:

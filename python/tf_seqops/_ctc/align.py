@@ -8,16 +8,14 @@ import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.blanks import refuse_unread_mask
-from tf_seqops._ctc import align_portable as portable
-from tf_seqops._ctc import wildcards
-from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._ctc.labels import to_dense_labels
-from tf_seqops._ctc.probabilities import as_logits
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
-from tf_seqops._runtime.interruption import interruptibly
-from tf_seqops._runtime.library import ops
-from tf_seqops._runtime.vectorize import vectorize_over_batch
+from tf_seqops._ctc import align_portable, wildcards
+from tf_seqops._ctc.checks import as_logits
+from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_frames
+from tf_seqops._ctc.labels import Labels, to_dense_labels
+from tf_seqops._runtime import Op, interruptibly, public
+
+_ALIGN = Op("CtcAlign", None, OVER_LOGITS, cpu_only=True)
+_ALIGN_WILDCARDS = Op("CtcAlignWildcards", None, OVER_LOGITS, cpu_only=True)
 
 
 class Alignment(NamedTuple):
@@ -33,7 +31,7 @@ class Alignment(NamedTuple):
     """`[B, L]`: the frame after each token's last."""
 
 
-@tf_internals.without_autograph
+@public
 def ctc_align(
     labels: Any,
     logits: Any,
@@ -67,52 +65,36 @@ def ctc_align(
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         wildcard_index: A token that marks a gap in a label. It must lie outside the classes, and
             not be -1. It gets all frames between its neighbours, which may be none.
-        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
-            any values as logits.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
 
     Returns:
         An `Alignment`, with no gradient. Entry j of `starts` and `ends` is for the j-th token, not
         counting padding. For ragged labels, L is the longest one's length. A row with no alignment
         has `-inf` and -1 throughout.
     """
-    with name_scope("ctc_align"):
-        refuse_unread_mask(logits, logit_length)
-        frames = to_frames(logits, logit_length, logits_time_major, blank_index)
-        frames = as_logits(frames, from_logits)
-        padding_value = convert.to_optional_index("padding_value", padding_value)
-        wildcard_index = convert.to_optional_index("wildcard_index", wildcard_index)
-        dense, lengths = to_dense_labels(labels, label_length, padding_value, frames=None)
-        if wildcard_index is None:
-            return _align(frames, dense, lengths)
-        if wildcard_index == padding_value:
-            raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
-        frames.check_shapes_with_labels(dense, lengths)
-        separated = wildcards.separate(
-            frames._replace(refuse_probabilities=False), dense, lengths, wildcard_index
-        )
-        results = _align(frames, separated.labels, separated.lengths, separated.wildcards)
-        return Alignment(*wildcards.restore(results, separated, wildcard_index))
+    refuse_unread_mask(logits, logit_length)
+    frames = to_frames(logits, logit_length, logits_time_major, blank_index)
+    frames = as_logits(frames, from_logits)
+    wildcard_index = convert.to_optional_index("wildcard_index", wildcard_index)
+    dense = to_dense_labels(labels, label_length, padding_value, frames=None)
+    if wildcard_index is None:
+        return _align(frames, dense)
+    if wildcard_index == convert.to_optional_index("padding_value", padding_value):
+        raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
+    separated = wildcards.separate(
+        frames._replace(refuse_probabilities=False), dense, wildcard_index
+    )
+    results = _align(frames, separated.labels, separated.wildcards)
+    return Alignment(*wildcards.restore(results, separated, wildcard_index))
 
 
-def _align(
-    frames: Frames, labels: tf.Tensor, lengths: tf.Tensor | None, gaps: tf.Tensor | None = None
-) -> Alignment:
+def _align(frames: Frames, labels: Labels, gaps: tf.Tensor | None = None) -> Alignment:
     """`gaps` is the input `wildcards` of the op that has one."""
-    check = functools.partial(frames.check_shapes_with_labels, labels, lengths)
-    if not use_kernels(frames.logits.dtype, cpu_only=True):
-        check()
-        return Alignment(*portable.ctc_align(frames, labels, lengths, gaps))
-    arguments = frames.op_arguments(labels=labels, label_length=convert.optional(lengths))
-    op = ops.seq_ops_ctc_align
-    if gaps is not None:
-        op, arguments = ops.seq_ops_ctc_align_wildcards, arguments | {"wildcards": gaps}
-
-    def steps() -> float:
-        return frames.frame_count() * math.prod(tuple(labels.shape)[1:]) / 20
-
-    return Alignment(*interruptibly(lambda: run_kernel(check, op, arguments), steps))
-
-
-for _name in "SeqOps>CtcAlign", "SeqOps>CtcAlignWildcards":
-    tf.no_gradient(_name)
-    vectorize_over_batch(_name, time_major_inputs=["logits"])
+    if not _ALIGN.has_kernel(frames.logits.dtype):
+        return Alignment(*align_portable.ctc_align(frames, labels, gaps))
+    op = _ALIGN if gaps is None else functools.partial(_ALIGN_WILDCARDS, wildcards=gaps)
+    results = interruptibly(
+        lambda: op(**frames._asdict(), **labels._asdict()),
+        lambda: frames.frame_count() * math.prod(tuple(labels.labels.shape)[1:]) / 20,
+    )
+    return Alignment(*results)

@@ -3,22 +3,21 @@
 import tensorflow as tf
 
 from tf_seqops._arguments.limits import WILDCARD_COST
-from tf_seqops._arguments.shapes import known_size
 from tf_seqops._ctc import lattice
-from tf_seqops._ctc.checks import check_frames, check_labels
-from tf_seqops._ctc.frames import Frames, label_arguments
-from tf_seqops._stock.axes import swap_first_axes, take
+from tf_seqops._ctc.checks import check_labels
+from tf_seqops._ctc.frames import Frames
+from tf_seqops._ctc.labels import Labels
+from tf_seqops._stock.axes import known_size, swap_first_axes, take
 from tf_seqops._stock.scan import scan, traced_when_eager
 
 _INF = float("inf")
 
 
 def ctc_align(
-    frames: Frames, labels: tf.Tensor, label_length: tf.Tensor | None, wildcards: tf.Tensor | None
+    frames: Frames, labels: Labels, wildcards: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
     """Returns the path, its log-probability, and the labels' starts and ends."""
-    checked, label_tensors = check_frames(frames, *label_arguments(labels, label_length))
-    checked_labels = check_labels(checked, *label_tensors)
+    checked, checked_labels = check_labels(frames, labels)
     states, last = lattice.lattice_states(checked, checked_labels)
     emissions, cost = lattice.emissions_of(checked, checked_labels.bad)
     columns = states
@@ -44,7 +43,7 @@ def ctc_align(
         values = tf.where(in_label, values, 0)
         greatest = tf.math.unsorted_segment_max(values, segments, batch * (width + 1))
         result = tf.maximum(tf.reshape(greatest, [batch, width + 1])[:, :-1], 0)
-        result.set_shape([known_size(checked.logits, 0), known_size(label_tensors[0], 1)])
+        result.set_shape([known_size(checked.logits, 0), known_size(checked_labels.labels, 1)])
         return result
 
     ends, frames_left = latest(tf.range(time) + 1), latest(time - tf.range(time))

@@ -2,22 +2,17 @@
 
 from typing import Any
 
-import tensorflow as tf
-
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.masks import frame_mask_of
-from tf_seqops._ctc import beam_portable as portable
-from tf_seqops._ctc.decoded import Decoded
-from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._ctc.probabilities import as_logits
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
-from tf_seqops._runtime.interruption import interruptibly
-from tf_seqops._runtime.library import ops
-from tf_seqops._runtime.vectorize import vectorize_over_batch
+from tf_seqops._ctc import beam_portable
+from tf_seqops._ctc.checks import as_logits
+from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_frames
+from tf_seqops._runtime import Op, interruptibly, public
+
+_SEARCH = Op("CtcBeamSearchDecode", None, OVER_LOGITS, cpu_only=True)
 
 
-@tf_internals.without_autograph
+@public
 def ctc_beam_search_decode(
     logits: Any,
     logit_length: Any,
@@ -45,8 +40,7 @@ def ctc_beam_search_decode(
         top_paths: How many labels are returned, from 1 to `beam_width`.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
         blank_index: The blank's class. A negative one counts from the end.
-        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
-            any values as logits.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
 
     Returns:
         `Decoded`, with `tokens [B, top_paths, T]`, `lengths [B, top_paths]` and
@@ -54,10 +48,9 @@ def ctc_beam_search_decode(
         length 0 and `-inf`. The scores have no gradient: for one, give the tokens to `ctc_loss`.
     """
     width, paths = to_beam_sizes(beam_width, top_paths)
-    with name_scope("ctc_beam_search_decode"):
-        mask = frame_mask_of(logits, logits_time_major)
-        frames = to_frames(logits, logit_length, logits_time_major, blank_index, mask)
-        return search_frames(as_logits(frames, from_logits), width, paths)
+    mask = frame_mask_of(logits, logits_time_major)
+    frames = to_frames(logits, logit_length, logits_time_major, blank_index, mask)
+    return search_frames(as_logits(frames, from_logits), width, paths)
 
 
 def to_beam_sizes(beam_width: Any, top_paths: Any) -> tuple[int, int]:
@@ -70,16 +63,10 @@ def to_beam_sizes(beam_width: Any, top_paths: Any) -> tuple[int, int]:
 
 def search_frames(frames: Frames, beam_width: int, top_paths: int) -> Decoded:
     """Decodes with a beam."""
-    if not use_kernels(frames.logits.dtype, cpu_only=True):
-        frames.check_shapes()
-        return Decoded(*portable.ctc_beam_search_decode(frames, beam_width, top_paths))
-    arguments = frames.op_arguments(beam_width=beam_width, top_paths=top_paths)
+    if not _SEARCH.has_kernel(frames.logits.dtype):
+        return Decoded(*beam_portable.ctc_beam_search_decode(frames, beam_width, top_paths))
     results = interruptibly(
-        lambda: run_kernel(frames.check_shapes, ops.seq_ops_ctc_beam_search_decode, arguments),
+        lambda: _SEARCH(**frames._asdict(), beam_width=beam_width, top_paths=top_paths),
         lambda: 4 * frames.frame_count() * beam_width,
     )
     return Decoded(*results)
-
-
-tf.no_gradient("SeqOps>CtcBeamSearchDecode")
-vectorize_over_batch("SeqOps>CtcBeamSearchDecode", time_major_inputs=["logits"])

@@ -74,8 +74,7 @@ def _check_size(used: tf.Tensor, batch: int | None, width: int) -> tf.Tensor:
         f"{_MOST_PAIRS}. The CPU's kernel takes wider beams."
     )
     most_rows = _MOST_PAIRS // width**2
-    if (batch or 1) > most_rows:
-        raise ValueError(message)
+    checks.require((batch or 1) <= most_rows, lambda: [message])
     if batch is not None:
         return tf.zeros([], tf.int32)
     rows = tf.shape(used)[1]

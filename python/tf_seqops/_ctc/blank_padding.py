@@ -7,8 +7,7 @@ import tensorflow as tf
 from tf_seqops._arguments import checks, probabilities
 from tf_seqops._ctc.checks import CheckedFrames, check_frames
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import use_kernels
+from tf_seqops._runtime import tf_internals, use_kernels
 from tf_seqops._stock import floats
 
 # The logits are finite, since the CTC losses of TensorFlow and Keras turn `-inf` into NaN.
@@ -20,7 +19,6 @@ def pad_with_blanks(frames: Frames, from_logits: bool | None) -> tuple[tf.Tensor
 
     An unused frame between two used ones stays as it is. A blank there would split a token in two.
     """
-    frames.check_shapes()
     checked, _ = check_frames(frames)
     dtype = checked.logits.dtype
     ruled_out = _RULED_OUT_IN_FLOAT16 if dtype == tf.float16 else probabilities.RULED_OUT

@@ -5,17 +5,15 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.shapes import Argument, check_shapes
-from tf_seqops._ctc.checks import check_frames
+from tf_seqops._arguments.shapes import Argument, conform
+from tf_seqops._ctc.checks import as_logits, check_frames
 from tf_seqops._ctc.frames import to_frames
-from tf_seqops._ctc.lattice import result_type
-from tf_seqops._ctc.probabilities import as_logits
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import name_scope
+from tf_seqops._runtime import public
 from tf_seqops._stock.axes import count_up_to, take
+from tf_seqops._stock.floats import sum_type
 
 
-@tf_internals.without_autograph
+@public
 def ctc_confidences(
     alignment: Any, logits: Any, *, logits_time_major: bool = True, from_logits: bool | None = None
 ) -> tf.Tensor:
@@ -32,8 +30,7 @@ def ctc_confidences(
         alignment: What `ctc_align` gave.
         logits: The logits that it was given.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
-        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
-            any values as logits.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
 
     Returns:
         `[B, L]` float32, or float64 for float64 logits, with no gradient. Padding, wildcards and
@@ -43,40 +40,37 @@ def ctc_confidences(
         raise TypeError(
             f"alignment must be what ctc_align returns, but is {type(alignment).__name__}."
         )
-    with name_scope("ctc_confidences"):
-        frames = to_frames(logits, None, logits_time_major, 0)
-        arguments = [
-            frames.arguments()[0],
-            Argument("path", convert.to_ints("path", alignment[0]), ("batch", "time")),
-            Argument("starts", convert.to_ints("starts", alignment[2]), ("batch", "label")),
-            Argument("ends", convert.to_ints("ends", alignment[3]), ("batch", "label")),
-        ]
-        check_shapes(arguments)
-        logits, *others = checks.conform(arguments)
-        path, starts, ends = (tf.cast(tensor, tf.int32) for tensor in others)
-        frames = as_logits(
-            frames._replace(logits=logits, frame_mask=tf.not_equal(path, -1)), from_logits
-        )
-        checked, _ = check_frames(frames)
-        logits = tf.cast(tf.stop_gradient(checked.logits), result_type(frames))
-        probabilities = _along_path(logits, path)
+    frames = to_frames(logits, None, logits_time_major, 0)
+    logits, *others = conform(
+        frames.arguments()[0],
+        Argument("path", convert.to_ints("path", alignment[0]), ("batch", "time")),
+        Argument("starts", convert.to_ints("starts", alignment[2]), ("batch", "label")),
+        Argument("ends", convert.to_ints("ends", alignment[3]), ("batch", "label")),
+    )
+    path, starts, ends = (tf.cast(tensor, tf.int32) for tensor in others)
+    frames = as_logits(
+        frames._replace(logits=logits, frame_mask=tf.not_equal(path, -1)), from_logits
+    )
+    checked, _ = check_frames(frames)
+    logits = tf.cast(tf.stop_gradient(checked.logits), sum_type(frames.logits))
+    probabilities = _along_path(logits, path)
 
-        batch, time = tf.unstack(tf.shape(path))
-        width = tf.shape(starts)[1]
-        # Labels do not overlap, so a frame can only be in the first that has not yet ended.
-        label = count_up_to(ends, time)
-        start = take(tf.pad(starts, [[0, 0], [0, 1]], constant_values=-1), label)
-        inside = (start >= 0) & (start <= tf.range(time))
-        zero = tf.zeros([], probabilities.dtype)
-        # The added zeros keep a label without frames from getting the lowest float.
-        values = tf.pad(tf.where(inside, probabilities, zero), [[0, 0], [0, width + 1]])
-        segments = tf.concat([label, tf.tile(tf.range(width + 1)[None], [batch, 1])], 1)
-        segments += (width + 1) * tf.range(batch)[:, None]
-        highest = tf.math.unsorted_segment_max(values, segments, batch * (width + 1))
-        result = tf.reshape(highest, [batch, width + 1])[:, :-1]
-        result = checks.mark(checked.bad[:, None], result)
-        result.set_shape(starts.shape)
-        return result
+    batch, time = tf.unstack(tf.shape(path))
+    width = tf.shape(starts)[1]
+    # Labels do not overlap, so a frame can only be in the first that has not yet ended.
+    label = count_up_to(ends, time)
+    start = take(tf.pad(starts, [[0, 0], [0, 1]], constant_values=-1), label)
+    inside = (start >= 0) & (start <= tf.range(time))
+    zero = tf.zeros([], probabilities.dtype)
+    # The added zeros keep a label without frames from getting the lowest float.
+    values = tf.pad(tf.where(inside, probabilities, zero), [[0, 0], [0, width + 1]])
+    segments = tf.concat([label, tf.tile(tf.range(width + 1)[None], [batch, 1])], 1)
+    segments += (width + 1) * tf.range(batch)[:, None]
+    highest = tf.math.unsorted_segment_max(values, segments, batch * (width + 1))
+    result = tf.reshape(highest, [batch, width + 1])[:, :-1]
+    result = checks.mark(checked.bad[:, None], result)
+    result.set_shape(starts.shape)
+    return result
 
 
 def _along_path(logits: tf.Tensor, path: tf.Tensor) -> tf.Tensor:

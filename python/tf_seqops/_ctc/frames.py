@@ -1,4 +1,4 @@
-"""The arguments that all CTC functions share."""
+"""The arguments that all CTC functions share, and the decoders' result."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.shapes import Argument, check_shapes, lengths_argument
-from tf_seqops._runtime import tf_internals
+from tf_seqops._arguments.shapes import Argument, lengths_argument
+from tf_seqops._runtime import Batching, tf_internals
+
+OVER_LOGITS = Batching(time_major_inputs=["logits"])
 
 
 class Frames(NamedTuple):
@@ -28,32 +30,20 @@ class Frames(NamedTuple):
             Argument("frame_mask", self.frame_mask, ("batch", "time")),
         ]
 
-    def check_shapes(self, *others: Argument) -> None:
-        classes = check_shapes([*self.arguments(), *others]).get("classes")
-        # The usual indices, 0 and -1, stay valid with no classes at all.
-        if classes is not None and not -max(classes, 1) <= self.blank_index < max(classes, 1):
-            raise ValueError(
-                f"blank_index is {self.blank_index}, but logits has {classes} classes."
-            )
-
-    def check_shapes_with_labels(self, labels: tf.Tensor, label_length: tf.Tensor | None) -> None:
-        self.check_shapes(*label_arguments(labels, label_length))
-
     def frame_count(self) -> int:
         """Returns B times T for eager logits, padding included."""
         return math.prod(tuple(self.logits.shape)[:2])
 
-    def op_arguments(self, **others: Any) -> dict[str, Any]:
-        """Returns the keyword arguments that all CTC ops but the gradient take, and `others`."""
-        return {
-            "logits": self.logits,
-            "logit_length": convert.optional(self.logit_length),
-            "frame_mask": convert.optional(self.frame_mask),
-            "logits_time_major": self.logits_time_major,
-            "blank_index": self.blank_index,
-            "refuse_probabilities": self.refuse_probabilities,
-            **others,
-        }
+
+class Decoded(NamedTuple):
+    """What a CTC decoder read."""
+
+    tokens: tf.Tensor
+    """The classes that were read, in int32, padded with -1."""
+    lengths: tf.Tensor
+    """The numbers of tokens, in int32."""
+    log_probs: tf.Tensor
+    """Log-probabilities under the softmax. float32, or float64 for float64 logits."""
 
 
 @tf_internals.without_autograph
@@ -72,11 +62,3 @@ def to_frames(
         bool(time_major),
         convert.to_index("blank_index", blank_index),
     )
-
-
-def label_arguments(labels: tf.Tensor, label_length: tf.Tensor | None) -> list[Argument]:
-    """Describes dense labels."""
-    return [
-        Argument("labels", labels, ("batch", "label")),
-        lengths_argument("label_length", label_length),
-    ]

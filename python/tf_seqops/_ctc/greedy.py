@@ -5,17 +5,13 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments.masks import frame_mask_of
-from tf_seqops._ctc import greedy_portable as portable
-from tf_seqops._ctc.decoded import Decoded
-from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._ctc.probabilities import as_logits
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
-from tf_seqops._runtime.library import ops, schema_of
-from tf_seqops._runtime.vectorize import vectorize_over_batch
+from tf_seqops._ctc import greedy_portable
+from tf_seqops._ctc.checks import as_logits
+from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_frames
+from tf_seqops._runtime import Op, public
 
 
-@tf_internals.without_autograph
+@public
 def ctc_greedy_decode(
     logits: Any,
     logit_length: Any,
@@ -36,43 +32,30 @@ def ctc_greedy_decode(
         logit_length: `[B]` numbers of frames in use, or `None` for all.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
         blank_index: The blank's class. A negative one counts from the end.
-        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
-            any values as logits.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
 
     Returns:
         `Decoded`, with `tokens [B, T]`, `lengths [B]`, and the `log_probs [B]` of the one best
         path, which have a gradient.
     """
-    with name_scope("ctc_greedy_decode"):
-        mask = frame_mask_of(logits, logits_time_major)
-        frames = to_frames(logits, logit_length, logits_time_major, blank_index, mask)
-        return decode_frames(as_logits(frames, from_logits))
+    mask = frame_mask_of(logits, logits_time_major)
+    frames = to_frames(logits, logit_length, logits_time_major, blank_index, mask)
+    return decode_frames(as_logits(frames, from_logits))
 
 
 def decode_frames(frames: Frames) -> Decoded:
     """Decodes greedily."""
-    if not use_kernels(frames.logits.dtype, one_pass=True):
-        frames.check_shapes()
-        return Decoded(*portable.ctc_greedy_decode(frames))
-    arguments = frames.op_arguments()
-    return Decoded(*run_kernel(frames.check_shapes, ops.seq_ops_ctc_greedy_decode, arguments))
+    if not _DECODE.has_kernel(frames.logits.dtype):
+        return Decoded(*greedy_portable.ctc_greedy_decode(frames))
+    return Decoded(*_DECODE(**frames._asdict()))
 
 
-@tf.RegisterGradient("SeqOps>CtcGreedyDecode")
-def _log_probs_gradient(op: tf.Operation, *grads: tf.Tensor) -> list[tf.Tensor | None]:
+def _log_probs_gradient(node: tf.Operation, *grads: tf.Tensor) -> list[tf.Tensor]:
     """This gradient is seldom needed, so it has no kernel."""
     if grads[2] is None:
-        return [None] * len(op.inputs)
-    inputs = schema_of(op).name_inputs(op, op.inputs)
-    frames = Frames(
-        inputs["logits"],
-        next(iter(inputs["logit_length"]), None),
-        next(iter(inputs["frame_mask"]), None),
-        op.get_attr("logits_time_major"),
-        op.get_attr("blank_index"),
-    )
-    gradient = portable.log_probs_gradient(frames, tf.convert_to_tensor(grads[2]))
-    return [gradient] + [None] * (len(op.inputs) - 1)
+        return []
+    frames = Frames(**_DECODE.arguments_of(node))._replace(refuse_probabilities=False)
+    return [greedy_portable.log_probs_gradient(frames, tf.convert_to_tensor(grads[2]))]
 
 
-vectorize_over_batch("SeqOps>CtcGreedyDecode", time_major_inputs=["logits"])
+_DECODE = Op("CtcGreedyDecode", _log_probs_gradient, OVER_LOGITS, one_pass=True)

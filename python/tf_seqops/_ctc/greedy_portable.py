@@ -7,10 +7,8 @@ import tensorflow as tf
 from tf_seqops._arguments import checks
 from tf_seqops._ctc.checks import check_frames
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.lattice import result_type
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import compact, swap_first_axes
-from tf_seqops._stock.softmax import clean_frames
 
 
 class _BestPath(NamedTuple):
@@ -62,7 +60,9 @@ def log_probs_gradient(frames: Frames, grad_log_probs: tf.Tensor) -> tf.Tensor:
 
 def _best_path(frames: Frames) -> _BestPath:
     checked, _ = check_frames(frames)
-    logits, nan, dead = clean_frames(tf.cast(checked.logits, result_type(frames)), checked.used)
+    logits, nan, dead = floats.clean_frames(
+        tf.cast(checked.logits, floats.sum_type(frames.logits)), checked.used
+    )
     nan, dead = tf.reduce_any(nan, 1) | checked.bad, tf.reduce_any(dead, 1)
     used = checked.used & tf.expand_dims(~nan & ~dead, 1)
 

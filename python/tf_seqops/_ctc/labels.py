@@ -1,21 +1,41 @@
 """Turns every form of labels into the padded integers that the ops take."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.limits import PADDING_CODE
 from tf_seqops._arguments.rows import checked_lengths_of, row_limits, to_rows
+from tf_seqops._arguments.shapes import Argument, lengths_argument
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._runtime import tf_internals
 from tf_seqops._stock.axes import length_mask
 
 
+class Labels(NamedTuple):
+    """Dense labels, and what shows their padding. The names are those that the ops use."""
+
+    labels: tf.Tensor
+    """[B, L]"""
+    label_length: tf.Tensor | None
+    padding_value: int = -1
+
+    def arguments(self) -> list[Argument]:
+        return [
+            Argument("labels", self.labels, ("batch", "label")),
+            lengths_argument("label_length", self.label_length),
+        ]
+
+    def is_padding_value(self) -> tf.Tensor:
+        """Returns `[B, L]` booleans, which are false for negative entries."""
+        if not 0 <= self.padding_value <= self.labels.dtype.max:
+            return tf.zeros_like(self.labels, tf.bool)
+        return tf.equal(self.labels, tf.constant(self.padding_value, self.labels.dtype))
+
+
 def to_dense_labels(
-    labels: Any, label_length: Any, padding_value: int | None, frames: Frames | None
-) -> tuple[tf.Tensor, tf.Tensor | None]:
+    labels: Any, label_length: Any, padding_value: Any, frames: Frames | None
+) -> Labels:
     """Returns `[B, L]` labels and their lengths, if they have any.
 
     Ragged and sparse labels are padded to the longest one. XLA would compile again for each such L,
@@ -23,11 +43,14 @@ def to_dense_labels(
     and then still has no alignment. Without `frames`, even under XLA, L is the longest length of
     ragged labels and the `dense_shape[1]` of sparse ones.
     """
+    padding_value = convert.to_optional_index("padding_value", padding_value)
     # The first test is only a shortcut: the second takes ten times as long.
     if isinstance(labels, tf.Tensor) or not isinstance(labels, tf.RaggedTensor | tf.SparseTensor):
         lengths = convert.to_lengths("label_length", label_length)
         dense = convert.to_padded_ints("labels", labels, lengths)
-        return _mark_padding(dense, padding_value), lengths
+        if padding_value is None or not 0 <= padding_value < 2**63:
+            return Labels(dense, lengths)
+        return Labels(dense, lengths, padding_value)
 
     values, splits = to_rows("labels", labels)
     lengths = checked_lengths_of("labels", row_limits(splits), values)
@@ -42,21 +65,13 @@ def to_dense_labels(
     indices = tf.cumsum(lengths, exclusive=True)[:, None] + tf.range(width)
     indices = tf.where(length_mask(lengths, width), indices, count)
     dense = convert.to_ints("labels", tf.gather(tf.pad(values, [[0, 1]]), indices))
-    return dense, tf.minimum(lengths, width)
+    return Labels(dense, tf.minimum(lengths, width))
 
 
-def without_blanks(labels: tf.Tensor, frames: Frames) -> tf.Tensor:
-    """Replaces the blanks that pad dense labels with -1."""
-    blank = frames.blank_index
+def without_padding(labels: Labels, frames: Frames) -> tf.Tensor:
+    """Replaces the blanks and the `padding_value`s of dense labels with -1."""
+    values, blank = labels.labels, frames.blank_index
     if blank < 0:
-        blank += tf.shape(frames.logits, labels.dtype)[2]
-    return tf.where(tf.equal(labels, blank), tf.constant(-1, labels.dtype), labels)
-
-
-def _mark_padding(labels: tf.Tensor, padding_value: int | None) -> tf.Tensor:
-    if padding_value is None or not 0 <= padding_value < 2**63:
-        return labels
-    labels = tf.cast(labels, tf.int64)
-    # Under NumPy's promotion, TensorFlow refuses a Python integer that does not fit int32.
-    code = PADDING_CODE + padding_value if padding_value < -PADDING_CODE // 2 else -1
-    return tf.where(tf.equal(labels, np.int64(padding_value)), tf.constant(np.int64(code)), labels)
+        blank += tf.shape(frames.logits, values.dtype)[2]
+    is_padding = tf.equal(values, blank) | labels.is_padding_value()
+    return tf.where(is_padding, tf.constant(-1, values.dtype), values)

@@ -7,7 +7,6 @@ from tf_seqops._ctc.checks import CheckedFrames, CheckedLabels
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._stock import floats
-from tf_seqops._stock.softmax import clean_frames
 
 
 def lattice_states(frames: CheckedFrames, labels: CheckedLabels) -> tuple[tf.Tensor, tf.Tensor]:
@@ -38,20 +37,15 @@ def emissions_of(frames: CheckedFrames, bad: tf.Tensor) -> tuple[tf.Tensor, tf.T
     row or one with NaN or `+inf`, or else `+inf` for one with a frame of only `-inf`.
     """
     wide = tf.cast(tf.stop_gradient(frames.logits), widest_type(frames.logits.dtype))
-    logits, nan, dead = clean_frames(wide, frames.used)
+    logits, nan, dead = floats.clean_frames(wide, frames.used)
     emissions = logits - tf.reduce_max(logits, 2, keepdims=True)
     costs = floats.infinity_where(dead, tf.math.log(tf.reduce_sum(tf.exp(emissions), 2)))
     cost = tf.reduce_sum(tf.where(frames.used, costs, tf.zeros([], costs.dtype)), 1)
     return emissions, checks.mark(bad | tf.reduce_any(nan, 1), cost)
 
 
-def result_type(frames: Frames) -> tf.DType:
-    """Returns the type of losses and log-probabilities."""
-    return tf.float64 if frames.logits.dtype == tf.float64 else tf.float32
-
-
 def to_log_probs(values: tf.Tensor, frames: Frames) -> tf.Tensor:
     """Rounds values to the type of the result. A finite one stays finite, and at most 0."""
-    dtype = result_type(frames)
+    dtype = floats.sum_type(frames.logits)
     within = tf.clip_by_value(values, float(dtype.min), 0)
     return tf.cast(tf.where(tf.math.is_finite(values), within, values), dtype)

@@ -1,24 +1,18 @@
 """The CTC loss and its gradient."""
 
-import functools
 from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
 from tf_seqops._arguments.blanks import refuse_unread_mask
-from tf_seqops._ctc import loss_portable as portable
-from tf_seqops._ctc.checks import check_frames, check_labels
-from tf_seqops._ctc.frames import Frames, label_arguments, to_frames
-from tf_seqops._ctc.labels import to_dense_labels
-from tf_seqops._ctc.probabilities import as_logits
-from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import name_scope, run_kernel, use_kernels
-from tf_seqops._runtime.library import ops, schema_of
-from tf_seqops._runtime.vectorize import vectorize_over_batch
+from tf_seqops._ctc import loss_portable
+from tf_seqops._ctc.checks import as_logits, check_labels
+from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_frames
+from tf_seqops._ctc.labels import Labels, to_dense_labels
+from tf_seqops._runtime import Op, public, tf_internals
 
 
-@tf_internals.without_autograph
+@public
 def ctc_loss(
     labels: Any,
     logits: Any,
@@ -62,16 +56,10 @@ def ctc_loss(
         loss_dtype: The result's type, by default that of the logits. In float16 a loss over 65,504
             is infinite, so give `tf.float32` for long rows.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
-        from_logits: With `None`, probabilities are an error. `False` reads them, and `True` takes
-            any values as logits.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
 
     Returns:
         `[B]` losses.
-
-    Raises:
-        ValueError, TypeError: For a bad shape or type that is known while tracing.
-        tf.errors.InvalidArgumentError: For a bad shape that is found only at run time, or for a bad
-            label or length.
     """
     del unique
     if blank_index is None:
@@ -80,78 +68,55 @@ def ctc_loss(
         blank_index = 0
     if loss_dtype is not None and not tf.as_dtype(loss_dtype).is_floating:
         raise TypeError(f"loss_dtype must be a float type, but is {loss_dtype!r}.")
-    with name_scope(name or "ctc_loss"):
-        refuse_unread_mask(logits, logit_length, " In `compile`, use tf_seqops.losses.CTC.")
-        frames = to_frames(logits, logit_length, logits_time_major, blank_index)
-        padding_value = convert.to_optional_index("padding_value", padding_value)
-        dense = to_dense_labels(labels, label_length, padding_value, frames)
-        loss = loss_of_frames(as_logits(frames, from_logits), *dense, zero_infinity)
-        dtype = frames.logits.dtype if loss_dtype is None else loss_dtype
-        return loss if loss.dtype is dtype else tf.cast(loss, dtype)
+    refuse_unread_mask(logits, logit_length, " In `compile`, use tf_seqops.losses.CTC.")
+    frames = to_frames(logits, logit_length, logits_time_major, blank_index)
+    dense = to_dense_labels(labels, label_length, padding_value, frames)
+    loss = loss_of_frames(as_logits(frames, from_logits), dense, zero_infinity)
+    dtype = frames.logits.dtype if loss_dtype is None else loss_dtype
+    return loss if loss.dtype is dtype else tf.cast(loss, dtype)
 
 
-def loss_of_frames(
-    frames: Frames, labels: tf.Tensor, label_length: tf.Tensor | None, zero_infinity: bool
-) -> tf.Tensor:
+def loss_of_frames(frames: Frames, labels: Labels, zero_infinity: bool) -> tf.Tensor:
     """Returns the losses in float32, or in float64 for float64 logits."""
-    check = functools.partial(frames.check_shapes_with_labels, labels, label_length)
-    if not use_kernels(frames.logits.dtype):
-        check()
-        return portable.ctc_loss(frames, labels, label_length, zero_infinity)
-    arguments = frames.op_arguments(
-        labels=labels,
-        label_length=convert.optional(label_length),
+    if not _LOSS.has_kernel(frames.logits.dtype):
+        return loss_portable.ctc_loss(frames, labels, zero_infinity)
+    return _LOSS(
+        **frames._asdict(),
+        **labels._asdict(),
         zero_infinity=bool(zero_infinity),
         save_for_gradient=tf_internals.is_on_a_tape(frames.logits),
-    )
-    return run_kernel(check, ops.seq_ops_ctc_loss, arguments).loss
+    ).loss
 
 
-def find_bad_labels(frames: Frames, labels: tf.Tensor, label_length: tf.Tensor | None) -> tf.Tensor:
+def find_bad_labels(frames: Frames, labels: Labels) -> tf.Tensor:
     """Checks labels as the loss does. Where nothing can raise, returns which rows are bad."""
-    frames.check_shapes_with_labels(labels, label_length)
-    if not use_kernels(frames.logits.dtype):
-        checked, label_tensors = check_frames(frames, *label_arguments(labels, label_length))
-        return check_labels(checked, *label_tensors).bad
+    if not _LOSS.has_kernel(frames.logits.dtype) or frames.logits.shape.rank != 3:
+        return check_labels(frames, labels)[1].bad
     # With no frames the kernel only checks, in one op and with the loss's own messages.
     sizes = [0, -1, -1] if frames.logits_time_major else [-1, 0, -1]
     no_logits = tf.slice(tf.stop_gradient(frames.logits), [0, 0, 0], sizes)
     no_frames = frames._replace(logits=no_logits, logit_length=None, frame_mask=None)
-    return tf.math.is_nan(loss_of_frames(no_frames, labels, label_length, zero_infinity=True))
+    return tf.math.is_nan(loss_of_frames(no_frames, labels, zero_infinity=True))
 
 
-@tf.RegisterGradient("SeqOps>CtcLoss")
-def _loss_gradient(op: tf.Operation, grad_loss: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
+def _gradient(node: tf.Operation, grad_loss: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
     if grad_loss is None:
-        return [None] * len(op.inputs)
-    outputs = op.outputs
-    if not op.get_attr("save_for_gradient"):
+        return []
+    outputs = node.outputs
+    if not node.get_attr("save_for_gradient"):
         # No tape was watching when the op was traced, so it saved nothing and has to run again.
-        settings = schema_of(op).settings_of(op) | {"save_for_gradient": True}
-        outputs = ops.seq_ops_ctc_loss(**schema_of(op).name_inputs(op, op.inputs), **settings)
-    _, normalizers, classes, occupancy = outputs
-    grad_logits = ops.seq_ops_ctc_loss_grad(
-        logits=op.inputs[0],
-        grad_loss=grad_loss,
-        normalizers=normalizers,
-        classes=classes,
-        occupancy=occupancy,
-        logits_time_major=op.get_attr("logits_time_major"),
-    )
-    return [grad_logits] + [None] * (len(op.inputs) - 1)
+        outputs = _LOSS(**_LOSS.arguments_of(node) | {"save_for_gradient": True})
+    saved = dict(zip(["normalizers", "classes", "occupancy"], outputs[1:], strict=True))
+    layout = node.get_attr("logits_time_major")
+    return [_GRAD(logits=node.inputs[0], grad_loss=grad_loss, logits_time_major=layout, **saved)]
 
 
-@tf.RegisterGradient("SeqOps>CtcLossGrad")
-def _second_derivative(op: tf.Operation, _: tf.Tensor) -> None:
+def _second_derivative(*_: Any) -> list[tf.Tensor]:
     raise NotImplementedError(
         "The CTC kernel has no second derivative, which forward-mode differentiation needs too. "
         "Compute the loss inside `with tf_seqops.portable():`."
     )
 
 
-vectorize_over_batch("SeqOps>CtcLoss", time_major_inputs=["logits"])
-vectorize_over_batch(
-    "SeqOps>CtcLossGrad",
-    time_major_inputs=["logits"],
-    time_major_output=True,
-)
+_LOSS = Op("CtcLoss", _gradient, OVER_LOGITS)
+_GRAD = Op("CtcLossGrad", _second_derivative, OVER_LOGITS._replace(time_major_output=True))

@@ -14,27 +14,24 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.limits import LARGEST_LOSS
-from tf_seqops._ctc.checks import check_frames, check_labels
-from tf_seqops._ctc.frames import Frames, label_arguments
-from tf_seqops._ctc.lattice import lattice_states, may_skip, result_type
+from tf_seqops._ctc.checks import check_labels
+from tf_seqops._ctc.frames import Frames
+from tf_seqops._ctc.labels import Labels
+from tf_seqops._ctc.lattice import lattice_states, may_skip
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import swap_first_axes, take
 from tf_seqops._stock.record import Record
 from tf_seqops._stock.scan import scan, traced_when_eager
-from tf_seqops._stock.softmax import clean_frames
 
 # Stands for log(0), whose derivatives are NaN.
 _IMPOSSIBLE = -1e30
 
 
-def ctc_loss(
-    frames: Frames, labels: tf.Tensor, label_length: tf.Tensor | None, zero_infinity: bool
-) -> tf.Tensor:
+def ctc_loss(frames: Frames, labels: Labels, zero_infinity: bool) -> tf.Tensor:
     """Returns the losses in float32, or in float64 for float64 logits."""
-    checked, label_tensors = check_frames(frames, *label_arguments(labels, label_length))
-    checked_labels = check_labels(checked, *label_tensors)
+    checked, checked_labels = check_labels(frames, labels)
     used = checked.used & tf.expand_dims(~checked_labels.bad, 1)
     states, last = lattice_states(checked, checked_labels)
     dtype = widest_type(frames.logits.dtype)
@@ -42,7 +39,7 @@ def ctc_loss(
     def solve(logits: tf.Tensor, for_gradient: bool) -> _Solution:
         return _Solution(logits, used, states, last, dtype, zero_infinity, for_gradient)
 
-    loss = _with_derivatives(solve, tf.cast(checked.logits, result_type(frames)))
+    loss = _with_derivatives(solve, tf.cast(checked.logits, floats.sum_type(frames.logits)))
     return checks.mark(checked_labels.bad, loss)
 
 
@@ -64,7 +61,7 @@ class _Solution:
         With `for_gradient`, one forward sweep serves both results. Without it, the loss has a sweep
         of its own that records nothing.
         """
-        logits, nan, dead = clean_frames(logits, used)
+        logits, nan, dead = floats.clean_frames(logits, used)
         self._used, self._nan, dead = used, tf.reduce_any(nan, 1), tf.reduce_any(dead, 1)
         self._logits, self._states = logits, states
         self._arguments = swap_first_axes(logits), tf.transpose(used), states, last, dtype

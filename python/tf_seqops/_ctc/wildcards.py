@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.limits import LARGEST_INDEX
-from tf_seqops._arguments.shapes import known_size
-from tf_seqops._ctc.checks import check_frames, check_labels
-from tf_seqops._ctc.frames import Frames, label_arguments
+from tf_seqops._ctc.checks import check_labels
+from tf_seqops._ctc.frames import Frames
+from tf_seqops._ctc.labels import Labels
 from tf_seqops._stock.axes import count_up_to, length_mask, take
 
 Results = tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]
@@ -19,9 +19,8 @@ Results = tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]
 
 
 class Separated(NamedTuple):
-    labels: tf.Tensor
-    """[B, L]: those that are no wildcards."""
-    lengths: tf.Tensor
+    labels: Labels
+    """Those that are no wildcards."""
     wildcards: tf.Tensor
     """[B, L]: whether a wildcard comes before label j, or for j at the length, after the last."""
     is_wildcard: tf.Tensor
@@ -32,22 +31,16 @@ class Separated(NamedTuple):
     bad: tf.Tensor
 
 
-def separate(
-    frames: Frames, labels: tf.Tensor, lengths: tf.Tensor | None, wildcard_index: int
-) -> Separated:
+def separate(frames: Frames, labels: Labels, wildcard_index: int) -> Separated:
     """Checks the arguments, and separates the wildcards from the labels."""
     if wildcard_index == -1 or abs(wildcard_index) > LARGEST_INDEX:
         raise ValueError(
             f"wildcard_index is {wildcard_index}, but must fit int32 and not be -1, which pads."
         )
+    checked, given = check_labels(frames, labels, wildcard_index)
+    outside = (wildcard_index < 0) | (wildcard_index >= checked.classes)
     reason = f"wildcard_index is {wildcard_index}, but must lie outside the "
-    classes = known_size(frames.logits, 2)
-    if classes is not None and 0 <= wildcard_index < classes:
-        raise ValueError(f"{reason}{classes} classes.")
-    checked, (labels, lengths) = check_frames(frames, *label_arguments(labels, lengths))
-    outside = tf.constant(wildcard_index < 0) | (wildcard_index >= checked.classes)
     checks.require(outside, lambda: [reason, checked.classes, " classes."])
-    given = check_labels(checked, labels, lengths, wildcard_index)
 
     width = tf.shape(given.labels)[1]
     is_given = length_mask(given.lengths, width)
@@ -59,12 +52,12 @@ def separate(
     before = tf.pad(places, [[0, 0], [1, 0]], constant_values=-1)[:, :-1]
     real = take(given.labels, tf.minimum(places, width - 1))
     real = tf.where(length_mask(counts, width), real, -1)
-    real.set_shape(labels.shape)
+    real.set_shape(given.labels.shape)
     frame_counts = tf.reduce_sum(tf.cast(checked.used, tf.int32), 1)
-    bad = given.bad | ~outside
+    bad = given.bad | tf.logical_not(outside)
     wildcards = places - before > 1
     return Separated(
-        real, counts, wildcards, is_wildcard, is_given, frame_counts, checked.blank, bad
+        Labels(real, counts), wildcards, is_wildcard, is_given, frame_counts, checked.blank, bad
     )
 
 

@@ -3,7 +3,6 @@
 # Keras 2 lacks some of the annotations' names.
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import keras
@@ -11,33 +10,25 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.blanks import agree_on_blank
-from tf_seqops._arguments.masks import mask_of
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._keras import inputs, keras2, masks
+from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
 from tf_seqops._stock import floats
 
 
-class Rate(keras.metrics.Metric):
+class Rate(base.Configured, keras.metrics.Metric):
     """One total over another, for labels and `[B, T, C]` logits as `losses.CTC` takes them."""
 
-    def __init__(
-        self, name: str, dtype: Any, blank_index: int, padding_value: int | None, require_mask: bool
-    ) -> None:
-        inputs.require_keras_3()
-        super().__init__(name=name, dtype=dtype)
-        self.blank_index = convert.to_index("blank_index", blank_index)
-        self.padding_value = convert.to_optional_index("padding_value", padding_value)
-        self.require_mask = require_mask
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        super().__init__(arguments)
         self._direction = "down"  # Tells Keras's callbacks that lower is better.
         with keras.name_scope(self.name.replace("/", ">")):
             self.errors, self.labels = _make_total("errors"), _make_total("labels")
 
     @property
     def variables(self) -> list[keras.Variable]:
-        keras2.refuse_compile(self)
+        keras2.refuse_as_caller(self, "tf_seqops.edit_distance")
         variables: list[keras.Variable] = super().variables
         return variables
 
@@ -46,15 +37,15 @@ class Rate(keras.metrics.Metric):
         rate = tf.where(floats.is_nan(errors), errors, tf.math.divide_no_nan(errors, labels))
         return tf.cast(rate, self.dtype)
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "blank_index": self.blank_index,
-            "padding_value": self.padding_value,
-            "require_mask": self.require_mask,
-        }
+    @tf_internals.without_autograph
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        """Adds a batch to the totals.
 
-    def _to_frames(self, y_true: Any, y_pred: Any) -> Frames:
+        Args:
+            y_true: Labels: dense `[B, L]`, ragged or sparse.
+            y_pred: `[B, T, C]` logits. If they have a Keras mask, it applies.
+            sample_weight: `[B]` weights. A weight of 0 drops a row, even one that is NaN.
+        """
         if tf_internals.in_a_tf1_graph():
             raise RuntimeError(
                 f"A TF1 graph would never run the update of {type(self).__name__}, as for any "
@@ -65,17 +56,18 @@ class Rate(keras.metrics.Metric):
                 f"{type(self).__name__} needs the labels as `y`, but there is none. Give them to "
                 "`fit` or `evaluate` as `y` too, even if layers.CTCLoss takes them as an input."
             )
-        mask = mask_of(y_pred)
-        if self.require_mask:
-            masks.require_mask(mask, "y_pred", self)
-        agree_on_blank(y_pred, self.blank_index, self, "reader")
         # Widening the logits would change no count.
-        logits = convert.to_floats("logits", y_pred)
-        dtype = self.dtype if logits.dtype == tf.float64 else "float32"
-        return inputs.to_keras_frames(logits, mask, self.blank_index, dtype)
+        is_wide = (
+            self.dtype == "float64" and convert.to_floats("logits", y_pred).dtype == self.dtype
+        )
+        frames = self._to_frames(y_pred, "reader", "float64" if is_wide else "float32")
+        self._add(*self._count(frames, y_true), sample_weight)
+
+    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the `[B]` integers to add to each total. A bad row has negative errors."""
+        raise NotImplementedError
 
     def _add(self, errors: tf.Tensor, counts: tf.Tensor, weights: Any) -> None:
-        """Adds `[B]` integers to the totals. Negative errors add NaN, unless their weight is 0."""
         if weights is None and tf.executing_eagerly() and has_only_a_cpu():
             # The ops below would take longer than counting the errors did.
             errors, counts = tf_internals.host_view(errors), tf_internals.host_view(counts)
@@ -84,7 +76,7 @@ class Rate(keras.metrics.Metric):
             return
         bad, errors, counts = errors < 0, tf.cast(errors, tf.float64), tf.cast(counts, tf.float64)
         if weights is not None:
-            weights = inputs.to_row_weights(weights, errors)
+            weights = base.to_row_weights(weights, errors)
             errors, counts = errors * weights, counts * weights
             bad &= tf.cast(weights, tf.bool)
         self.errors.assign_add(tf.reduce_sum(checks.mark(bad, errors)))
@@ -109,7 +101,7 @@ def _make_total(name: str) -> keras.Variable:
 def _add_to(total: keras.Variable, amount: np.float64) -> None:
     # Keras's own method takes seven times as long as TensorFlow's. Only its stateless scopes and
     # distributed variables need it.
-    scopes = sys.modules.get("keras.src.backend.common.stateless_scope")
-    is_plain = scopes is not None and not scopes.in_stateless_scope()
+    with keras.StatelessScope(initialize_variables=False) as scope:
+        is_plain = scope.original_scope is None
     is_plain = is_plain and not isinstance(total.value, tf.distribute.DistributedValues)
     (total.value if is_plain else total).assign_add(amount)

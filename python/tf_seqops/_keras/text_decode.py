@@ -14,15 +14,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._arguments.blanks import agree_on_blank
-from tf_seqops._arguments.probabilities import to_from_logits
-from tf_seqops._ctc.probabilities import as_logits
-from tf_seqops._keras.inputs import check_logits_shape, register, to_keras_frames
-from tf_seqops._keras.layer import Layer
-from tf_seqops._keras.masks import is_inferring_shapes
-from tf_seqops._text import native
-from tf_seqops._text.decoder import TextDecoder, restore_decoder
-from tf_seqops._text.ngram import NGramModel, verified_model
+from tf_seqops._keras.base import is_inferring_shapes, register
+from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
+from tf_seqops._ngram.model import NGramModel, table_of, verified_model
+from tf_seqops._runtime.dispatch import on_the_cpu
+from tf_seqops._text.decoder import TextDecoder, decoder_of, search_of
+from tf_seqops._text.search import stored_search
 
 # Version 0.2.0 stored the language model as an asset, which Keras drops for some kinds of path. It
 # now lies among the weights, under this key.
@@ -56,7 +53,7 @@ class TextDecode(Layer):
         require_mask: Whether logits without a mask are an error.
     """
 
-    _settings = ("from_logits", "require_mask")
+    _function = "the TextDecoder itself"
 
     def __init__(
         self,
@@ -68,10 +65,8 @@ class TextDecode(Layer):
     ) -> None:
         if not isinstance(decoder, TextDecoder | _Stored):
             raise TypeError(f"decoder must be a TextDecoder, but is {type(decoder).__name__}.")
-        super().__init__(**kwargs)
+        super().__init__(locals())
         self._decoder = decoder
-        self.from_logits = to_from_logits(from_logits)
-        self.require_mask = require_mask
         self.supports_jit = False
 
     @property
@@ -84,6 +79,10 @@ class TextDecode(Layer):
             )
         return self._decoder
 
+    @property
+    def blank_index(self) -> int:  # type: ignore[override]
+        return int(self.decoder.blank_index)
+
     def call(self, logits: Any, mask: Any = None) -> tf.Tensor:
         """Returns the `[B]` UTF-8 strings.
 
@@ -91,23 +90,21 @@ class TextDecode(Layer):
             logits: `[B, T, C]`, with a class for each string of the vocabulary.
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
-        self._check_mask("logits", mask)
         if isinstance(self._decoder, _Stored) and is_inferring_shapes():
             # Keras traces a layer inside another for its shapes, before it loads the weights.
             return tf.fill(tf.shape(logits)[:1], "")
-        decoder = self.decoder
-        agree_on_blank(logits, decoder.blank_index, self, "reader")
-        frames = to_keras_frames(logits, mask, decoder.blank_index, "float32")
-        from_logits = decoder.from_logits if self.from_logits is None else self.from_logits
-        frames = as_logits(decoder._conform(frames), from_logits)
-        with native.on_the_cpu():
-            return decoder._best(frames)[0]
+        search = search_of(self.decoder)
+        frames = search.conform(
+            self._to_frames(logits, "reader", "float32", mask), self.from_logits
+        )
+        with on_the_cpu():
+            return search.best(frames)[0]
 
-    def compute_output_shape(self, logits_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
-        check_logits_shape(logits_shape)
+    def compute_output_shape(self, logits_shape: Shape) -> Shape:
+        shape = logits_shape_of(logits_shape)
         if isinstance(self._decoder, TextDecoder):
-            self._decoder._check_classes(logits_shape)
-        return tuple(logits_shape[:1])
+            search_of(self._decoder).check_classes(shape)
+        return shape[:1]
 
     def compute_output_spec(self, logits: Any, mask: Any = None) -> keras.KerasTensor:
         return keras.KerasTensor(self.compute_output_shape(logits.shape), "string")
@@ -115,14 +112,14 @@ class TextDecode(Layer):
     def get_config(self) -> dict[str, Any]:
         model = self.decoder.language_model
         if model is not None:
-            _models_in_configs[model._fingerprint] = model
+            _models_in_configs[table_of(model).fingerprint] = model
         # As one string, so that Keras takes no word of a lexicon for the name of something.
         config = super().get_config() | {
-            "decoder": json.dumps(self.decoder._settings.as_dict(), ensure_ascii=False),
-            "language_model": None if model is None else model._fingerprint,
+            "decoder": json.dumps(search_of(self.decoder).settings.as_dict(), ensure_ascii=False),
+            "language_model": None if model is None else table_of(model).fingerprint,
         }
         if model is not None and _is_writing_h5():
-            config["language_model_table"] = base64.b64encode(model._cells.data).decode()
+            config["language_model_table"] = base64.b64encode(table_of(model).cells.data).decode()
         return config
 
     @classmethod
@@ -134,13 +131,13 @@ class TextDecode(Layer):
             model = verified_model(np.frombuffer(base64.b64decode(table), np.int32))
         decoder: Any = _Stored(settings, fingerprint)
         if fingerprint is None or model is not None:
-            decoder = restore_decoder(settings, model)
+            decoder = decoder_of(stored_search(settings, model))
         return cls(decoder, **config)
 
     def save_own_variables(self, store: Any) -> None:
         """Keras calls this as it writes weights."""
         if self.decoder.language_model is not None:
-            store[_MODEL_KEY] = self.decoder.language_model._cells
+            store[_MODEL_KEY] = table_of(self.decoder.language_model).cells
 
     def load_own_variables(self, store: Any) -> None:
         """Keras calls this as it reads weights. A decoder that is whole stays as it was made."""
@@ -153,9 +150,9 @@ class TextDecode(Layer):
             self._complete(self._decoder, NGramModel.load(Path(dir_path) / _MODEL_ASSET))
 
     def _complete(self, stored: _Stored, model: NGramModel) -> None:
-        if model._fingerprint != stored.fingerprint:
+        if table_of(model).fingerprint != stored.fingerprint:
             raise ValueError(f"The file holds another language model than {self.name} had.")
-        self._decoder = restore_decoder(stored.settings, model)
+        self._decoder = decoder_of(stored_search(stored.settings, model))
 
 
 def _is_writing_h5() -> bool:

@@ -1,25 +1,22 @@
 """Masked mean-pooling. Ranks may be unknown, so it works on shapes as tensors."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.shapes import Argument, known_size, lengths_argument
+from tf_seqops._arguments.shapes import Argument, conform, lengths_argument, with_shape
 from tf_seqops._stock import floats
-from tf_seqops._stock.axes import along_batch, length_mask
+from tf_seqops._stock.axes import along_batch, known_size, length_mask
 
 
 def masked_mean(
     inputs: tf.Tensor, mask: tf.Tensor | None, lengths: tf.Tensor | None, axis: int, keepdims: bool
 ) -> tf.Tensor:
-    """Checks what is unknown while tracing, then takes the mean."""
-    if inputs.shape.rank is None:
-        rank = tf.rank(inputs)
-        fits = checks.require(
-            (abs(axis) < rank) & (axis != 0),
-            lambda: [f"axis is {axis}, but inputs has rank ", rank, "."],
-        )
-        with tf.control_dependencies(fits):
-            inputs = tf.identity(inputs)
+    """Checks the arguments, then takes the mean."""
+    rank = tf.rank(inputs) if inputs.shape.rank is None else inputs.shape.rank
+    with tf.control_dependencies(_require_axis(axis, rank)):
+        inputs = tf.identity(inputs) if inputs.shape.rank is None else inputs
     shape = tf.shape(inputs)
     if mask is not None:
         mask = _conform_mask(inputs, mask, axis)
@@ -35,12 +32,8 @@ def masked_mean(
         )
         mask = tf.where(along_batch(bad, mask), tf.zeros([], mask.dtype), mask)
     elif lengths is not None:
-        _, lengths = checks.conform(
-            [
-                Argument("inputs", tf.zeros(shape[:1]), ("batch",)),
-                lengths_argument("lengths", lengths),
-            ]
-        )
+        rows = tf.zeros(shape[:1]) if inputs.shape.rank is None else inputs
+        _, lengths = conform(_steps(rows, axis), lengths_argument("lengths", lengths))
         lengths, bad = checks.checked_lengths("lengths", lengths, shape[axis], "steps in inputs")
         mask = steps_within(inputs, lengths, axis)
     else:
@@ -49,6 +42,24 @@ def masked_mean(
     result = checks.mark(along_batch(bad, mean), mean)
     result.set_shape(mean.shape)
     return result
+
+
+def _require_axis(axis: int, rank: Any) -> list[tf.Operation]:
+    reason = ". It must be an axis other than the batch axis."
+    fits = (abs(axis) < rank) & (axis != 0)
+    return checks.require(fits, lambda: [f"axis is {axis}, but inputs has rank ", rank, reason])
+
+
+def positive_axis(axis: int, rank: int) -> int:
+    """Returns `axis` counted from the front, or raises `ValueError`."""
+    _require_axis(axis, rank)
+    return axis % rank
+
+
+def _steps(inputs: tf.Tensor, axis: int) -> Argument:
+    rank = inputs.shape.rank
+    axes = ("steps" if i == axis % rank else f"other {i}" for i in range(1, rank))
+    return Argument("inputs", inputs, ("batch", *axes))
 
 
 def steps_within(inputs: tf.Tensor, lengths: tf.Tensor | None, axis: int) -> tf.Tensor:
@@ -97,10 +108,10 @@ def _weigh(inputs: tf.Tensor, mask: tf.Tensor, axis: int) -> tuple[tf.Tensor, tf
     Returns:
         The steps with zeros for padding, their shares, and the share that a weight of 1 would get.
     """
-    dtype = sum_type(inputs)
+    dtype = floats.sum_type(inputs)
     mask = _align(inputs, mask, axis)
     weights = tf.cast(
-        mask if mask.dtype.is_floating else tf.cast(mask, tf.bool), sum_type(inputs, mask)
+        mask if mask.dtype.is_floating else tf.cast(mask, tf.bool), floats.sum_type(inputs, mask)
     )
     zero, one = tf.zeros([], weights.dtype), tf.ones([], weights.dtype)
     scale = one
@@ -114,11 +125,6 @@ def _weigh(inputs: tf.Tensor, mask: tf.Tensor, axis: int) -> tuple[tf.Tensor, tf
     total = tf.where(total > 0, total, one)
     steps = floats.zero_unless(weights > 0, tf.cast(inputs, dtype))
     return steps, tf.cast(weights / total, dtype), one / total / scale
-
-
-def sum_type(*tensors: tf.Tensor) -> tf.DType:
-    """Returns the type in which to sum these tensors."""
-    return tf.float64 if any(tensor.dtype == tf.float64 for tensor in tensors) else tf.float32
 
 
 def _is_for_each_slice(inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -136,8 +142,11 @@ def _align(inputs: tf.Tensor, mask: tf.Tensor, axis: int) -> tf.Tensor:
 
 
 def _conform_mask(inputs: tf.Tensor, mask: tf.Tensor, axis: int) -> tf.Tensor:
-    if inputs.shape.is_fully_defined() and mask.shape.is_fully_defined():
-        return mask
+    if inputs.shape.rank is not None and mask.shape.rank is not None:
+        steps = _steps(inputs, axis)
+        for_each_slice = mask.shape.rank > 2 and len(steps.axes) > 3 and steps.axes[-1] != "steps"
+        axes = steps.axes[:-1] if for_each_slice else ("batch", "steps")
+        return conform(steps, Argument("mask", mask, axes, len(steps.axes) == 3))[1]
     shape, mask_shape = tf.shape(inputs), tf.shape(mask)
     rank, mask_rank = tf.rank(inputs), tf.rank(mask)
     for_each_slice = _is_for_each_slice(inputs, mask) & (axis % rank < rank - 1)
@@ -146,7 +155,7 @@ def _conform_mask(inputs: tf.Tensor, mask: tf.Tensor, axis: int) -> tf.Tensor:
     count = tf.where(tf.equal(rank, 3) & tf.equal(mask_rank, 3), 3, 2)
     count = tf.where(for_each_slice, rank - 1, count)
     expected = tf.slice(choices, [tf.where(for_each_slice, 3, 0)], [count])
-    return checks.with_shape(
+    return with_shape(
         mask,
         expected,
         lambda: ["mask ", mask_shape, " and inputs ", shape, " differ: it must be ", expected, "."],

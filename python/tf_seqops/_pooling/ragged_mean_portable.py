@@ -4,7 +4,6 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.rows import checked_lengths_of
-from tf_seqops._pooling.masked_mean_portable import sum_type
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import along_batch, rows_of_values
 
@@ -14,7 +13,7 @@ def ragged_mean(values: tf.Tensor, limits: tf.Tensor) -> tf.Tensor:
     lengths = checked_lengths_of("inputs", limits, values)
     bad, lengths = lengths < 0, tf.cast(tf.maximum(lengths, 0), tf.int32)
     batch, count = tf.size(lengths), tf.shape(values)[0]
-    rows, dtype = rows_of_values(lengths, count), sum_type(values)
+    rows, dtype = rows_of_values(lengths, count), floats.sum_type(values)
     # Dividing first keeps the sum in range.
     divisors = tf.gather(tf.pad(lengths, [[0, 1]], constant_values=1), rows)
     sums = tf.cast(values, dtype) / along_batch(tf.cast(divisors, dtype), values)

@@ -1,1 +1,8 @@
-"""Loads the kernels, chooses a path, and holds every use of TensorFlow's private API."""
+"""The loader, the choice of path, and the one binding to C. An op's module needs these names."""
+
+from tf_seqops._runtime.dispatch import public, use_kernels
+from tf_seqops._runtime.interruption import interruptibly
+from tf_seqops._runtime.op import Op
+from tf_seqops._runtime.vectorize import Batching
+
+__all__ = ["Batching", "Op", "interruptibly", "public", "use_kernels"]

@@ -1,15 +1,18 @@
 """Chooses between the kernels and the portable path."""
 
 import contextlib
+import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import tensorflow as tf
 
 from tf_seqops._runtime import library, tf_internals
 
-_NO_SCOPE = contextlib.nullcontext()
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 _lock = threading.Lock()
 _portable_scopes = int(library.ALWAYS_PORTABLE or library.loaded is None)
 _scopes_without_float64 = 0
@@ -51,14 +54,7 @@ def widest_type(dtype: tf.DType) -> tf.DType:
 
 
 def use_kernels(dtype: tf.DType, cpu_only: bool = False, one_pass: bool = False) -> bool:
-    """Returns whether a call should use the kernels.
-
-    Args:
-        dtype: The type of its main input.
-        cpu_only: Whether the op has no kernel for a GPU.
-        one_pass: Whether its twin only reduces a large tensor. A GPU does that in less time than
-            it takes to copy the tensor to the stable library's kernel on the CPU.
-    """
+    """Returns whether a call on `dtype` should use the kernels. `Op` explains the others."""
     if _portable_scopes or dtype is tf.float64:
         return False
     if one_pass and library.is_stable and not has_only_a_cpu():
@@ -71,30 +67,36 @@ def has_only_a_cpu() -> bool:
     return all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
 
 
-def run_kernel(
-    check_shapes: Callable[[], object], op: Callable[..., Any], arguments: dict[str, Any]
-) -> Any:
-    """Calls `op` with its inputs and attributes by name, unless `check_shapes` raises.
-
-    The kernel checks shapes too, in a fraction of the time. So an eager call checks only once it
-    has failed, to raise the error that tracing would have.
-    """
-    if not tf.executing_eagerly():
-        check_shapes()
-        return op(**arguments)
-    try:
-        return op(**arguments)
-    except (tf.errors.InvalidArgumentError, TypeError, ValueError, OverflowError):
-        try:
-            check_shapes()
-        except ValueError as error:
-            raise error from None
-        raise
+def on_the_cpu() -> contextlib.AbstractContextManager[Any]:
+    """Returns the scope for the ops of text, or raises where they cannot run."""
+    if tf_internals.tracing_for_xla():
+        raise RuntimeError(
+            "XLA cannot compile strings. Call the TextDecoder outside the function that has "
+            "jit_compile=True, on its logits."
+        )
+    if not use_kernels(tf.float32):
+        raise RuntimeError(
+            "TextDecoder needs the kernels, and has no portable path. Call it outside "
+            "tf_seqops.portable(), and without TF_SEQOPS_PORTABLE."
+        )
+    scope: contextlib.AbstractContextManager[Any] = tf.device("CPU:0")
+    return scope
 
 
-def name_scope(name: str) -> contextlib.AbstractContextManager[Any]:
-    """Names the ops of a graph. Eager ops have no names, and the scope would cost them time."""
-    return _NO_SCOPE if tf.executing_eagerly() else tf.name_scope(name)
+def public(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Keeps AutoGraph out of a function, and names its ops after it or its argument `name`."""
+    signature = inspect.signature(function)
+
+    @tf_internals.without_autograph
+    @functools.wraps(function)
+    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        if tf.executing_eagerly():  # Eager ops have no names, and the scope would cost them time.
+            return function(*args, **kwargs)
+        name = signature.bind(*args, **kwargs).arguments.get("name")
+        with tf.name_scope(name or function.__name__.strip("_")):
+            return function(*args, **kwargs)
+
+    return call
 
 
 def _may_compile_without_kernels(cpu_only: bool) -> bool:

@@ -1,18 +1,16 @@
 """Loads the kernels: the full library if one was built for this TensorFlow, or else the stable."""
 
-import ctypes
 import json
 import os
 import platform
-import re
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from packaging.version import Version
 
-from tf_seqops._runtime import manifest, stable, tf_internals
-from tf_seqops._runtime.schema import Schema
+from tf_seqops._runtime import c_api, manifest, tf_internals
 
 _FOLDER = Path(__file__).resolve().parent.parent / "lib"
 
@@ -25,11 +23,10 @@ class Library(NamedTuple):
     path: Path
     ops: Any
     """TensorFlow's Python wrappers of the ops."""
-    functions: ctypes.CDLL
+    functions: c_api.Functions
     """The library's C functions, whose names begin with `seqops_`."""
     facts: dict[str, Any]
     """What `seqops_describe` says of the build."""
-    schemas: dict[str, Schema]
     kind: str
     """Either `full` or `stable`."""
     has_xla: bool
@@ -46,7 +43,7 @@ def _folders_that_fit() -> list[Path]:
         raise RuntimeError(
             f"tf-seqops has kernels only for Linux, but this is {platform.system()}."
         )
-    if tuple(map(int, re.findall(r"\d+", tf.__version__)[:2])) < _OLDEST_TENSORFLOW:
+    if Version(tf.__version__).release < _OLDEST_TENSORFLOW:
         raise RuntimeError(
             f"The kernels of tf-seqops need TensorFlow {'.'.join(map(str, _OLDEST_TENSORFLOW))} or "
             f"later, but this is {tf.__version__}."
@@ -85,23 +82,18 @@ def _open(folder: Path) -> Library:
             f"The kernels of tf-seqops did not load in TensorFlow {tf.__version__}: "
             f"{error.message}. Reinstall tf-seqops."
         ) from error
-    functions = ctypes.CDLL(str(path))
-    functions.seqops_describe.restype = functions.seqops_simd.restype = ctypes.c_char_p
-    functions.seqops_limit_simd.restype = ctypes.c_bool
-    facts = json.loads(functions.seqops_describe())
-    schemas = {entry[0]: Schema(*entry) for entry in facts["schemas"]}
+    functions = c_api.Functions(str(path))
+    facts = json.loads(functions.ask("describe"))
     cap = os.environ.get("TF_SEQOPS_SIMD")
     if cap and not functions.seqops_limit_simd(os.fsencode(cap)):
         known = ", ".join(facts["instruction_sets"])
         _warn(f"Ignoring TF_SEQOPS_SIMD={cap}: it must be one of {known}.")
     if found.series == manifest.STABLE:
         tf_internals.on_thread_setting(functions.seqops_set_threads)
-        ops = stable.with_static_shapes(ops, functions, schemas.values())
-        return Library(path, ops, functions, facts, schemas, manifest.STABLE, has_xla=False)
-    functions.seqops_xla_failure.restype = ctypes.c_char_p
-    if xla_failure := functions.seqops_xla_failure().decode():
+        return Library(path, ops, functions, facts, manifest.STABLE, has_xla=False)
+    if xla_failure := functions.ask("xla_failure"):
         _warn(f"{xla_failure}. Under XLA, tf-seqops uses stock ops instead, which are slower.")
-    return Library(path, ops, functions, facts, schemas, "full", has_xla=not xla_failure)
+    return Library(path, ops, functions, facts, "full", has_xla=not xla_failure)
 
 
 def _load() -> Library:
@@ -130,12 +122,14 @@ ops: Any = loaded and loaded.ops
 is_stable: bool = loaded is not None and loaded.kind == manifest.STABLE
 has_cuda: bool = loaded is not None and bool(loaded.facts["gpu_ops"])
 has_xla: bool = loaded is not None and loaded.has_xla
+schemas = {name: rest for name, *rest in loaded.facts["schemas"]} if loaded else {}
 
 
-def schema_of(op: tf.Operation) -> Schema:
-    """Returns the schema of one of our ops."""
-    assert loaded is not None
-    return loaded.schemas[op.type]
+def require(user: str) -> c_api.Functions:
+    """Returns the C functions, for a `user` that has no portable path."""
+    if loaded is None:
+        raise RuntimeError(f"{user} needs the kernels, and has no portable path. {_failure}")
+    return loaded.functions
 
 
 def library_path() -> str:
@@ -162,6 +156,6 @@ def runtime_info() -> dict[str, Any]:
         "native": loaded is not None,
         "library": loaded.kind if loaded else None,
         "tensorflow": tf.__version__,
-        "simd": loaded.functions.seqops_simd().decode() if loaded else None,
+        "simd": loaded.functions.ask("simd") if loaded else None,
         "cuda": has_cuda,
     }

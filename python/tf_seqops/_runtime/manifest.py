@@ -5,9 +5,10 @@
 
 import hashlib
 import json
-import re
 from pathlib import Path
 from typing import NamedTuple
+
+from packaging.version import Version
 
 NAME = "manifest.json"
 LIBRARY = "libseqops.so"
@@ -50,9 +51,8 @@ def read(path: Path) -> Manifest | None:
 
 def series_of(version: str) -> str:
     """Returns "2.22" for any 2.22.x. A nightly or a vendor's version is a series of its own."""
-    release = re.fullmatch(r"(\d+\.\d+)\.\d+", version)
-    # TensorFlow writes 2.22.0-dev1 where pip writes 2.22.0.dev1.
-    return release[1] if release else re.sub(r"[-.]?(dev|rc)", r"\1", version)
+    parsed = Version(version)
+    return f"{parsed.major}.{parsed.minor}" if str(parsed) == parsed.base_version else str(parsed)
 
 
 def folder_name(series: str) -> str:

@@ -34,12 +34,10 @@ vectorized_output = _find(".python.ops.parallel_for.pfor:wrap")
 _context_class = _find(".python.eager.context:Context")
 
 
-def register_vectorizer(op_name: str) -> Callable[[_Function], Any]:
-    """Returns a decorator. Without it, `tf.vectorized_map` runs the op in a loop."""
-    if not (_register_pfor and vectorized_output):
-        return lambda function: function
-    decorator: Callable[[_Function], Any] = _register_pfor(op_name)
-    return decorator
+def register_vectorizer(op_name: str, vectorize: Callable[[Any], Any]) -> None:
+    """Without it, `tf.vectorized_map` runs the op in a loop."""
+    if _register_pfor and vectorized_output:
+        _register_pfor(op_name)(vectorize)
 
 
 def without_autograph(function: _Function) -> _Function:

@@ -1,8 +1,22 @@
 """Moves values between the axes of batch-major tensors."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from tf_seqops._runtime import tf_internals
+
+
+def known_size(tensor: tf.Tensor, axis: int) -> int | None:
+    """Returns a size if it is known while tracing, also where TF1 would give a `Dimension`."""
+    size: int | None = tf.compat.dimension_value(tensor.shape[axis])
+    return size
+
+
+def size_of(tensor: tf.Tensor, axis: int) -> Any:
+    """Returns a size as an int if it is known while tracing, and otherwise as a tensor."""
+    size = known_size(tensor, axis)
+    return tf.shape(tensor)[axis] if size is None else size
 
 
 def along_batch(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:

@@ -5,9 +5,9 @@ No constant here is NaN or infinite, since `tf.debugging.enable_check_numerics` 
 
 import tensorflow as tf
 
-from tf_seqops._arguments.shapes import known_size
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import widest_type
+from tf_seqops._stock.axes import known_size
 
 # A long sum first adds blocks of this many terms, then blocks of those sums, and so on.
 BLOCK = 16
@@ -48,6 +48,23 @@ def zero_unless(keep: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     tf2onnx turns `tf.where` into a sum of products, through which those would leak.
     """
     return tf.math.divide_no_nan(values, tf.cast(keep, values.dtype))
+
+
+def clean_frames(logits: tf.Tensor, used: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Makes `[B, T, C]` logits safe for a softmax, given which `[B, T]` frames count.
+
+    Returns:
+        The logits, with zeros in every frame that has no softmax or does not count. Then two masks
+        of the frames that count: those with NaN or `+inf`, and the dead ones, with only `-inf`.
+    """
+    nan = used & tf.reduce_any(is_nan(logits) | (logits > largest(logits.dtype)), 2)
+    dead = used & tf.reduce_all(logits < -largest(logits.dtype), 2)
+    return zero_unless(tf.expand_dims(used & ~nan & ~dead, 2), logits), nan, dead
+
+
+def sum_type(*tensors: tf.Tensor) -> tf.DType:
+    """Returns the type in which to sum these tensors, which is also that of losses and scores."""
+    return tf.float64 if any(tensor.dtype == tf.float64 for tensor in tensors) else tf.float32
 
 
 def log1p(values: tf.Tensor) -> tf.Tensor:

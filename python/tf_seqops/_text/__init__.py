@@ -1,1 +1,1 @@
-"""From logits to text, language models, and the edit distance."""
+"""From logits to text."""

@@ -39,7 +39,9 @@ def _automaton(pattern: str, plain: PlainPattern) -> np.ndarray:
     So it runs in a process of its own, which can.
     """
     if importlib.util.find_spec("outlines_core") is None:
-        raise ModuleNotFoundError("A pattern needs `pip install outlines-core`.")
+        raise ModuleNotFoundError(
+            "A pattern needs `pip install outlines-core`, which the extra `pattern` brings."
+        )
     remedy = "Shorten its counted repeats, or list the texts in a lexicon."
     try:
         process = subprocess.run(

@@ -12,12 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.limits import LARGEST_WEIGHT
-from tf_seqops._arguments.probabilities import to_from_logits
-from tf_seqops._text.bonuses import BONUS_UNIT
+from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT, LONGEST_ENTRY
 
-LONGEST_ENTRY = 2**10
-"""The characters of a class, a hotword or a word of a lexicon."""
 # The characters of a whole list, counting one more for each entry.
 _MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": 2**22, "lexicon": 2**25}
 
@@ -104,15 +100,21 @@ class Settings:
             for name in changes.keys() & _WEIGHTS_WITH_A_RULE.keys()
         )
 
+    def with_tables(self, **changes: Any) -> "Settings":
+        """Changes any arguments, and checks all again."""
+        if "pattern" in changes:
+            changes["pattern_is_rusts"] = False
+        return Settings(**self.as_dict() | changes)
+
     def with_search(self, **changes: Any) -> "Settings":
         """Changes how the tables are searched, without checking a long lexicon again."""
         result = copy.copy(self)
         vars(result).update(changes)
-        result._check_the_search()
+        result._check_the_search()  # noqa: SLF001
         return result
 
     def _check_the_search(self) -> None:
-        self.from_logits = to_from_logits(self.from_logits)
+        self.from_logits = None if self.from_logits is None else bool(self.from_logits)
         if self.beam_width is not None:
             self.beam_width = convert.to_beam_width(self.beam_width)
         for name in *_WEIGHTS, "beam_threshold":

@@ -3,19 +3,19 @@
 import ctypes
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._runtime.interruption import interruptibly
-from tf_seqops._text import native
+from tf_seqops._ctc.frames import Frames, to_frames
+from tf_seqops._runtime import c_api, interruptibly, library
+from tf_seqops._runtime.dispatch import on_the_cpu
+from tf_seqops._runtime.tables import values_of
+from tf_seqops._text.search import Search
 from tf_seqops._text.transcripts import Transcripts
-
-if TYPE_CHECKING:
-    from tf_seqops._text.decoder import TextDecoder
 
 
 class TextStream:
@@ -31,12 +31,12 @@ class TextStream:
     """
 
     def __init__(
-        self, decoder: "TextDecoder", chunks: Iterable[np.ndarray] = (), is_open: bool = True
+        self, search: Search, chunks: Iterable[np.ndarray] = (), is_open: bool = True
     ) -> None:
-        self._decoder, self._is_open = decoder, is_open
-        self._chunks = list(chunks) or [np.zeros([0, len(decoder.vocabulary)], np.float32)]
-        # The chunks are the stream's state. A search is made from them whenever there is none.
-        self._search: _Search | None = None
+        self._search, self._is_open = search, is_open
+        self._chunks = list(chunks) or [np.zeros([0, len(search.settings.vocabulary)], np.float32)]
+        # The chunks are the stream's state. A beam is made from them whenever there is none.
+        self._beam: _Beam | None = None
         self._lock = threading.Lock()
 
     def feed(self, logits: Any) -> str:
@@ -54,34 +54,33 @@ class TextStream:
                 raise RuntimeError("This stream has finished. Begin another.")
             count = len(self._chunks)
             try:
-                if self._search is None:
-                    self._search = _Search(self._decoder._stream_arguments())
-                    self._advance(self._search, np.concatenate(self._chunks))
+                if self._beam is None:
+                    self._beam = _Beam(self._search)
+                    self._beam.feed(np.concatenate(self._chunks))
                 self._chunks.append(chunk)
-                return self._advance(self._search, chunk)
+                return self._beam.feed(chunk)
             except BaseException:
-                self._search = None  # It may be in the middle of a frame.
+                self._beam = None  # It may be in the middle of a frame.
                 del self._chunks[count:]
                 raise
 
     def finish(self) -> Transcripts:
         """Ends the stream, and returns what the decoder gives for all its frames as one row."""
-        with self._lock:
-            logits = tf.constant(np.concatenate(self._chunks)[None])
-            result = self._decoder.replace(from_logits=True)(logits)
+        with self._lock, on_the_cpu():
+            result = self._search.read(self._to_frames(np.concatenate(self._chunks)))
             self._is_open = False
             return result
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
-            return TextStream, (self._decoder, tuple(self._chunks), self._is_open)
+            return TextStream, (self._search, tuple(self._chunks), self._is_open)
 
     def _to_chunk(self, logits: Any) -> np.ndarray:
         tensor, classes = convert.to_floats("logits", logits), self._chunks[0].shape[1]
         if tensor.shape.rank != 2 or tensor.shape[1] != classes:
             raise ValueError(f"logits must have shape [time, {classes}], but has {tensor.shape}.")
-        if self._decoder.from_logits is False:
-            tensor = self._decoder._to_frames(tensor[None], None).logits[0]
+        if self._search.settings.from_logits is False:
+            tensor = self._search.conform(self._to_frames(tensor)).logits[0]
         chunk = np.array(tensor.numpy(), np.float32, order="C")
         largest = chunk.max(1)
         if not np.isfinite(largest).all():
@@ -93,34 +92,32 @@ class TextStream:
             )
         return chunk
 
-    def _advance(self, search: "_Search", chunk: np.ndarray) -> str:
-        return interruptibly(lambda: search.feed(chunk), lambda: self._decoder._steps(len(chunk)))
+    def _to_frames(self, logits: Any) -> Frames:
+        return to_frames(logits[None], None, False, self._search.settings.blank_index)
 
 
-class _Search:
+class _Beam:
     """The library's search of one row, and its best text."""
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
-        self._text = ""
-        # The search reads these for as long as it lives.
-        self._tables = []
-        self._handle = handle = ctypes.c_void_p()
-        native.call("stream_begin", ctypes.byref(handle))
-        weakref.finalize(self, native.call, "stream_free", handle).atexit = False
-        for name, value in arguments.items():
-            if isinstance(value, int):
-                native.call("stream_attr", handle, name.encode(), value, type(value) is bool)
-            elif isinstance(value, float):
-                native.call("stream_float", handle, name.encode(), ctypes.c_float(value))
-            else:
-                table = native.values_of(value)
-                self._tables.append(table)
-                layout = table.dtype.name.encode(), table.ndim, np.array(table.shape, np.int64)
-                native.call("stream_input", handle, name.encode(), *layout, table)
+    def __init__(self, search: Search) -> None:
+        self._search, self._text, self._handle = search, "", ctypes.c_void_p()
+        self._functions = library.require("TextStream")
+        arguments = {
+            name: values_of(x) if isinstance(x, tf.Variable) else x
+            for name, x in search.arguments(1).items()
+        }
+        arguments["refuse_probabilities"] = search.settings.from_logits is None
+        # The library reads its arrays for as long as the beam lives.
+        self._call = c_api.Call("SeqOps>TextSearch", arguments)
+        weakref.finalize(self, self._functions.call, "stream_free", self._handle).atexit = False
+        self._functions.call("stream_begin", ctypes.byref(self._call), ctypes.byref(self._handle))
 
     def feed(self, chunk: np.ndarray) -> str:
         change = np.empty(3, np.int64)
-        native.call("stream_feed", self._handle, chunk, *chunk.shape, change)
+        interruptibly(
+            lambda: self._functions.call("stream_feed", self._handle, chunk, *chunk.shape, change),
+            lambda: self._search.steps(len(chunk)),
+        )
         kept, address, added = change.tolist()
         self._text = self._text[:kept] + ctypes.string_at(address, 4 * added).decode("utf-32-le")
         return self._text.rstrip(" ")

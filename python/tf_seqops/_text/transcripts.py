@@ -1,19 +1,19 @@
 """Goes between texts and tokens, and finds the times of a text's words."""
 
-from collections.abc import Mapping
+import math
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.limits import MOST_LETTERS
-from tf_seqops._arguments.shapes import Argument, check_shapes
+from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._runtime.interruption import interruptibly
-from tf_seqops._runtime.library import ops
-from tf_seqops._text.vocabulary import WILDCARD, Vocabulary
+from tf_seqops._runtime import Op, interruptibly
+from tf_seqops._vocabulary.pieces import WILDCARD, Pieces
 
-_SPELLING_TABLES = "letters", "piece_limits", "piece_order"
+_ALIGN = Op("TextAlign", batching=None, cpu_only=True)
+_ENCODE = Op("TextEncode", batching=None, cpu_only=True)
 
 
 class Transcripts(NamedTuple):
@@ -33,9 +33,9 @@ class Transcripts(NamedTuple):
     """float32: how sure the model is of each word's least certain token, from 0 to 1."""
 
 
-def join_tokens(pieces: Any, tokens: tf.Tensor) -> tf.Tensor:
-    """Spells the last axis of tokens from -1 up. `pieces` has one more at its start, for -1."""
-    return _tidy(tf.strings.reduce_join(tf.gather(pieces, tokens + 1), -1))
+def join_tokens(pieces: Pieces, tokens: tf.Tensor) -> tf.Tensor:
+    """Spells the last axis of tokens from -1 up."""
+    return _tidy(tf.strings.reduce_join(tf.gather(pieces.strings, tokens + 1), -1))
 
 
 def _tidy(texts: tf.Tensor) -> tf.Tensor:
@@ -59,15 +59,13 @@ def to_tokens(value: Any, classes: int) -> tf.Tensor:
     return tf.clip_by_value(tokens, -1, classes - 1)
 
 
-def to_texts(name: str, value: Any) -> tf.Tensor:
+def to_texts(name: str, value: Any, frames: Frames | None = None) -> tf.Tensor:
     """Converts `[B]` strings. Each white space character becomes a space."""
     empty = isinstance(value, list | tuple) and not value
     texts = tf.constant([], tf.string) if empty else convert.to_tensor(name, value)
     if texts.dtype != tf.string:
         raise TypeError(f"{name} must be strings, but is {texts.dtype.name}.")
-    arguments = [Argument(name, texts, ("texts",))]
-    check_shapes(arguments)
-    (texts,) = checks.conform(arguments)
+    *_, texts = conform(*(frames.arguments()[:1] if frames else ()), Argument(name, texts))
     # Decoding them takes many times their size, so the kernel's own check would come too late.
     letters = tf.reduce_sum(tf.cast(tf.strings.length(texts, unit="UTF8_CHAR"), tf.int64))
     reason = f" characters, but may have at most {MOST_LETTERS} in all."
@@ -76,17 +74,15 @@ def to_texts(name: str, value: Any) -> tf.Tensor:
         return tf.strings.regex_replace(texts, r"[\t\n\v\f\r]", " ")
 
 
-def _text_arguments(texts: tf.Tensor, tables: Mapping[str, Any]) -> dict[str, Any]:
+def _text_arguments(texts: tf.Tensor, pieces: Pieces) -> dict[str, Any]:
     splits, codes = tf.raw_ops.UnicodeDecode(input=texts, input_encoding="UTF-8", errors="strict")
-    spelling = {name: tables[name] for name in _SPELLING_TABLES}
+    spelling = {**pieces.tables, "piece_order": pieces.order}
     return {"texts": codes, "text_limits": tf.slice(splits, [1], [-1]), **spelling}
 
 
-def encode(texts: tf.Tensor, vocabulary: Vocabulary, tables: Mapping[str, Any]) -> tf.Tensor:
+def encode(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
     """Returns `[B, L]` tokens, padded with -1."""
-    tokens, lengths = ops.seq_ops_text_encode(
-        **_text_arguments(texts, tables), marks_words=vocabulary.marks_words
-    )
+    tokens, lengths = _ENCODE(**_text_arguments(texts, pieces), marks_words=pieces.marks_words)
     positions = tf.range(tf.maximum(tf.reduce_max(lengths), 0))
     is_token = positions < lengths[:, None]
     indices = tf.where(is_token, tf.cumsum(lengths, exclusive=True)[:, None] + positions, 0)
@@ -96,18 +92,12 @@ def encode(texts: tf.Tensor, vocabulary: Vocabulary, tables: Mapping[str, Any]) 
 
 
 def align(
-    texts: tf.Tensor,
-    frames: Frames,
-    vocabulary: Vocabulary,
-    tables: Mapping[str, Any],
-    margin: float = float("inf"),
+    texts: tf.Tensor, frames: Frames, pieces: Pieces, margin: float = math.inf
 ) -> Transcripts:
     """Returns the texts as they are, with their best paths' log-probabilities and words."""
-    arguments = frames.op_arguments(
-        **_text_arguments(texts, tables), class_is_word=vocabulary.class_is_word, margin=margin
-    )
+    arguments = frames._asdict() | _text_arguments(texts, pieces)
     log_probs, counts, words, confidences = interruptibly(
-        lambda: ops.seq_ops_text_align(**arguments),
+        lambda: _ALIGN(**arguments, class_is_word=pieces.class_is_word, margin=margin),
         lambda: frames.frame_count() * frames.logits.shape[1] / 4,
     )
     splits = tf.pad(tf.cumsum(counts), [[1, 0]])
@@ -122,27 +112,19 @@ def align(
 
 
 def align_known(
-    texts: tf.Tensor,
-    frames: Frames,
-    vocabulary: Vocabulary,
-    tables: Mapping[str, Any],
-    wildcard: str | None,
+    texts: tf.Tensor, frames: Frames, pieces: Pieces, wildcard: str | None
 ) -> Transcripts:
     """Does `align` for a user's texts."""
     marked = texts
     if wildcard is not None:
         literal = "".join(rf"\x{{{ord(letter):x}}}" for letter in wildcard)
-        before, after = ("()", "()") if vocabulary.class_is_word else ("(^| )", "( |$)")
+        before, after = ("()", "()") if pieces.class_is_word else ("(^| )", "( |$)")
         # A match takes the space that the next one needs, so one pass finds only every other.
         for _ in range(2):
             marked = tf.strings.regex_replace(marked, before + literal + after, rf"\1{WILDCARD}\2")
-    result = align(marked, frames, vocabulary, tables)
+    result = align(marked, frames, pieces)
     words = result.words.values
     if wildcard is not None:
         words = tf.where(tf.equal(words, WILDCARD), wildcard, words)
     text = tf.where(tf.math.is_finite(result.scores), _tidy(texts), "")
     return result._replace(text=text, words=result.words.with_values(words))
-
-
-for _name in "Search", "Align", "Encode":
-    tf.no_gradient(f"SeqOps>Text{_name}")

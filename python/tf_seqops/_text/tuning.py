@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 
 import tensorflow as tf
 
-from tf_seqops._text.edit_distance import edit_distance
-from tf_seqops._text.files import progress_bar
-from tf_seqops._text.vocabulary import Vocabulary
+from tf_seqops._edit_distance.edit_distance import edit_distance
+from tf_seqops._ngram.files import progress_bar
+from tf_seqops._vocabulary.pieces import Pieces
 
 _ALPHAS = 0.0, 0.25, 0.5, 1.0
 # These need a far wider beam, so each is tried only if the one before it was best.
@@ -20,10 +20,7 @@ Weights = tuple[float, float]
 
 
 def find_weights(
-    read: Callable[[float, float], tf.Tensor],
-    references: tf.Tensor,
-    vocabulary: Vocabulary,
-    start: Weights,
+    read: Callable[[float, float], tf.Tensor], references: tf.Tensor, pieces: Pieces, start: Weights
 ) -> Weights:
     """Returns the `(alpha, beta)` for which `read` gives the best texts.
 
@@ -32,7 +29,8 @@ def find_weights(
     ids: dict[str, int] = {}
 
     def to_ids(texts: tf.Tensor) -> tf.RaggedTensor:
-        rows = [vocabulary.words_of(text.decode()) for text in texts.numpy()]
+        lines = [pieces.to_words(text.decode()) for text in texts.numpy()]
+        rows = [[*row.replace(" ", "")] if pieces.class_is_word else row.split() for row in lines]
         values = [ids.setdefault(word, len(ids)) for row in rows for word in row]
         lengths = tf.constant([len(row) for row in rows], tf.int64)
         return tf.RaggedTensor.from_row_lengths(
@@ -40,7 +38,7 @@ def find_weights(
         )
 
     truth = to_ids(references)
-    if 2 * sum(map(vocabulary.can_spell, ids)) <= len(ids):
+    if 2 * sum(map(set(pieces.fold("".join(pieces.alphabet))).issuperset, ids)) <= len(ids):
         raise ValueError(
             "references has no words, or the vocabulary cannot spell most of them. If they differ "
             "only in case, set ignore_case=True."

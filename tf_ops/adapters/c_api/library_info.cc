@@ -64,7 +64,7 @@ SEQOPS_EXPORT const char* seqops_simd() {
   return NameOf(seqops::simd::ActiveInstructionSet());
 }
 
-// Caps the instruction set. Returns false if there is none of that name.
-SEQOPS_EXPORT bool seqops_limit_simd(const char* name) {
+// Caps the instruction set. Returns 0 if there is none of that name.
+SEQOPS_EXPORT int seqops_limit_simd(const char* name) {
   return seqops::simd::CapInstructionSet(name);
 }

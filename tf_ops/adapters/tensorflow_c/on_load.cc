@@ -25,7 +25,7 @@ void RegisterDefinition(const Op& op, TF_Status* status) {
     TF_OpDefinitionBuilderAddAttr(builder, spec.c_str());
   }
   // A shape function in C can neither read an attribute nor tell which optional
-  // inputs are present. So Python sets the static shapes, from c_api/plan.cc.
+  // inputs are present. So Python sets the static shapes, from seqops_plan.
   TF_OpDefinitionBuilderSetShapeInferenceFunction(
       builder, TF_ShapeInferenceContextSetUnknownShape);
   TF_RegisterOpDefinition(builder, status);

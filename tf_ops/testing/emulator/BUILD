@@ -43,7 +43,7 @@ seqops_test(
 
 _CONTENTS = [
     ":kernels",
-    "//tf_ops/adapters/c_api:library_info",
+    "//tf_ops/adapters/c_api",
     "//tf_ops/ops:cpu_kernels",
     "//tf_ops/testing:example_op",
 ]
@@ -65,7 +65,6 @@ seqops_shared_library(
     tags = ["manual"],
     tensorflow = None,
     deps = _CONTENTS + [
-        "//tf_ops/adapters/c_api:plan",
         "//tf_ops/adapters/xla:handler_for_jax",
     ],
 )

@@ -4,13 +4,12 @@ package(default_visibility = ["//tf_ops:__subpackages__"])
 
 seqops_library(
     name = "text",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(["*.cc"]),
     deps = [
+        "//tf_ops/adapters/c_api",
         "//tf_ops/ngram",
         "//tf_ops/ops/text/search:cpu",
+        "//tf_ops/ops/text/tables:definition",
     ],
     alwayslink = True,
 )

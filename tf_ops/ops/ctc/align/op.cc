@@ -24,7 +24,7 @@ const Op& Definition() {
       new Op{"SeqOps>CtcAlign",
              {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
              {kPath, kLogProbs, kStarts, kEnds},
-             {kTimeMajor, kBlankIndex, kRefuseProbabilities},
+             {kTimeMajor, kBlankIndex, kRefuseProbabilities, kPaddingValue},
              Infer};
   return *op;
 }

@@ -24,24 +24,23 @@ Status BadLabel(const LabelProblem& problem, int64_t row, int64_t index) {
   const int64_t value = problem.labels[index];
   const std::string where = Concat("labels: row ", row, ", position ",
                                    index - row * problem.max_labels, " is ");
-  if (value == kNotWhole) return Status::Invalid(where, "not a whole number.");
+  const char* place = problem.label_length.present ? "inside the label's length"
+                                                   : "between two labels";
+  if (value >= 0 && value == problem.padding_value) {
+    return Status::Invalid(
+        where, value, ", which is padding_value, ", place,
+        ". If labels use that class, pad with another value.");
+  }
   if (value >= problem.logits.classes) {
     return Status::Invalid(where, value, ", but logits has only ",
                            problem.logits.classes,
                            " classes, and that count includes the blank. If it "
                            "marks padding, give it as padding_value.");
   }
-  const char* place = problem.label_length.present ? "inside the label's length"
-                                                   : "between two labels";
   if (value == problem.blank) {
     return Status::Invalid(where, value, ", which is the blank, ", place,
                            ". If labels use that class, set blank_index to "
                            "another (-1 is the last).");
-  }
-  if (value >= kPaddingCode && value < kPaddingCode / 2) {
-    return Status::Invalid(
-        where, value - kPaddingCode, ", which is padding_value, ", place,
-        ". If labels use that class, pad with another value.");
   }
   return Status::Invalid(where, value,
                          ", which is negative and so is padding, ", place, ".");
@@ -126,9 +125,12 @@ Status FrameProblem::CheckValues() const {
 LabelProblem LabelProblem::Read(const Call& call) {
   const FrameProblem frames = FrameProblem::Read(call);
   const int64_t max_labels = call[kLabels].shape[1];
-  return {frames, call[kLabels].AsInts(), call[kLabelLength].AsInts(),
+  return {frames,
+          call[kLabels].AsInts(),
+          call[kLabelLength].AsInts(),
           max_labels,
-          MostColumns(frames.logits.time, frames.logits.classes, max_labels)};
+          MostColumns(frames.logits.time, frames.logits.classes, max_labels),
+          call[kPaddingValue]};
 }
 
 Status LabelProblem::CheckValues() const {

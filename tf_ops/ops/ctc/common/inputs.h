@@ -41,6 +41,9 @@ inline constexpr Attr<bool> kTimeMajor = {"logits_time_major", true};
 // A negative index counts from the last class.
 inline constexpr Attr<int64_t> kBlankIndex = {"blank_index", 0};
 
+// A label with this value is padding too.
+inline constexpr Attr<int64_t> kPaddingValue = {"padding_value", -1};
+
 inline constexpr Axis kTimeAxis = {1, "time"};
 inline constexpr Axis kClassAxis = Axis::NeverPadded(2, "classes");
 inline constexpr Axis kLabelAxis = {3, "label"};
@@ -140,7 +143,7 @@ struct LabelProblem : FrameProblem {
   LabelRange FindLabel(int64_t row) const;
 
   SEQOPS_HOST_DEVICE bool IsPadding(int64_t value) const {
-    return value < 0 || value == blank;
+    return value < 0 || value == blank || value == padding_value;
   }
   SEQOPS_HOST_DEVICE bool IsLabel(int64_t value) const {
     return !IsPadding(value) && value < logits.classes;
@@ -150,6 +153,7 @@ struct LabelProblem : FrameProblem {
   Ints label_length;   // [B]
   int64_t max_labels;  // L
   int64_t columns;     // K
+  int64_t padding_value;
 };
 
 }  // namespace seqops::ctc

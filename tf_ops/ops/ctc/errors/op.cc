@@ -23,7 +23,8 @@ const Op& Definition() {
       new Op{"SeqOps>CtcErrors",
              {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
              {kDistances, kReferenceUnits},
-             {kTimeMajor, kBlankIndex, kSeparator, kRefuseProbabilities},
+             {kTimeMajor, kBlankIndex, kSeparator, kRefuseProbabilities,
+              kPaddingValue},
              Infer};
   return *op;
 }

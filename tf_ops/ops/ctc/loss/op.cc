@@ -25,7 +25,7 @@ const Op& Definition() {
              {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
              {kLoss, kNormalizers, kClasses, kOccupancy},
              {kTimeMajor, kBlankIndex, kZeroInfinity, kSaveForGradient,
-              kRefuseProbabilities},
+              kRefuseProbabilities, kPaddingValue},
              Infer};
   return *op;
 }

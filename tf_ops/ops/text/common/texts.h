@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "tf_ops/core/ragged.h"
+#include "tf_ops/ops/text/common/utf8.h"
 #include "tf_ops/ops/text/common/vocabulary.h"
 
 namespace seqops::text {
@@ -14,10 +15,6 @@ namespace seqops::text {
 // Stands in a text for any stretch of frames. Unicode keeps this code point
 // free for such uses.
 inline constexpr int32_t kWildcard = 0xffff;
-
-constexpr int Utf8Size(int32_t code) {
-  return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-}
 
 // [N] The code points of all texts, end to end. Only U+0020 is a space.
 inline constexpr Input kTexts = {"texts", DType::kInt32};

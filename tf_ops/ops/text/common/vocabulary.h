@@ -21,6 +21,9 @@ inline constexpr int32_t kSpace = ' ';
 
 // One character of a piece.
 struct Letter {
+  bool EndsAWord() const { return code == kSpace || is_punctuation; }
+  int FoldedSize() const { return 1 + (folded[1] != 0) + (folded[2] != 0); }
+
   int32_t code;  // Its code point.
   // If not 0, it ends a word and belongs to none.
   int32_t is_punctuation;

@@ -1,7 +1,7 @@
 // CTC beam search for the best texts under a language model, a lexicon, a
 // pattern and hotwords. docs/text.md defines the score.
 //
-// Python's _text/tables.py makes the tables. Saved models hold them, so their
+// ../tables makes the tables of words. Saved models hold them, so their
 // layout can never change. One that is not needed is empty.
 
 #ifndef TF_OPS_OPS_TEXT_SEARCH_OP_H_

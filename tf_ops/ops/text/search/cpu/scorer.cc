@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "tf_ops/core/limits.h"
 
@@ -15,14 +16,6 @@ constexpr double kLeastLogProb = -1e30;
 void Spell(uint32_t code, Prefix& prefix) {
   prefix.text_hash = Mix(prefix.text_hash, code);
   prefix.tail = prefix.tail << 32 | code;
-}
-
-int FoldedSize(const Letter& letter) {
-  return 1 + (letter.folded[1] != 0) + (letter.folded[2] != 0);
-}
-
-bool EndsAWord(const Letter& letter) {
-  return letter.code == kSpace || letter.is_punctuation;
 }
 
 }  // namespace
@@ -139,11 +132,12 @@ int32_t Scorer::ChildOf(View<const Node> trie, const Input& table,
 
 Scorer::TokenFacts Scorer::Describe(View<const Letter> piece) {
   const bool is_word = settings_.class_is_word && piece.size() > 0;
-  if (!is_word && std::none_of(piece.begin(), piece.end(), EndsAWord)) {
+  if (!is_word && std::none_of(piece.begin(), piece.end(),
+                               std::mem_fn(&Letter::EndsAWord))) {
     return {0, piece.size() ? WordNode::BitOf(piece[0].folded[0]) : 0,
             kContinues};
   }
-  const TokenKind kind = EndsAWord(piece[0]) ? kBreaks : kFinishes;
+  const TokenKind kind = piece[0].EndsAWord() ? kBreaks : kFinishes;
   // Any word may have begun before the piece, unless each class is a word.
   bool may_be_hot = kind == kFinishes && !is_word;
   double gain = 0;
@@ -155,11 +149,11 @@ Scorer::TokenFacts Scorer::Describe(View<const Letter> piece) {
     may_be_hot = false;
   };
   for (const Letter& letter : piece) {
-    if (EndsAWord(letter)) {
+    if (letter.EndsAWord()) {
       end_word();
     } else {
       word.node = FollowWord(letter, word.node);
-      word.letters += FoldedSize(letter);
+      word.letters += letter.FoldedSize();
     }
   }
   if (is_word) end_word();
@@ -201,8 +195,8 @@ bool Scorer::AppendLetter(const Letter& letter, Prefix& prefix) {
   Spell(letter.code, prefix);
   if (letter.is_punctuation) return EndWord(prefix);
   prefix.node = FollowWord(letter, prefix.node);
-  prefix.letters =
-      std::min<int64_t>(prefix.letters, kLargestIndex - 4) + FoldedSize(letter);
+  prefix.letters = std::min<int64_t>(prefix.letters, kLargestIndex - 4) +
+                   letter.FoldedSize();
   return prefix.node != Prefix::kOffTrie || !settings_.has_lexicon;
 }
 

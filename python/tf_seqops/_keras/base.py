@@ -1,0 +1,111 @@
+"""What our layers, losses and metrics share: their settings, and how they read logits."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+from packaging.version import Version
+
+from tf_seqops._arguments import convert, masks, shapes
+from tf_seqops._arguments.blanks import Role, agree_on_blank
+from tf_seqops._ctc.frames import Frames, to_frames
+
+register = keras.saving.register_keras_serializable(package="tf_seqops")
+
+_OLDEST_KERAS = "3.10"
+_OF_KERAS = "name", "dtype", "reduction"
+_NOT_SETTINGS = *_OF_KERAS, "self", "__class__", "kwargs", "decoder"
+_CONVERSIONS: dict[str, Any] = {
+    **dict.fromkeys(["axis", "blank_index", "end_token", "separator_index"], convert.to_index),
+    "padding_value": convert.to_optional_index,
+    "from_logits": lambda _, value: None if value is None else bool(value),
+    "beam_width": lambda _, value: convert.to_beam_width(value),
+}
+
+
+class Configured:
+    """Keeps a constructor's own arguments as attributes, and in the config."""
+
+    blank_index: int
+    padding_value: int | None
+    zero_infinity: bool
+    require_mask: bool
+    from_logits: bool | None
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        """Takes the constructor's `locals()`."""
+        _require_keras_3()
+        settings = {name: x for name, x in arguments.items() if name not in _NOT_SETTINGS}
+        of_keras = {name: arguments[name] for name in _OF_KERAS if name in arguments}
+        super().__init__(**of_keras, **arguments.get("kwargs", {}))
+        for name, value in settings.items():
+            setattr(self, name, _CONVERSIONS[name](name, value) if name in _CONVERSIONS else value)
+        self._settings = " ".join(settings)  # Keras would track a list.
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()  # type: ignore[misc]
+        return {**config, **{name: getattr(self, name) for name in self._settings.split()}}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        made = super().from_config(config)  # type: ignore[misc]
+        # Up to version 0.2.0, the default was True, and a config left it out.
+        if "from_logits" not in config and getattr(made, "from_logits", False) is None:
+            made.from_logits = True
+        return made
+
+    def _check_mask(self, name: str, mask: Any) -> None:
+        """Applies `require_mask` to the argument `name`."""
+        if self.require_mask and mask is None and not is_inferring_shapes():
+            raise ValueError(
+                f"{name} has no Keras mask, and {type(self).__name__} has require_mask set. Many "
+                "layers drop masks, and so do `predict` and `tf.function`: put "
+                "tf_seqops.layers.MaskFromLengths directly before it."
+            )
+
+    def _to_frames(
+        self, logits: Any, role: Role | None, dtype: str, mask: Any = None, lengths: Any = None
+    ) -> Frames:
+        """Converts batch-major logits. Narrow ones stay narrow, unless `dtype` is float64."""
+        mask = masks.mask_of(logits) if mask is None else mask
+        name = "logits" if isinstance(self, keras.layers.Layer) else "y_pred"
+        self._check_mask(name, lengths if mask is None else mask)
+        if role:
+            agree_on_blank(logits, self.blank_index, self, role)
+        logits = convert.to_floats("logits", logits)
+        if (dtype == "float64") != (logits.dtype == tf.float64):  # NumPy makes float64 by default.
+            logits = tf.cast(logits, tf.float64 if dtype == "float64" else tf.float32)
+        mask = None if mask is None else tf.cast(convert.to_tensor("mask", mask), tf.bool)
+        return to_frames(logits, lengths, False, self.blank_index, mask)
+
+
+def _require_keras_3() -> None:
+    if Version(keras.__version__).release < Version(_OLDEST_KERAS).release:
+        remedy = "Run `pip install --upgrade keras`."
+        if Version(keras.__version__).major < 3:
+            remedy = "Use its functions and tf_seqops.compat, or TensorFlow 2.16 or later."
+        raise RuntimeError(
+            f"The Keras classes of tf-seqops are for Keras {_OLDEST_KERAS} or later, but this is "
+            f"Keras {keras.__version__}. {remedy}"
+        )
+    if keras.backend.backend() != "tensorflow":
+        raise RuntimeError(
+            "The Keras classes of tf-seqops need Keras's TensorFlow backend, but it is on "
+            f"{keras.backend.backend()}. Set KERAS_BACKEND=tensorflow before importing Keras."
+        )
+
+
+def is_inferring_shapes() -> bool:
+    """Returns whether Keras is calling on placeholders of its own, which never have a mask."""
+    with keras.SymbolicScope() as scope:
+        is_symbolic = scope.original_scope is not None or tf.distribute.in_cross_replica_context()
+    return is_symbolic and not tf.executing_eagerly()
+
+
+def to_row_weights(sample_weight: Any, values: tf.Tensor) -> tf.Tensor:
+    """Returns a weight for each of the `[B]` values, in their type."""
+    weights = tf.cast(convert.to_tensor("sample_weight", sample_weight), values.dtype)
+    if weights.shape.rank == 0:
+        return tf.fill(tf.shape(values), weights)
+    rows = shapes.Argument("y_pred", values), shapes.lengths_argument("sample_weight", weights)
+    return shapes.conform(*rows)[1]

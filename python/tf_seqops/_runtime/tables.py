@@ -1,0 +1,50 @@
+"""Keeps the large, constant inputs of the ops of text."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf_seqops._runtime import tf_internals
+
+
+class HoldsTables(tf.Module):
+    """A module whose variables follow from its arguments, and so never change.
+
+    An export stores them. A checkpoint does not, since restoring another's would change them.
+    """
+
+    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        children: dict[str, Any] = super()._trackable_children(save_type, **kwargs)
+        return children if getattr(save_type, "value", save_type) == "savedmodel" else {}
+
+    def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> None:
+        """Keeps out the tables that a checkpoint of version 0.2.0 holds."""
+
+
+def to_table(name: str, values: np.ndarray) -> Any:
+    """Returns a variable on the CPU, which an export stores whole and a call does not copy.
+
+    A graph's constants could hold only 2 GB. They are used in TF1 all the same, where a variable
+    would wait for a session to initialise it.
+    """
+    if not tf.compat.v1.executing_eagerly_outside_functions():
+        return np.ascontiguousarray(values)
+
+    def create() -> tf.Variable:
+        with tf.device("CPU:0"):
+            return tf.Variable(values, trainable=False, name=name)
+
+    # A new thread is outside any function that is being traced, and outside any strategy, which
+    # would copy the table to each GPU.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(create).result()
+
+
+def values_of(table: Any) -> np.ndarray:
+    """Returns the values of what `to_table` gave, without copying them."""
+    if isinstance(table, np.ndarray):
+        return table
+    with tf.init_scope(), tf.device("CPU:0"):
+        return tf_internals.host_view(table.value())

@@ -1,0 +1,131 @@
+"""A decoder's tables, and its calls of the op that searches them."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf_seqops._ctc.checks import as_logits
+from tf_seqops._ctc.frames import Frames
+from tf_seqops._ngram.model import NGramModel, table_of
+from tf_seqops._runtime import Op, interruptibly, library
+from tf_seqops._runtime.tables import HoldsTables, to_table
+from tf_seqops._text.pattern import pattern_table
+from tf_seqops._text.settings import Settings
+from tf_seqops._text.tables import word_tables
+from tf_seqops._text.transcripts import Transcripts, align, join_tokens
+from tf_seqops._vocabulary.pieces import Pieces
+
+# How far behind the best a path may fall while a long row's own text is aligned.
+_ALIGNMENT_MARGIN = 200.0
+
+_SEARCH = Op("TextSearch", batching=None, cpu_only=True)
+
+
+class Search(HoldsTables):
+    """All that a `TextDecoder` holds. It never changes."""
+
+    def __init__(self, settings: Settings, language_model: NGramModel | None) -> None:
+        library.require("TextDecoder")
+        if not isinstance(language_model, NGramModel | None):
+            raise TypeError(
+                f"language_model must be an NGramModel, but is {type(language_model).__name__}. "
+                "Read a file with NGramModel.from_arpa or NGramModel.load."
+            )
+        super().__init__(name="text_search")
+        self.language_model = language_model
+        self.pieces = pieces = Pieces(
+            settings.vocabulary,
+            settings.blank_index,
+            settings.word_separator,
+            settings.punctuation,
+            settings.ignore_case,
+        )
+        arrays = word_tables(settings, pieces, language_model and table_of(language_model))
+        arrays["pattern"] = pattern_table(settings, pieces.alphabet)
+        self.tables = {name: to_table(name, x) for name, x in arrays.items() if x.ndim}
+        self._attributes = tuple((name, float(x)) for name, x in arrays.items() if not x.ndim)
+        self.settings = settings
+
+    def with_changes(self, **changes: Any) -> "Search":
+        """Returns a search with other arguments, which shares all the tables that it can."""
+        if self.settings.needs_other_tables(changes):
+            model = changes.pop("language_model", self.language_model)
+            return Search(self.settings.with_tables(**changes), model)
+        search = copy.copy(self)
+        search.settings = self.settings.with_search(**changes)
+        return search
+
+    def beam(self) -> tuple[int, float]:
+        """Returns the width and the threshold in use."""
+        return self.settings.beam(self.language_model is not None)
+
+    def check_classes(self, shape: tuple[int | None, ...]) -> None:
+        classes = len(self.settings.vocabulary)
+        if shape[2] not in (None, classes):
+            raise ValueError(
+                f"logits {shape} must have shape [batch, time, {classes}], since the "
+                f"vocabulary has {classes} strings. It needs one for the blank too."
+            )
+
+    def conform(self, frames: Frames, from_logits: bool | None = None) -> Frames:
+        """Checks the static shapes, narrows float64, and applies `from_logits` or else our own."""
+        logits = frames.logits
+        if logits.shape.rank == 3:
+            self.check_classes(tuple(logits.shape))
+        narrow = tf.cast(logits, tf.float32) if logits.dtype == tf.float64 else logits
+        from_logits = self.settings.from_logits if from_logits is None else from_logits
+        return as_logits(frames._replace(logits=narrow), from_logits)
+
+    def arguments(self, top_paths: int) -> dict[str, Any]:
+        """Returns all arguments of the op but the frames."""
+        model, (width, threshold) = self.language_model, self.beam()
+        return {
+            **self.tables,
+            **self.pieces.tables,
+            **dict(self._attributes),
+            "language_model": np.zeros(0, np.int32) if model is None else table_of(model).variable,
+            "weights": self.settings.weights(threshold),
+            "blank_index": self.settings.blank_index,
+            "beam_width": width,
+            "top_paths": top_paths,
+            "has_lexicon": self.settings.lexicon is not None,
+            "class_is_word": self.pieces.class_is_word,
+        }
+
+    def steps(self, frames: int) -> int:
+        """Returns about how many extensions a search of so many frames makes at worst."""
+        classes, places = len(self.settings.vocabulary), int(self.tables["pattern"].shape[0])
+        return frames * max(self.beam()[0] * min(classes, 128), places * classes)
+
+    def n_best(self, frames: Frames, top_paths: int) -> tuple[tf.Tensor, tf.Tensor]:
+        tokens, scores = interruptibly(
+            lambda: _SEARCH(**frames._asdict() | self.arguments(top_paths)),
+            lambda: self.steps(frames.frame_count()),
+        )
+        return join_tokens(self.pieces, tokens), scores
+
+    def best(self, frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
+        texts, scores = self.n_best(frames, top_paths=1)
+        return tf.squeeze(texts, 1), tf.squeeze(scores, 1)
+
+    def read(self, frames: Frames) -> Transcripts:
+        """Returns each row's best text, with its words."""
+        texts, scores = self.best(frames)
+        frames = frames._replace(refuse_probabilities=False)  # The search has looked.
+        words = align(texts, frames, self.pieces, _ALIGNMENT_MARGIN)
+        return words._replace(scores=scores)
+
+    def __copy__(self) -> "Search":
+        twin: Search = object.__new__(Search)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return stored_search, (self.settings.as_dict(), self.language_model)
+
+
+def stored_search(settings: dict[str, Any], language_model: NGramModel | None) -> Search:
+    """Returns the search whose settings this or an earlier version stored."""
+    return Search(Settings(**settings, was_stored=True), language_model)

@@ -1,0 +1,50 @@
+// The C function that makes a TextDecoder's tables. It fails as ../interface.h
+// describes.
+
+#include "tf_ops/ops/text/tables/word_tables.h"
+
+#include <cstdint>
+
+#include "tf_ops/adapters/c_api/arguments.h"
+#include "tf_ops/adapters/c_api/outcome.h"
+#include "tf_ops/core/export.h"
+
+namespace seqops::text::tables {
+
+// Takes the arguments that word_lists.h names. Lends `receive` each input and
+// attribute of the search that follows from them.
+SEQOPS_EXPORT char* seqops_word_tables(const SeqOpsCall* given,
+                                       void (*receive)(const SeqOpsArgument*)) {
+  return OutcomeOf("The decoder", [&] {
+    Call call(Definition());
+    SEQOPS_RETURN_IF_ERROR(SetArguments(*given, call));
+    WordLists lists;
+    SEQOPS_RETURN_IF_ERROR(lists.Read(call));
+    WordTables tables(lists);
+
+    const auto lend = [&](const char* name, const char* dtype, int64_t rank,
+                          auto* data, int64_t rows) {
+      const int64_t shape[] = {rows, sizeof(*data) / 4};
+      const SeqOpsArgument result = {name, dtype, rank, shape, data};
+      receive(&result);
+    };
+    const auto table = [&](const Input& input, const char* dtype, auto& rows) {
+      const int64_t rank = sizeof(rows[0]) > 4 ? 2 : 1;
+      lend(input.name, dtype, rank, rows.data(), rows.size());
+    };
+    table(search::kWords, "int32", tables.words);
+    table(search::kWordLogProbs, "float32", tables.word_log_probs);
+    table(search::kHotNodes, "float32", tables.hot_nodes);
+    table(search::kPhrases, "int32", tables.phrases);
+    table(search::kPhraseProgress, "float32", tables.phrase_progress);
+    const auto attribute = [&](const Attr<float>& attr, float value) {
+      lend(attr.name, "float32", 0, &value, 1);
+    };
+    attribute(search::kRareLogProb, lists.costs.rare_log_prob);
+    attribute(search::kFreeLetters, lists.costs.free_letters);
+    attribute(search::kLetterLogProb, lists.costs.letter_log_prob);
+    return Status();
+  });
+}
+
+}  // namespace seqops::text::tables

@@ -1,0 +1,65 @@
+#include "tf_ops/ops/text/tables/bonuses.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace seqops::text::tables {
+namespace {
+
+// A model is seldom wrong about a letter that leads by more than this.
+constexpr double kLargestBonus = 10;
+
+// A Chinese, Japanese or Korean character is a syllable.
+bool IsSyllable(char32_t code) {
+  constexpr std::pair<char32_t, char32_t> kRanges[] = {
+      {0x3005, 0x3007}, {0x3041, 0x30FF}, {0x3400, 0x9FFF},
+      {0xAC00, 0xD7A3}, {0xF900, 0xFAFF}, {0x20000, 0x3FFFD}};
+  return std::any_of(std::begin(kRanges), std::end(kRanges), [&](auto range) {
+    return code >= range.first && code <= range.second;
+  });
+}
+
+}  // namespace
+
+// About one word in a hundred is taken to be a hotword. Without the list, a
+// word of n letters would turn up about once in 10^n words. A syllable says as
+// much as three letters.
+double HotwordBonus(std::u32string_view hotword, int64_t hotwords) {
+  double size = 0;
+  for (const char32_t code : hotword) {
+    size += code == ' ' ? 0 : IsSyllable(code) ? 3 : 1;
+  }
+  const double odds = size * M_LN10 - std::log(100.0 * hotwords);
+  // A short word is common by chance, but should still settle a close doubt.
+  return std::min(std::max(odds, size / 2), kLargestBonus);
+}
+
+// About half of a model's words were seen once, so the median stands for a rare
+// word. That pays for the first half of an average word. Each further letter
+// costs what the model's own words do for a character, so that it hardly pays
+// to join two words. This cost says "probably no word", which holds only as far
+// as the model has seen the language. The share of its commoner half measures
+// that, as Good and Turing's estimate does.
+UnknownWordCosts CostsFor(std::vector<KnownWord> words) {
+  std::sort(words.begin(), words.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.log_prob, a.letters) < std::pair(b.log_prob, b.letters);
+  });
+  const size_t half = words.size() / 2;
+  double total = 0, commoner = 0, characters = 0, log_probs = 0;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const double share =
+        std::pow(10.0, words[i].log_prob - words.back().log_prob);
+    total += share;
+    commoner += i >= half ? share : 0;
+    characters += share * (words[i].letters + 1);
+    log_probs += share * words[i].log_prob;
+  }
+  const double median =
+      (words[half].log_prob + words[(words.size() - 1) / 2].log_prob) / 2;
+  return {static_cast<float>(median),
+          static_cast<float>(characters / total / 2),
+          static_cast<float>(commoner / total * log_probs / characters)};
+}
+
+}  // namespace seqops::text::tables

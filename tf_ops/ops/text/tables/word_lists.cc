@@ -1,0 +1,296 @@
+#include "tf_ops/ops/text/tables/word_lists.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "tf_ops/core/limits.h"
+#include "tf_ops/ngram/model.h"
+#include "tf_ops/ops/text/common/utf8.h"
+#include "tf_ops/ops/text/search/op.h"
+
+namespace seqops::text::tables {
+namespace {
+
+// A vocabulary in the wrong case can still spell a few words, such as "I", but
+// not this share.
+constexpr double kLeastSpellable = 0.1;
+
+constexpr char kNoSeparator[] =
+    "No class ends a word, so each text would be one word. Set word_separator "
+    "to the class that does, such as '|', or to None if each class is a word.";
+
+Word TextOf(const Array& codes) {
+  return {codes.As<const char32_t>(), static_cast<size_t>(codes.shape[0])};
+}
+
+bool IsMarker(std::string_view word) {
+  return word == "<s>" || word == "</s>" || word == "<unk>" || word == "<S>" ||
+         word == "</S>";
+}
+
+// Words that a message is about.
+class Examples {
+ public:
+  template <typename Text>
+  void Add(Text word) {
+    if (++count_ > 3) return;
+    text_ += Concat(count_ > 1 ? " or '" : "'", ToUtf8(word), "'");
+  }
+  int64_t count() const { return count_; }
+  const std::string& text() const { return text_; }
+
+ private:
+  int64_t count_ = 0;
+  std::string text_;
+};
+
+class Reader {
+ public:
+  Reader(const Call& call, WordLists& lists)
+      : call_(call),
+        lists_(lists),
+        speller_(Vocabulary::Read(call), call[kClassIsWord]) {}
+
+  Status Read() {
+    if (!speller_.ends_words() && speller_.CanSpell(U"|")) {
+      SEQOPS_RETURN_IF_ERROR(Refuse(kNoSeparator));
+    }
+    SEQOPS_RETURN_IF_ERROR(ReadModel());
+    SEQOPS_RETURN_IF_ERROR(ReadHotwords());
+    if (call_[search::kHasLexicon]) {
+      SEQOPS_RETURN_IF_ERROR(ReadLexicon());
+    } else {
+      for (const auto& [word, entry] : known_) lists_.entries.push_back(entry);
+    }
+    // Of equal words, the one with the largest share comes first, and stays.
+    std::vector<Entry>& entries = lists_.entries;
+    std::sort(entries.begin(), entries.end(), [](auto& a, auto& b) {
+      return std::pair(a.word, b.share) < std::pair(b.word, a.share);
+    });
+    const auto same = [](auto& a, auto& b) { return a.word == b.word; };
+    entries.erase(std::unique(entries.begin(), entries.end(), same),
+                  entries.end());
+    return {};
+  }
+
+ private:
+  Status ReadModel() {
+    const Array& table = call_[search::kLanguageModel];
+    if (table.shape[0] == 0) return {};
+    ngram::Model model;
+    SEQOPS_RETURN_IF_ERROR(model.Open(RowsOf<uint32_t>(table)));
+    const std::vector<Word> words = Split(TextOf(call_[kModelWords]), U" ");
+    if (words.size() != model.size(0).entries) return Damaged(kModelWords);
+    const auto log_prob_of = [&](ngram::Id id) {
+      return std::max<float>(model.WeightsOf(0, id).log_prob, -kLargestWeight);
+    };
+    unknown_log_prob_ = log_prob_of(ngram::kUnknownWord);
+
+    std::vector<KnownWord> real;
+    Examples missing, too_long;
+    // Few of a Chinese model's words are one character, but those are the
+    // common ones. So words are also counted by their probabilities.
+    double mass = 0, missing_mass = 0, long_mass = 0;
+    for (ngram::Id id = 1; id < words.size(); ++id) {
+      const Entry entry = {words[id], int32_t(id), log_prob_of(id)};
+      const bool can_spell = speller_.CanSpell(entry.word);
+      if (can_spell) {
+        // Of words that differ only in case, the likeliest stays.
+        Entry& kept = known_.try_emplace(entry.word, entry).first->second;
+        if (entry.log_prob >= kept.log_prob) kept = entry;
+      }
+      const std::string_view spelling = model.Spelling(id);
+      if (IsMarker(spelling)) continue;
+      real.push_back({entry.log_prob, CountLetters(spelling)});
+      const double probability = std::pow(10.0, entry.log_prob) + 1e-300;
+      mass += probability;
+      if (can_spell) continue;
+      missing.Add(spelling);
+      missing_mass += probability;
+      if (real.back().letters == 1) continue;
+      too_long.Add(spelling);
+      long_mass += probability;
+    }
+    if (real.empty()) return model.status();
+    if (std::min(missing_mass / mass, 1.0 * missing.count() / real.size()) >
+        1 - kLeastSpellable) {
+      return Unspellable("language model", missing, real.size());
+    }
+    if (long_mass > kLeastSpellable * mass) {
+      SEQOPS_RETURN_IF_ERROR(RefuseLongWords("language model", too_long));
+    }
+    if (!speller_.ends_words() && HasPairsOfWords(model)) {
+      SEQOPS_RETURN_IF_ERROR(Refuse(kNoSeparator));
+    }
+    if (call_[kScoresUnknown]) {
+      lists_.costs = CostsFor(std::move(real));
+      unknown_log_prob_ = lists_.costs.rare_log_prob;
+    }
+    return model.status();
+  }
+
+  static bool HasPairsOfWords(ngram::Model& model) {
+    if (model.order() < 2) return false;
+    std::vector<ngram::Key> pairs(model.size(1).entries);
+    model.ListKeys(1, pairs.data());
+    return std::any_of(pairs.begin(), pairs.end(), [&](ngram::Key pair) {
+      return !IsMarker(model.Spelling(pair.context)) &&
+             !IsMarker(model.Spelling(pair.word));
+    });
+  }
+
+  Status ReadHotwords() {
+    std::map<std::vector<Word>, Word> lines;
+    for (const Word line : Split(TextOf(call_[kHotwords]), U"\n")) {
+      lines.emplace(speller_.WordsOf(Split(line, U" ")), line);
+    }
+    lines.erase(std::vector<Word>());
+    Examples missing;
+    const auto can_spell = [&](Word word) { return speller_.CanSpell(word); };
+    for (auto next = lines.begin(); next != lines.end();) {
+      if (std::all_of(next->first.begin(), next->first.end(), can_spell)) {
+        ++next;
+      } else {
+        missing.Add(next->second);
+        next = lines.erase(next);
+      }
+    }
+    if (missing.count() > 0) {
+      SEQOPS_RETURN_IF_ERROR(Refuse(
+          "The vocabulary cannot spell ", missing.count(),
+          " of the hotwords, such as ", missing.text(), ".", CaseHint()));
+    }
+    for (const auto& [words, line] : lines) {
+      const double bonus = HotwordBonus(line, lines.size());
+      const int32_t worth =
+          call_[kScoresHotwords] ? std::lrint(bonus / kBonusUnit) : 1;
+      const Hotword& hotword =
+          lists_.hotwords.emplace_back(Hotword{words, worth});
+      for (size_t i = 0; i < words.size(); ++i) {
+        Add(words[i], hotword.ShareOf(i + 1) - hotword.ShareOf(i));
+        lists_.stride =
+            std::max(lists_.stride, speller_.LongestPartIn(words[i]));
+      }
+    }
+    return {};
+  }
+
+  Status ReadLexicon() {
+    std::vector<Word> words = Split(TextOf(call_[kLexicon]), U" ");
+    std::sort(words.begin(), words.end());
+    words.erase(std::unique(words.begin(), words.end()), words.end());
+    if (words.empty() && call_[kHotwords].shape[0] == 0) {
+      return Status::Invalid(
+          "lexicon has no words. For any word to be allowed, it must be None.");
+    }
+    Examples missing, too_long;
+    for (const Word word : words) {
+      if (int64_t(word.size()) > kLongestEntry) {
+        SEQOPS_RETURN_IF_ERROR(Refuse("lexicon has a word of ", word.size(),
+                                      " characters, but the limit is ",
+                                      kLongestEntry, "."));
+      }
+      if (speller_.CanSpell(word)) {
+        Add(word, 0);
+      } else {
+        missing.Add(word);
+        if (word.size() > 1) too_long.Add(word);
+      }
+    }
+    if (missing.count() > (1 - kLeastSpellable) * words.size()) {
+      return Unspellable("lexicon", missing, words.size());
+    }
+    return RefuseLongWords("lexicon", too_long);
+  }
+
+  void Add(Word word, double share) {
+    const auto found = known_.find(word);
+    Entry entry = {word, 0, unknown_log_prob_};
+    if (found != known_.end()) entry = found->second;
+    entry.share = share;
+    lists_.entries.push_back(entry);
+  }
+
+  template <typename... Parts>
+  Status Refuse(const Parts&... parts) const {
+    return call_[kWasStored] ? Status() : Status::Invalid(parts...);
+  }
+
+  Status RefuseLongWords(const char* source, const Examples& words) const {
+    if (!call_[kClassIsWord] || words.count() == 0) return {};
+    return Refuse("With word_separator=None, each class is a whole word. So ",
+                  words.count(), " of the ", source, "'s words, such as ",
+                  words.text(),
+                  ", can never be read. Put spaces between their classes.");
+  }
+
+  Status Unspellable(const char* source, const Examples& missing,
+                     int64_t total) const {
+    return Status::Invalid(
+        "The vocabulary can spell only ", total - missing.count(), " of the ",
+        source, "'s ", total, " words, and not ", missing.text(), ".",
+        call_[kClassIsWord]
+            ? " With word_separator=None, each class is a whole word."
+            : "",
+        CaseHint());
+  }
+
+  const char* CaseHint() const {
+    return call_[kIgnoreCase]
+               ? ""
+               : " If they differ only in case, set ignore_case=True.";
+  }
+
+  const Call& call_;
+  WordLists& lists_;
+  const Speller speller_;
+  // The model's words that can be spelt.
+  std::unordered_map<Word, Entry> known_;
+  float unknown_log_prob_ = 0;
+};
+
+Status Infer(const Call&, ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(Vocabulary::Expect(shapes));
+  int axis = kFirstFreeAxis;
+  for (const Input& text :
+       {search::kLanguageModel, kModelWords, kLexicon, kHotwords}) {
+    SEQOPS_RETURN_IF_ERROR(
+        shapes.Expect(text, {Axis::NeverPadded(axis++, "size")}));
+  }
+  return {};
+}
+
+}  // namespace
+
+const Op& Definition() {
+  static const Op* const op =
+      new Op{"WordTables",
+             {kLetters, kPieceLimits, search::kLanguageModel, kModelWords,
+              kLexicon, kHotwords},
+             {},
+             {kClassIsWord, search::kHasLexicon, kScoresHotwords,
+              kScoresUnknown, kIgnoreCase, kWasStored},
+             Infer};
+  return *op;
+}
+
+double Hotword::ShareOf(size_t count) const {
+  double spelt = 0, letters = 0;
+  for (size_t i = 0; i < words.size(); ++i) {
+    letters += words[i].size();
+    spelt += i < count ? words[i].size() : 0;
+  }
+  return worth * spelt / letters;
+}
+
+Status WordLists::Read(const Call& call) {
+  SEQOPS_RETURN_IF_ERROR(ShapeInference(call).Run());
+  SEQOPS_RETURN_IF_ERROR(Vocabulary::Read(call).CheckValues());
+  return Reader(call, *this).Read();
+}
+
+}  // namespace seqops::text::tables
