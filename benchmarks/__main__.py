@@ -1,9 +1,11 @@
-"""Prints the tables of docs/performance.md. Run nothing else meanwhile."""
+"""Measures all that docs/performance.md shows, and writes that page. Run nothing else meanwhile."""
 
 import argparse
 import os
 import re
+import sys
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -21,36 +23,58 @@ from benchmarks import (
     release,
     text,
 )
+from benchmarks.report import Figures
 
-_SECTIONS: dict[str, Callable[[], None]] = {
-    "ctc": lambda: ctc.peers(Path("out/ctc_speed.png")),
+_FOLDER = Path(__file__).resolve().parent
+_PAGE = _FOLDER.parent / "docs" / "performance.md"
+_CHART = _FOLDER.parent / "out" / "ctc_speed.png"
+
+
+def _machine() -> Figures:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    name, simd = (
+        processor[1] if processor else "an unnamed processor",
+        tf_seqops.runtime_info()["simd"],
+    )
+    packages = {"TensorFlow": "tensorflow", "Keras": "keras", "PyTorch": "torch", "JAX": "jax"}
+    return {
+        "hardware": f"{len(os.sched_getaffinity(0))} cores of {name}, with `{simd}`",
+        "software": ", ".join(f"{title} {version(x)}" for title, x in packages.items()),
+    }
+
+
+_SECTIONS: dict[str, Callable[[], Figures]] = {
+    "machine": _machine,
+    "ctc": lambda: ctc.peers(_CHART),
     "conditions": ctc.conditions,
     "growth": ctc.growth,
-    "threads": ctc.threads,
     "portable": ctc.portable,
-    "compat": ctc.batch_cost,
     "metrics": metrics.error_rates,
-    "ragged_labels": metrics.ragged_labels,
-    "beam_search": decoding.beam_search,
-    "alignment": decoding.alignment,
+    "decoding": decoding.beam_search_and_alignment,
     "text": text.decoders,
     "text_growth": text.growth,
     "language_models": text.language_models,
     "pooling": pooling.pooling,
-    "ragged_pooling": pooling.ragged_pooling,
-    "gather_tree": gather_tree.gather_tree,
-    "beam_step": generation.step_cost,
     "generation": generation.peers,
+    "beam_step": generation.step_cost,
+    "gather_tree": gather_tree.gather_tree,
     "stable": release.stable_library,
-    "eager": overhead.eager_calls,
-    "keras_loss": overhead.keras_loss,
-    "training": overhead.training_step,
+    "overhead": overhead.overhead,
 }
+
+
+def _measure(section: str) -> Figures:
+    figures = _SECTIONS[section]()
+    for name, figure in figures.items():
+        print(f"\n{section}[{name}]:\n{figure}", flush=True)
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=_SECTIONS, default=list(_SECTIONS))
+    parser.add_argument(
+        "--only", nargs="+", choices=_SECTIONS, help="print these, and write nothing"
+    )
     parser.add_argument(
         "--beside",
         nargs="?",
@@ -59,16 +83,16 @@ def main() -> None:
         help="only compare with a commit, by default the latest release",
     )
     options = parser.parse_args()
-    info = tf_seqops.runtime_info()
-    if not info["native"]:
+    if not tf_seqops.runtime_info()["native"]:
         parser.error("The kernels are not built.")
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{len(os.sched_getaffinity(0))} cores of {processor and processor[1]}, {info}")
     if options.beside:
-        release.beside(options.beside)
+        print(release.beside(options.beside))
         return
-    for section in options.only:
-        _SECTIONS[section]()
+    figures = {section: _measure(section) for section in options.only or _SECTIONS}
+    if not options.only:
+        _PAGE.write_text((_FOLDER / "page.md").read_text("utf-8").format_map(figures), "utf-8")
+        _CHART.replace(_PAGE.with_name(_CHART.name))
+        print(f"\nWrote {_PAGE}. The README repeats its headlines.", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks.shapes import CtcBatch
 from benchmarks.steps import forward_and_backward
+from tools.shapes import CtcBatch
 
 
 class Contender(NamedTuple):

@@ -9,11 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks import shapes
 from benchmarks.remote import Remote
-from benchmarks.report import milliseconds, table
-from benchmarks.timing import race
-from tools import toolchain
+from benchmarks.report import Figures
+from tools import shapes, toolchain
+from tools.timing import race
 
 
 def _install_addons(folder: Path) -> None:
@@ -29,7 +28,7 @@ def python_with_addons() -> Path:
     return toolchain.cached("addons", _install_addons) / "bin" / "python"
 
 
-def gather_tree() -> None:
+def gather_tree() -> Figures:
     arguments = map(tf.constant, shapes.tree_batch(shapes.TREE))
     ours = functools.partial(
         tf.function(lambda x, y, n, end: tf_seqops.gather_tree(x, y, n, end)), *arguments
@@ -39,9 +38,4 @@ def gather_tree() -> None:
         addons = Remote("addons", expected.name, python=python_with_addons())
         seconds = race({"ours": ours, "addons": addons})
         addons.close()
-    row = [
-        list(shapes.TREE),
-        *map(milliseconds, seconds.values()),
-        f"{seconds['addons'] / seconds['ours']:.1f}",
-    ]
-    table("gather_tree", ["Shape", "Ours, ms", "Addons, ms", "Ratio"], [row])
+    return {"shape": str(list(shapes.TREE)), "ratio": f"{seconds['addons'] / seconds['ours']:.1f}"}

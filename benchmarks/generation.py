@@ -12,14 +12,14 @@ import tensorflow as tf
 import tf_seqops
 from benchmarks.gather_tree import python_with_addons
 from benchmarks.remote import Remote
-from benchmarks.report import milliseconds, table
-from benchmarks.shapes import BEAM_STEP
-from benchmarks.timing import race
+from benchmarks.report import Figures, milliseconds, span, table
 from tools import toolchain
+from tools.shapes import BEAM_STEP
+from tools.timing import race
 
 _BATCH, _WIDTH, _VOCABULARY = BEAM_STEP
 _MODES = {"A graph": False, "XLA": True}
-_EVERY_BAN = {"keep_finished": True, "min_length": 2**20, "no_repeat_ngram_size": 3}
+_EVERY_BAN = {"min_length": 2**20, "no_repeat_ngram_size": 3}
 
 
 class _Writer:
@@ -61,7 +61,7 @@ class _Writer:
         return functools.partial(function, self._table, tf.range(_BATCH * _WIDTH))
 
 
-def step_cost() -> None:
+def step_cost() -> Figures:
     steps, rows = 100, []
     for dtype in tf.float32, tf.float16:
         model = _Writer(_VOCABULARY, dtype)
@@ -71,17 +71,16 @@ def step_cost() -> None:
                 "plain": model.search(steps, jit),
                 "bans": model.search(steps, jit, **_EVERY_BAN),
             }
-            alone, *searches = race(calls).values()
+            alone, *searches = race(calls, rounds=7).values()
             ratios = (f"{seconds / alone:.1f}" for seconds in searches)
             rows.append([mode, dtype.name, f"{alone / steps * 1e6:.0f}", *ratios])
-    header = ["Mode", "Type", "Writing, µs", "A step / writing", "With the pool and both bans"]
-    table(f"A step of beam_search at {list(BEAM_STEP)}", header, rows)
+    header = ["Mode", "Type", "Writing, µs", "A step / writing", "With both bans"]
 
-    model, lengths, rows = _Writer(256), (100, 10_000), []
-    for mode, jit in _MODES.items():
-        seconds = race({str(steps): model.search(steps, jit) for steps in lengths})
-        rows.append([mode, *(f"{seconds[str(steps)] / steps * 1e6:.1f}" for steps in lengths)])
-    table("A step with 256 tokens, µs", ["Mode", *(f"Of {n:,} steps" for n in lengths)], rows)
+    model, lengths, growth = _Writer(256), (100, 10_000), []
+    for jit in _MODES.values():
+        short, long = race({str(n): model.search(n, jit) for n in lengths}, rounds=5).values()
+        growth.append(long / short * lengths[0] / lengths[1])
+    return {"steps": table(header, rows), "growth": span(growth)}
 
 
 def _install_keras_hub(folder: Path) -> None:
@@ -93,7 +92,7 @@ def _install_keras_hub(folder: Path) -> None:
     subprocess.run([*pip, "keras-hub==0.32.0", "keras==3.15.*", "regex", "tokenizers"], check=True)
 
 
-def peers() -> None:
+def peers() -> Figures:
     keras_hub = toolchain.cached(f"keras-hub-{sys.implementation.cache_tag}", _install_keras_hub)
     remote = functools.partial(Remote, module="benchmarks.generation_contenders")
     rows = []
@@ -111,4 +110,4 @@ def peers() -> None:
         rows.append([f"{int(size):,}", *map(milliseconds, seconds.values())])
         for contender in remotes.values():
             contender.close()
-    table("A whole search", ["Tokens", *remotes], rows)
+    return {"searches": table(["Tokens", *remotes], rows)}

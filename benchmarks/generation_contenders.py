@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.remote import serve
-from benchmarks.shapes import BEAM_STEP
+from tools.shapes import BEAM_STEP
 
 BATCH, WIDTH, _ = BEAM_STEP
 STEPS, UNITS, END = 32, 64, 0

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from benchmarks import shapes
-from benchmarks.report import milliseconds, table
+from benchmarks.report import Figures, span
 from benchmarks.steps import forward_and_backward
-from benchmarks.timing import race
 from tf_seqops import losses, metrics
+from tools import shapes
+from tools.timing import race
 
 
 def _with_mask(logits: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -51,9 +51,9 @@ def _stock_rate(batch: shapes.CtcBatch) -> Callable[[], tf.Tensor]:
     return rate
 
 
-def error_rates() -> None:
-    rows = []
-    for name, shape in shapes.CTC.items():
+def error_rates() -> Figures:
+    rates, alignments, eager = [], [], []
+    for shape in shapes.CTC.values():
         batch = shapes.ctc_batch(shape)
         arguments, stock, metric = _arguments(batch), _stock_rate(batch), metrics.LabelErrorRate()
         _update(metric)(*arguments)
@@ -66,33 +66,25 @@ def error_rates() -> None:
             "eager": functools.partial(_update(metric), *arguments),
             "stock": stock,
         }
-        seconds = race(calls, rounds=41, turn=0.03)
-        ratios = [seconds[kind] / seconds["loss"] for kind in ("labels", "words", "alignments")]
-        ratios.append(seconds["eager"] / seconds["stock"])
-        rows.append([name, milliseconds(seconds["labels"]), *(f"{x:.2f}" for x in ratios)])
-    header = ["Shape", "`LabelErrorRate`, ms", "That / loss", "`WordErrorRate` / loss"]
-    table("The metrics", [*header, "`NoAlignmentRate` / loss", "Eager / stock ops"], rows)
+        seconds = race(calls, rounds=15, turn=0.03)
+        rates += [seconds[kind] / seconds["loss"] for kind in ("labels", "words")]
+        alignments.append(seconds["alignments"] / seconds["loss"])
+        eager.append(seconds["eager"] / seconds["stock"])
+    ragged = [x for name in ("OCR", "Speech, characters") for x in _ragged_over_dense(name)]
+    figures = {"rates": rates, "alignments": alignments, "eager": eager, "ragged": ragged}
+    return {name: span(ratios, 2) for name, ratios in figures.items()}
 
 
-def ragged_labels() -> None:
-    rows = []
-    speech = shapes.CTC["Speech, characters"]
-    for shape in (
-        shapes.CTC["OCR"],
-        speech,
-        speech._replace(batch=320),
-        shapes.CTC["Speech, word pieces"],
-    ):
-        batch = shapes.ctc_batch(shape)
-        dense = _arguments(batch)
-        ragged = *dense[:2], tf.RaggedTensor.from_tensor(batch.labels, batch.label_length)
-        calls = {
-            "loss": _loss(dense, jit=True),
-            "ragged loss": _loss(ragged, jit=True),
-            "metric": _traced(metrics.LabelErrorRate(), dense, jit=True),
-            "ragged metric": _traced(metrics.LabelErrorRate(), ragged, jit=True),
-        }
-        seconds = race(calls, rounds=41, turn=0.03)
-        ratios = (seconds[f"ragged {kind}"] / seconds[kind] for kind in ("loss", "metric"))
-        rows.append([*shape, *(f"{ratio:.2f}" for ratio in ratios)])
-    table("Ragged labels under XLA, over dense ones", [*"BTCL", "Loss", "`LabelErrorRate`"], rows)
+def _ragged_over_dense(name: str) -> list[float]:
+    """For the loss and for the metric, under XLA."""
+    batch = shapes.ctc_batch(shapes.CTC[name])
+    dense = _arguments(batch)
+    ragged = *dense[:2], tf.RaggedTensor.from_tensor(batch.labels, batch.label_length)
+    calls = {
+        "loss": _loss(dense, jit=True),
+        "ragged loss": _loss(ragged, jit=True),
+        "metric": _traced(metrics.LabelErrorRate(), dense, jit=True),
+        "ragged metric": _traced(metrics.LabelErrorRate(), ragged, jit=True),
+    }
+    seconds = race(calls, rounds=15, turn=0.03)
+    return [seconds[f"ragged {kind}"] / seconds[kind] for kind in ("loss", "metric")]

@@ -10,13 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks import shapes
-from benchmarks.report import milliseconds, table
+from benchmarks.report import Figures, span
 from benchmarks.steps import forward_and_backward
-from benchmarks.timing import race
+from tools import shapes
+from tools.timing import race
 
 
-def eager_calls() -> None:
+def _eager_calls() -> Figures:
     floats, ints, lengths = tf.zeros([2, 2, 3]), tf.ones([2, 2, 3], tf.int32), tf.constant([1, 1])
     labels, mask, end_token = tf.constant([[1], [2]]), tf.ones([2, 2], tf.bool), tf.constant(0)
     seconds = race(
@@ -31,14 +31,11 @@ def eager_calls() -> None:
             "gather_tree": lambda: tf_seqops.gather_tree(ints, ints, lengths, end_token),
         }
     )
-    rows = [
-        [f"`{name}`", f"{s * 1e6:.0f}", f"{s / seconds['tf.reduce_mean']:.1f}"]
-        for name, s in seconds.items()
-    ]
-    table("An eager call on a tiny input", ["Function", "µs", "Ratio"], rows)
+    plain = seconds.pop("tf.reduce_mean")
+    return {"eager": span(x / plain for x in seconds.values()), "reduce_mean": f"{plain * 1e6:.0f}"}
 
 
-def keras_loss() -> None:
+def _keras_loss() -> str:
     """With so many classes, another pass over the logits would add a third or more."""
     batch = shapes.ctc_batch(shapes.CTC["warp-ctc 5,000 classes"])
     labels, mask = tf.constant(batch.labels), tf.sequence_mask(batch.logit_length)
@@ -51,7 +48,7 @@ def keras_loss() -> None:
     def plain(logits: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         return tf_seqops.ctc_loss(labels, logits, None, lengths, False)
 
-    rows = []
+    ratios = []
     for dtype in ("float32", "float16"):
         logits = tf.cast(batch.logits.swapaxes(0, 1), dtype)
         seconds = race(
@@ -62,37 +59,31 @@ def keras_loss() -> None:
                 ),
             }
         )
-        rows.append([dtype, f"{seconds['keras'] / seconds['plain']:.2f}"])
-    table("The Keras loss, with 5,000 classes", ["Type", "`losses.CTC` / `ctc_loss`"], rows)
+        ratios.append(seconds["keras"] / seconds["plain"])
+    return span(ratios)
 
 
-def training_step() -> None:
+def _training_step() -> str:
     sys.path.append(str(Path(__file__).resolve().parent.parent / "examples"))
     from digit_lines import make_lines
     from read_digits import build_reader
 
     inputs, labels = next(iter(make_lines("train", 32, 32)))
 
-    def step_with(
-        loss: keras.losses.Loss, masked: bool, *metrics: keras.Metric
-    ) -> Callable[[], object]:
+    def step_with(loss: keras.losses.Loss, masked: bool) -> Callable[[], object]:
         model = build_reader()
         if not masked:  # Keras's loss fails on a mask.
             model = keras.Model(model.inputs, model.layers[-1].input[0])
-        model.compile("adam", loss, metrics=list(metrics))
+        model.compile("adam", loss)
         # Keras's loss has 0 as its blank and its padding.
         call = functools.partial(tf.function(model.train_step), (inputs, labels + 1))
         assert np.isfinite(call()["loss"])
         return call
 
-    seconds = race(
-        {
-            "`tf_seqops.losses.CTC`": step_with(tf_seqops.losses.CTC(), True),
-            "The same, with `LabelErrorRate`": step_with(
-                tf_seqops.losses.CTC(), True, tf_seqops.metrics.LabelErrorRate()
-            ),
-            "`keras.losses.CTC`": step_with(keras.losses.CTC(), masked=False),
-        }
-    )
-    rows = [[name, milliseconds(value)] for name, value in seconds.items()]
-    table("A training step of the digit reader, on 32 lines", ["Loss", "ms"], rows)
+    ours, theirs = step_with(tf_seqops.losses.CTC(), True), step_with(keras.losses.CTC(), False)
+    seconds = race({"ours": ours, "theirs": theirs})
+    return f"{seconds['theirs'] / seconds['ours']:.1f}"
+
+
+def overhead() -> Figures:
+    return _eager_calls() | {"keras_loss": _keras_loss(), "training": _training_step()}

@@ -8,14 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks import shapes
-from benchmarks.report import milliseconds, table
+from benchmarks.report import Figures, milliseconds, span, table
 from benchmarks.steps import forward_and_backward
-from benchmarks.timing import peak_megabytes, race
+from tools import shapes
+from tools.timing import peak_megabytes, race
 
 _HEADER = [
     "Shape",
-    "Type",
     "Ours, ms",
     "Keras / ours",
     "Keras under XLA / ours",
@@ -25,8 +24,8 @@ _HEADER = [
 
 def _compare(
     shape: tuple[int, int, int], dtype: str, layout: str = "channels_last"
-) -> tuple[list[str], float, float]:
-    """Returns a row of the table, and its two ratios."""
+) -> tuple[list[str], float]:
+    """Returns a row of the table, and its ratio to Keras."""
     values, kept = shapes.pooling_batch(shape)
     axis = 1 if layout == "channels_last" else 2
     inputs, mask = tf.cast(values.swapaxes(1, axis), dtype), tf.constant(kept)
@@ -44,52 +43,30 @@ def _compare(
             # Keras sums and counts in the narrow type, so only float32 gets a tight tolerance.
             slack = 1e-5 if dtype == "float32" else 0.1
             np.testing.assert_allclose(b, a, slack, slack)
-    seconds = race({**calls, "double": functools.partial(tf.function(lambda x: x + x), inputs)})
+    seconds = race({**calls, "double": functools.partial(tf.function(lambda x: x + x), inputs)}, 7)
     plain, compiled = seconds["keras"] / seconds["ours"], seconds["xla"] / seconds["ours"]
     # We read the kept steps and write all, where `x + x` reads all and writes all.
     share = (kept.mean() + 1) / 2 * seconds["double"] / seconds["ours"]
     name = f"{list(inputs.shape)}{'' if axis == 1 else ', channels first'}"
-    return (
-        [
-            name,
-            dtype,
-            milliseconds(seconds["ours"]),
-            f"{plain:.1f}",
-            f"{compiled:.1f}",
-            f"{share:.0%}",
-        ],
-        plain,
-        compiled,
-    )
+    ratios = f"{plain:.1f}", f"{compiled:.1f}", f"{share:.0%}"
+    return [name, milliseconds(seconds["ours"]), *ratios], plain
 
 
-def pooling() -> None:
-    results = [
-        _compare(shape, dtype)
-        for shape in shapes.POOLING
-        for dtype in ("float32", "float16", "bfloat16")
+def pooling() -> Figures:
+    results = [_compare(shape, "float32") for shape in shapes.POOLING]
+    narrow = [_compare(x, dtype) for x in shapes.POOLING for dtype in ("float16", "bfloat16")]
+    mean = statistics.geometric_mean(ratio for _, ratio in results + narrow)
+    results.append(_compare(shapes.POOLING[0], "float32", "channels_first"))
+    results += [
+        _compare(x, "float32") for x in [(256, 512, 1), (1, 128, 768), shapes.POOLING_ONE_ROW]
     ]
-    rows, plain, compiled = zip(*results, strict=True)
-    table("Masked mean", _HEADER, rows)
-    for i, shape in enumerate(shapes.POOLING):
-        means = (
-            statistics.geometric_mean(ratios[3 * i : 3 * i + 3]) for ratios in (plain, compiled)
-        )
-        print(
-            "\nGeometric means at {}: {:.1f} times Keras, and {:.1f} times Keras under XLA.".format(
-                list(shape), *means
-            )
-        )
-
-    others = [_compare((256, 512, features), "float32") for features in (1, 3, 8)]
-    others += [_compare(shapes.POOLING[0], "float32", "channels_first")]
-    others += [_compare(shape, "float32") for shape in [(1, 128, 768), shapes.POOLING_ONE_ROW]]
-    table("Masked mean on other shapes", _HEADER, [row for row, *_ in others])
+    rows = table(_HEADER, [row for row, _ in results])
+    return {"mean": f"{mean:.0f}", "shapes": rows} | _ragged_pooling()
 
 
-def ragged_pooling() -> None:
-    rows = []
-    for name, (lengths, features) in shapes.RAGGED.items():
+def _ragged_pooling() -> Figures:
+    gains, memory = [], []
+    for lengths, features in shapes.RAGGED.values():
         values = np.random.default_rng(0).standard_normal([sum(lengths), features], np.float32)
         arguments = tf.constant(values), tf.constant(np.cumsum([0, *lengths]))
         calls = {
@@ -104,8 +81,6 @@ def ragged_pooling() -> None:
         for ours, theirs in zip(*(call() for call in calls.values()), strict=True):
             np.testing.assert_allclose(ours, tf.convert_to_tensor(theirs), 1e-4, 1e-5)
         seconds = race(calls, rounds=41, turn=0.03)
-        ratio = f"{seconds['stock'] / seconds['ours']:.1f}"
-        sizes = f"{values.nbytes / 1e6:.0f}", f"{peak_megabytes(calls['ours']):.0f}"
-        rows.append([name, features, milliseconds(seconds["ours"]), ratio, *sizes])
-    header = ["Rows", "Features", "Ours, ms", "`tf.reduce_mean` / ours", "Values, MB", "Peak MB"]
-    table("The mean of ragged rows", header, rows)
+        gains.append(seconds["stock"] / seconds["ours"])
+        memory.append(peak_megabytes(calls["ours"]) * 1e6 / values.nbytes)
+    return {"ragged": span(gains, 0), "ragged_memory": span(memory)}

@@ -4,16 +4,15 @@ import functools
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import tensorflow as tf
 
 from benchmarks import workloads
 from benchmarks.remote import Remote
-from benchmarks.report import milliseconds, table
-from benchmarks.timing import race
+from benchmarks.report import Figures, milliseconds, span, table
 from tools import toolchain
+from tools.timing import race
 
 LATEST = "984375f"
 
@@ -32,33 +31,34 @@ def _build(commit: str, folder: Path) -> None:
     run([sys.executable, "-m", "tools.library"], cwd=folder)
 
 
-def beside(commit: str) -> None:
+def beside(commit: str) -> str:
     """Compares this code with a commit."""
-    folder = toolchain.cached(
-        f"commit-{commit}-{tf.__version__}", functools.partial(_build, commit)
-    )
-    then = functools.partial(Remote, package=folder / "python")
-    _compare(f"Beside commit {commit}", workloads.EVERY_OP, {"Now": Remote, "Then": then})
-
-
-def stable_library() -> None:
-    """Compares the stable library with the full one."""
-    names = [name for name in workloads.EVERY_OP if "XLA" not in name]
-    stable = functools.partial(Remote, library="stable")
-    _compare("The stable library", names, {"Stable": stable, "Full": Remote})
-
-
-def _compare(title: str, names: Iterable[str], sides: dict[str, Callable[[str], Remote]]) -> None:
-    """Runs each of the two sides in processes of its own, which take turns."""
+    build = functools.partial(_build, commit)
+    folder = toolchain.cached(f"commit-{commit}-{tf.__version__}", build)
     rows, ratios = [], []
-    for name in names:
-        ours, theirs = (start(name) for start in sides.values())
-        same = ours.digest == theirs.digest
-        seconds = race({"ours": ours, "theirs": theirs}, rounds=61, turn=0.03)
-        ours.close()
-        theirs.close()
-        ratios.append(seconds["ours"] / seconds["theirs"])
-        times = map(milliseconds, seconds.values())
-        rows.append([name, *times, f"{ratios[-1]:.2f}", "same" if same else "DIFFERENT"])
-    table(title, ["Call", *(f"{side}, ms" for side in sides), "Ratio", "Bits"], rows)
-    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f} of the time.")
+    for name in workloads.EVERY_OP:
+        now, then, same = _compare(Remote(name), Remote(name, package=folder / "python"))
+        ratios.append(now / then)
+        times = milliseconds(now), milliseconds(then)
+        rows.append([name, *times, f"{now / then:.2f}", "same" if same else "DIFFERENT"])
+    mean = f"Geometric mean: {statistics.geometric_mean(ratios):.2f} of the time."
+    return f"{table(['Call', 'Now, ms', 'Then, ms', 'Ratio', 'Bits'], rows)}\n\n{mean}"
+
+
+def stable_library() -> Figures:
+    """Compares the stable library with the full one."""
+    ratios = []
+    for name in "CTC loss: OCR", "CTC loss: Speech, word pieces", "Greedy decoding", "Masked mean":
+        stable, full, same = _compare(Remote(name, library="stable"), Remote(name))
+        assert same, f"The libraries differ in {name}."
+        ratios.append(stable / full)
+    return {"ratios": span(ratios)}
+
+
+def _compare(ours: Remote, theirs: Remote) -> tuple[float, float, bool]:
+    """Returns the seconds of two processes that take turns, and whether their bits are the same."""
+    same = ours.digest == theirs.digest
+    seconds = race({"ours": ours, "theirs": theirs}, rounds=61, turn=0.03)
+    ours.close()
+    theirs.close()
+    return seconds["ours"], seconds["theirs"], same

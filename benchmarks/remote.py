@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import shapes
-from benchmarks.timing import SelfTimed, median_seconds
+from tools import shapes
+from tools.timing import SelfTimed, median_seconds
 
 
 class Remote(SelfTimed):

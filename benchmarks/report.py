@@ -1,14 +1,24 @@
-"""Prints tables, as Markdown."""
+"""Writes figures as Markdown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+Figures = dict[str, str]
+"""What a section has measured, by the names that page.md gives it."""
+
+NO_DATA = "(Not measured, since there is no `../shared/data`.)"
 
 
-def table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    print(f"\n### {title}\n")
-    for cells in [header, ["---"] * len(header), *rows]:
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
 
 
 def milliseconds(seconds: float) -> str:
     value = seconds * 1e3
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def span(values: Iterable[float], digits: int = 1) -> str:
+    """Returns "0.8 to 1.1", or one number if both ends round to it."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(f"{x:.{digits}f}" for x in (ordered[0], ordered[-1])))

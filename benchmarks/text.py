@@ -3,7 +3,6 @@
 import functools
 import gzip
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,13 +16,14 @@ import tensorflow as tf
 
 import tf_seqops
 from benchmarks.remote import Remote
-from benchmarks.report import milliseconds, table
-from benchmarks.shapes import SHARED_DATA
+from benchmarks.report import NO_DATA, Figures, milliseconds, table
 from benchmarks.text_contenders import NAMES
-from benchmarks.timing import Timed, race
 from tools import toolchain
+from tools.shapes import SHARED_DATA
+from tools.timing import Timed, median_seconds, race
 
 _FRAMES_A_SECOND = 50
+_COPIES = 4
 _PEERS = "ctc-beam-decoder==0.2.0 flashlight-text==0.0.7 kenlm==0.3.0 pyctcdecode==0.5.0 pygtrie"
 
 
@@ -38,16 +38,9 @@ def _contender(*arguments: str) -> Remote:
     return Remote(*arguments, package=peers, module="benchmarks.text_contenders")
 
 
-def _has_data() -> bool:
-    if not (SHARED_DATA / "noisy_speech.npz").exists():
-        print("\nThere is no ../shared/data/noisy_speech.npz, so real text is not timed.")
-        return False
-    return True
-
-
-def decoders() -> None:
-    if not _has_data():
-        return
+def decoders() -> Figures:
+    if not SHARED_DATA.is_dir():
+        return {"decoders": NO_DATA}
     speech, many = np.load(SHARED_DATA / "noisy_speech.npz"), str(len(NAMES) + 1000)
     cases = {
         "Ours": ("ours", "0"),
@@ -55,16 +48,14 @@ def decoders() -> None:
         "Ours, with 1,000 more": ("ours", many),
         "ctc-beam-decoder": ("ctc-beam-decoder", "0"),
         "ctc-beam-decoder, with the names": ("ctc-beam-decoder", str(len(NAMES))),
-        "ctc-beam-decoder, with 1,000 more": ("ctc-beam-decoder", many),
         "pyctcdecode": ("pyctcdecode", "0"),
-        "flashlight-text, width 50": ("flashlight", "50"),
         "flashlight-text, width 16": ("flashlight", "16"),
     }
     with tempfile.NamedTemporaryFile(suffix=".arpa") as arpa:
         Path(arpa.name).write_bytes(gzip.decompress((SHARED_DATA / "austen.arpa.gz").read_bytes()))
         remotes = {name: _contender(kind, arpa.name, x) for name, (kind, x) in cases.items()}
         texts = {name: json.loads(remote.digest) for name, remote in remotes.items()}
-    seconds = race(remotes, rounds=7, turn=0.3)
+    seconds = race(remotes, rounds=5, turn=0.3)
 
     def errors(read: list[str]) -> str:
         return f"{jiwer.wer(speech['transcripts'].tolist(), read):.1%}"
@@ -74,42 +65,38 @@ def decoders() -> None:
         remote.close()
         ratio = f"{seconds[name] / seconds['Ours']:.1f}"
         rows.append([name, errors(texts[name]), milliseconds(seconds[name]), ratio])
-    table("Text from noisy speech", ["Decoder", "Word errors", "ms", "Over ours"], rows)
+    return {"decoders": table(["Decoder", "Word errors", "ms", "Over ours"], rows)}
 
 
-def growth() -> None:
-    """Joins the sentences into one row, and repeats that up to an hour."""
-    if not _has_data():
-        return
+def growth() -> Figures:
+    """Joins the sentences into one row, and repeats that."""
+    if not SHARED_DATA.is_dir():
+        return {"rows": NO_DATA}
     speech = np.load(SHARED_DATA / "noisy_speech.npz")
     model = tf_seqops.NGramModel.from_arpa(SHARED_DATA / "austen.arpa.gz")
     decoder = tf_seqops.TextDecoder(speech["vocabulary"], word_separator="|", language_model=model)
     used = np.arange(speech["logits"].shape[1]) < speech["logit_length"][:, None]
     frames = speech["logits"][used]
-    hour = np.tile(frames, [10, 1])
-    rows = {"once": tf.constant(frames[None]), "tenfold": tf.constant(hour[None])}
-    calls: dict[str, Timed] = {name: functools.partial(decoder, x) for name, x in rows.items()}
-    for name, x in rows.items():
-        calls[f"align {name}"] = functools.partial(decoder.align, decoder(x).text, x)
-    seconds = race(calls, rounds=3)
+    long = np.tile(frames, [_COPIES, 1])
+    rows = {1: tf.constant(frames[None]), _COPIES: tf.constant(long[None])}
+    read = race({str(n): functools.partial(decoder, x) for n, x in rows.items()}, rounds=3)
+    texts = {n: [" ".join(speech["transcripts"].tolist() * n)] for n in rows}
+    aligned = [median_seconds(functools.partial(decoder.align, texts[n], rows[n]), 1) for n in rows]
 
     stream, chunk_seconds = decoder.stream(), []
-    for chunk in np.split(hour, range(_FRAMES_A_SECOND, len(hour), _FRAMES_A_SECOND)):
+    for chunk in np.split(long, range(_FRAMES_A_SECOND, len(long), _FRAMES_A_SECOND)):
         start = time.perf_counter()
         stream.feed(chunk)
         chunk_seconds.append(time.perf_counter() - start)
-    first, *_, last = (float(part.mean()) for part in np.array_split(chunk_seconds, 10))
+    first, *_, last = (float(part.mean()) for part in np.array_split(chunk_seconds, _COPIES))
     pairs = {
-        "The decoder": (seconds["once"], seconds["tenfold"]),
-        "`align`": (seconds["align once"], seconds["align tenfold"]),
-        "A stream's chunk of 1 s, in the last tenth of the row": (first, last),
+        "The decoder": list(read.values()),
+        "`align`": aligned,
+        "A stream's chunk of 1 s, in the row's last copy": [first, last],
     }
     minutes = [f"{len(x[0]) / _FRAMES_A_SECOND / 60:.3g} minutes, ms" for x in rows.values()]
-    table(
-        "One long row of speech",
-        ["", *minutes, "Ratio"],
-        [[name, *map(milliseconds, (a, b)), f"{b / a:.1f}"] for name, (a, b) in pairs.items()],
-    )
+    lines = [[name, *map(milliseconds, (a, b)), f"{b / a:.1f}"] for name, (a, b) in pairs.items()]
+    return {"rows": table(["", *minutes, "Ratio"], lines)}
 
 
 def _random_sentences(count: int) -> Iterator[str]:
@@ -135,26 +122,25 @@ def _compare_models(name: str, text: Path, folder: Path) -> list[object]:
         "load": functools.partial(tf_seqops.NGramModel.load, saved),
         "from_text": estimate,
     }
-    if lmplz := shutil.which("lmplz"):
-        options = ["-o", "4", "-S", "2G", "--discount_fallback", "--text", str(text)]
-        command = [lmplz, *options, "--arpa", str(folder / "theirs.arpa")]
-        calls["lmplz"] = lambda: subprocess.run(command, check=True, capture_output=True)
+    lmplz = toolchain.provide(["kenlm"]) / "bin" / "lmplz"
+    options = ["-o", "4", "-S", "2G", "--discount_fallback", "--text", str(text)]
+    command = [str(lmplz), *options, "--arpa", str(folder / "theirs.arpa")]
+    calls["lmplz"] = lambda: subprocess.run(command, check=True, capture_output=True)
     seconds = race(calls, rounds=3)
     kenlm.close()
-    times = [milliseconds(seconds[key]) for key in calls] + ["no lmplz"] * (not lmplz)
+    times = [milliseconds(seconds[key]) for key in calls]
     ngrams = sum(model.counts)
     return [name, f"{ngrams:,}", f"{saved.stat().st_size / ngrams:.1f}", *times]
 
 
-def language_models() -> None:
-    """`lmplz` is timed if it is on the path."""
+def language_models() -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
         folder, rows = Path(scratch), []
         text = folder / "text.txt"
-        if _has_data():
+        if SHARED_DATA.is_dir():
             text.write_bytes(gzip.decompress((SHARED_DATA / "austen.txt.gz").read_bytes()))
             rows.append(_compare_models("Five novels", text, folder))
-        text.write_text("\n".join(_random_sentences(200_000)) + "\n")
-        rows.append(_compare_models("Four million random words", text, folder))
+        text.write_text("\n".join(_random_sentences(50_000)) + "\n")
+        rows.append(_compare_models("A million random words", text, folder))
     header = ["Text", "n-grams", "Bytes each", "`from_arpa`", "KenLM", "`load`", "`from_text`"]
-    table("Language models of order 4, in ms", [*header, "`lmplz`"], rows)
+    return {"models": table([*header, "`lmplz`"], rows)}

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.remote import serve
-from benchmarks.shapes import SHARED_DATA
+from tools.shapes import SHARED_DATA
 
 # The names in "Sense and Sensibility", from which the speech is read.
 NAMES = [

@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks import shapes
 from benchmarks.ctc_contenders import ours
 from benchmarks.steps import forward_and_backward
+from tools import shapes
 
 _Call = Callable[[], Any]
 _SPEECH = shapes.CTC["Speech, characters"]

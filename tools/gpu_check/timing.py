@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 
-from benchmarks.timing import race
+from tools.timing import race
 
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 

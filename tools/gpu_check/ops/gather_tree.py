@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from benchmarks import shapes
 from tests.beams import reference
+from tools import shapes
 from tools.gpu_check import timing
 from tools.gpu_check.kernels import Kernels, download, upload
 from tools.gpu_check.ops import Case, case

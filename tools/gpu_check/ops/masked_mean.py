@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from numpy.testing import assert_allclose
 
-from benchmarks import shapes
 from tests.pooling import reference
+from tools import shapes
 from tools.gpu_check import timing
 from tools.gpu_check.kernels import Kernels, download, upload
 from tools.gpu_check.ops import ROUNDING, Case, case

@@ -71,7 +71,6 @@ def real_speech(copies: int = 1) -> CtcBatch | None:
     """The logits of a speech model on five sentences, if they lie beside the checkout."""
     path = SHARED_DATA / "speech.npz"
     if not path.exists():
-        print("\nThere is no ../shared/data/speech.npz, so real logits are not timed.")
         return None
     logits, *others = (np.repeat(np.load(path)[part], copies, 0) for part in CtcBatch._fields)
     return CtcBatch(np.ascontiguousarray(logits.swapaxes(0, 1)), *others)
