@@ -13,6 +13,7 @@ import tensorflow as tf
 from tensorflow.python.framework import error_interpolation
 
 import tf_seqops
+from tests.support.matrix import mark_costly_cases
 from tests.support.runner import INSTRUCTION_SETS, MODES, ON_GPU, PATHS, Runner, only_path
 from tf_seqops._runtime import library
 
@@ -29,20 +30,7 @@ error_interpolation._INTERPOLATION_PATTERN = re.compile(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks the costly part of the matrix as slow, which leaves it to `make test-all`.
-
-    Stock ops take seconds to trace and compile, so most tests run the portable path only eagerly in
-    `make test`. Those marked `whole_matrix` run it in every mode, and each op has such a test.
-    """
-    for item in items:
-        settings = getattr(getattr(item, "callspec", None), "params", {})
-        modes = {settings.get(name) for name in ("run", "mode")}
-        traced = bool(modes & {"graph", "xla"}) or settings.get("jit") is True
-        costly = settings.get("path") == "portable" and (
-            traced or settings.get("policy", "float32") != "float32"
-        )
-        if costly and not item.get_closest_marker("whole_matrix"):
-            item.add_marker(pytest.mark.slow)
+    mark_costly_cases(items)
 
 
 @pytest.fixture(autouse=True)

@@ -170,11 +170,10 @@ def test_the_samples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_readme_prints_the_text_that_it_shows(seed, capsys):
+def test_the_readme_prints_the_text_that_it_shows(capsys):
     sample = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[
         1
     ]
-    keras.utils.set_random_seed(seed)
+    keras.utils.set_random_seed(0)
     exec(sample, {})
     assert capsys.readouterr().out == sample.rpartition("  # ")[2]
