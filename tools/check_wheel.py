@@ -1,6 +1,7 @@
 """Audits the wheel, then installs it into clean environments and tests it in each."""
 
 import argparse
+import json
 import re
 import subprocess
 import sys
@@ -144,12 +145,17 @@ def _run(name: str, wheel: Path, quick: bool) -> bool:
 
 def main() -> bool:
     parser = argparse.ArgumentParser(prog="python -m tools.check_wheel", description=__doc__)
-    parser.add_argument("wheel", type=Path)
+    task = parser.add_mutually_exclusive_group(required=True)
+    task.add_argument("wheel", type=Path, nargs="?")
+    task.add_argument("--list", action="store_true", help="print the environments, as JSON")
     parser.add_argument("--only", nargs="*", choices=_CHECKS)
     parser.add_argument(
         "--quick", action="store_true", help="less, for a wheel with one full library"
     )
     options = parser.parse_args()
+    if options.list:
+        print(json.dumps(list(_CHECKS)))
+        return True
     audit(options.wheel, 1 if options.quick else len(tensorflows.VERSIONS))
     names = options.only or (_QUICK if options.quick else list(_CHECKS))
     if options.wheel.stem.endswith("aarch64"):

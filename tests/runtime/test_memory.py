@@ -72,7 +72,7 @@ def test_a_request_that_cannot_fit_is_refused_before_it_takes_memory():
             message = r"needs 14\\d+ MiB of memory.*logits .1500, 1, 30.*beam_width 500000"
             with pytest.raises(tf.errors.ResourceExhaustedError, match=message):
                 function(logits)
-        with pytest.raises(tf.errors.InvalidArgumentError, match="product must be below"):
+        with pytest.raises(ValueError, match="product must be below"):
             search(tf.zeros([5000, 1, 30]))
         with pytest.raises(tf.errors.ResourceExhaustedError, match="needs 16384 MiB"):
             tf_seqops.masked_mean(tf.zeros([2**16, 0, 2**16]))

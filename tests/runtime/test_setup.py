@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -28,12 +27,10 @@ def resolve(*arguments, requirements=""):
 
 
 @pytest.mark.slow
-def test_the_package_and_its_tools_resolve_on_every_python_that_it_claims():
-    versions = [f"--python-version={python}" for python in PYTHONS]
-    with ThreadPoolExecutor(len(versions)) as pool:  # They wait for the network.
-        for file in "requirements-dev.txt", "pyproject.toml":
-            for resolved in pool.map(resolve, versions, [file] * len(versions)):
-                assert "\ntensorflow==" in resolved
+@pytest.mark.parametrize("python", PYTHONS)
+def test_the_package_and_its_tools_resolve_on_every_python_that_it_claims(python):
+    for file in "requirements-dev.txt", "pyproject.toml":
+        assert "\ntensorflow==" in resolve(f"--python-version={python}", file)
 
 
 @pytest.mark.slow
