@@ -22,6 +22,7 @@ from benchmarks import (
     pooling,
     release,
     text,
+    vocabularies,
 )
 from benchmarks.report import Figures
 
@@ -53,6 +54,7 @@ _SECTIONS: dict[str, Callable[[], Figures]] = {
     "decoding": decoding.beam_search_and_alignment,
     "text": text.decoders,
     "text_growth": text.growth,
+    "vocabularies": vocabularies.vocabularies,
     "language_models": text.language_models,
     "pooling": pooling.pooling,
     "generation": generation.peers,

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from benchmarks.report import Figures, span
 from benchmarks.steps import forward_and_backward
-from tf_seqops import losses, metrics
+from tf_seqops import Vocabulary, losses, metrics
 from tools import shapes
 from tools.timing import race
 
@@ -52,7 +52,7 @@ def _stock_rate(batch: shapes.CtcBatch) -> Callable[[], tf.Tensor]:
 
 
 def error_rates() -> Figures:
-    rates, alignments, eager = [], [], []
+    rates, alignments, eager, spelt = [], [], [], []
     for shape in shapes.CTC.values():
         batch = shapes.ctc_batch(shape)
         arguments, stock, metric = _arguments(batch), _stock_rate(batch), metrics.LabelErrorRate()
@@ -68,11 +68,36 @@ def error_rates() -> Figures:
         }
         seconds = race(calls, rounds=15, turn=0.03)
         rates += [seconds[kind] / seconds["loss"] for kind in ("labels", "words")]
+        spelt += _spelt_over_loss(arguments, shape.classes)
         alignments.append(seconds["alignments"] / seconds["loss"])
         eager.append(seconds["eager"] / seconds["stock"])
     ragged = [x for name in ("OCR", "Speech, characters") for x in _ragged_over_dense(name)]
-    figures = {"rates": rates, "alignments": alignments, "eager": eager, "ragged": ragged}
+    figures = {
+        "rates": rates,
+        "alignments": alignments,
+        "eager": eager,
+        "ragged": ragged,
+        "spelt": spelt,
+    }
     return {name: span(ratios, 2) for name, ratios in figures.items()}
+
+
+def _spelt_over_loss(arguments: tuple[Any, ...], classes: int) -> list[float]:
+    """Under 100 classes are letters. More are pieces of 1 to 8 letters, and half begin a word."""
+    random = np.random.default_rng(0)
+    pieces = ["▁" * (i % 2) + "".join(random.choice([*"abcdé"], 1 + i % 8)) for i in range(classes)]
+    letters = [" ", *(chr(0x100 + i) for i in range(classes))]
+    vocabulary = Vocabulary(["", *(letters if classes < 100 else pieces)][:classes])
+    ratios = []
+    for jit in False, True:
+        calls = {
+            "loss": _loss(arguments, jit),
+            "words": _traced(metrics.WordErrorRate(vocabulary=vocabulary), arguments, jit),
+            "characters": _traced(metrics.CharacterErrorRate(vocabulary), arguments, jit),
+        }
+        loss, *rates = race(calls, rounds=15, turn=0.03).values()
+        ratios += [rate / loss for rate in rates]
+    return ratios
 
 
 def _ragged_over_dense(name: str) -> list[float]:

@@ -11,10 +11,13 @@ smartquotes = False
 
 _MENU = {
     "Guides": [
-        *("guides/training", "guides/language_model", "guides/subtitles", "guides/embeddings"),
-        *("guides/generation", "troubleshooting"),
+        *("guides/training", "guides/word_pieces", "guides/hugging_face", "guides/language_model"),
+        *("guides/subtitles", "guides/embeddings", "guides/generation", "troubleshooting"),
     ],
-    "Topics": ["installation", "keras", "text", "deployment", "migration", "performance"],
+    "Topics": [
+        *("installation", "keras", "vocabularies", "text", "deployment", "migration"),
+        "performance",
+    ],
     "Reference": [
         *("api/ctc", "api/text", "api/pooling", "api/beam_search", "api/keras", "api/compat"),
         *("api/runtime", "rules"),

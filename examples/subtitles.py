@@ -6,7 +6,6 @@ The defaults suit wav2vec2. With --transcript it times your own text, where * st
 """
 
 import html
-import json
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -21,14 +20,8 @@ from logits_file import read_logits
 import tf_seqops
 
 LOGITS = flags.DEFINE_string("logits", None, "A .npy file of [T, C] logits.", required=True)
-VOCABULARY = flags.DEFINE_string(
-    "vocabulary",
-    None,
-    "A JSON file: a list with each class's string, or an object from each string to its class.",
-    required=True,
-)
-BLANK_INDEX = flags.DEFINE_integer("blank_index", 0, "The blank's class.")
-SEPARATOR = flags.DEFINE_string("word_separator", None, "The class between words. Default: |")
+VOCABULARY = flags.DEFINE_string("vocabulary", None, "The tokenizer's file.", required=True)
+BLANK_INDEX = flags.DEFINE_integer("blank_index", None, "The blank's class, if no name shows it.")
 FRAME_MS = flags.DEFINE_float("frame_ms", 20, "Milliseconds in a frame.", 0.001, 10_000)
 LANGUAGE_MODEL = flags.DEFINE_string("language_model", None, "An ARPA file.")
 HOTWORDS = flags.DEFINE_list("hotwords", [], "Names to favour, with commas between them.")
@@ -47,12 +40,9 @@ class Cue(NamedTuple):
 
 
 def make_decoder() -> tf_seqops.TextDecoder:
-    vocabulary = json.loads(Path(VOCABULARY.value).read_bytes())
     model = LANGUAGE_MODEL.value
     return tf_seqops.TextDecoder(
-        vocabulary,
-        blank_index=BLANK_INDEX.value,
-        word_separator=SEPARATOR.value or ("|" if "|" in vocabulary else " "),
+        tf_seqops.Vocabulary.from_file(VOCABULARY.value, blank_index=BLANK_INDEX.value),
         language_model=tf_seqops.NGramModel.from_arpa(model) if model else None,
         hotwords=HOTWORDS.value,
         ignore_case=True,
@@ -125,8 +115,6 @@ def main(argv: list[str]) -> None:
         cues = list(join_into_cues(read_words()))
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_text(to_file_text(cues, output.suffix.lower() == ".vtt"), "utf-8")
-    except json.JSONDecodeError as error:
-        sys.exit(f"{VOCABULARY.value} is not JSON: {error}")
     except (OSError, TypeError, ValueError, tf.errors.InvalidArgumentError) as error:
         sys.exit(f"Cannot make subtitles from {LOGITS.value}: {error}")
     print(f"Wrote {len(cues)} subtitles to {output}")

@@ -29,6 +29,7 @@ from tf_seqops._runtime.library import library_path, runtime_info
 from tf_seqops._text.decoder import TextDecoder
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
+from tf_seqops._vocabulary.vocabulary import Vocabulary
 
 __version__ = "0.3.0"
 
@@ -37,6 +38,6 @@ __all__ = [  # noqa: RUF022
     "ctc_loss", "ctc_greedy_decode", "ctc_beam_search_decode", "Decoded",
     "ctc_align", "Alignment", "ctc_confidences", "edit_distance", "masked_mean",
     "beam_search", "Beams", "tile_batch", "gather_tree", "gather_tree_from_array",
-    "TextDecoder", "Transcripts", "TextStream", "NGramModel",
+    "TextDecoder", "Transcripts", "TextStream", "Vocabulary", "NGramModel",
     "portable", "runtime_info", "library_path", "compat", "layers", "losses", "metrics",
 ]  # fmt: skip

@@ -27,6 +27,7 @@ from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._pooling.masked_mean_portable import positive_axis
 from tf_seqops._runtime import tf_internals, use_kernels
 from tf_seqops._stock.axes import along_batch, length_mask
+from tf_seqops._vocabulary.vocabulary import Vocabulary
 
 __all__ = [
     "BlankPadding",
@@ -180,20 +181,22 @@ class BlankPadding(Layer):
     array([[ 1, -1, -1]], dtype=int32)
 
     Args:
-        blank_index: The blank's class. A negative one counts from the end.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
         require_mask: Whether logits with neither a mask nor lengths are an error.
         from_logits: With `None`, probabilities are an error. `False` pads them with probabilities,
             and `True` takes any values as logits.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
     """
 
     _function = "the functions' argument logit_length"
 
     def __init__(
         self,
-        blank_index: int = 0,
+        blank_index: int | None = None,
         *,
         require_mask: bool = False,
         from_logits: bool | None = None,
+        vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(locals())
@@ -281,23 +284,25 @@ class CTCLoss(Layer):
     1.0986
 
     Args:
-        blank_index: The blank's class. A negative one counts from the end.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         zero_infinity: Whether a label with no alignment has a loss of 0 and not `+inf`.
         from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
         require_mask: Whether logits with neither a mask nor `logit_length` are an error.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
     """
 
     _function = "tf_seqops.ctc_loss"
 
     def __init__(
         self,
-        blank_index: int = 0,
+        blank_index: int | None = None,
         padding_value: int | None = None,
         zero_infinity: bool = False,
         *,
         from_logits: bool | None = None,
         require_mask: bool = False,
+        vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(locals())
@@ -340,21 +345,23 @@ class CTCDecode(Layer):
     array([[ 1,  1, -1, -1]], dtype=int32)
 
     Args:
-        blank_index: The blank's class. A negative one counts from the end.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
         beam_width: 1 for greedy decoding, or else the width of a `ctc_beam_search_decode`.
         from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
         require_mask: Whether logits without a mask are an error.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
     """
 
     _function = "tf_seqops.ctc_greedy_decode"
 
     def __init__(
         self,
-        blank_index: int = 0,
+        blank_index: int | None = None,
         beam_width: int = 1,
         *,
         from_logits: bool | None = None,
         require_mask: bool = False,
+        vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(locals())

@@ -10,6 +10,7 @@ from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
 from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
+from tf_seqops._vocabulary.vocabulary import Vocabulary
 
 __all__ = ["CTC"]
 
@@ -31,12 +32,13 @@ class CTC(base.Configured, keras.losses.Loss):
         name: The name of the loss.
         dtype: The result's type, by default float32. Unless it is float64, float16 and bfloat16
             logits are read as they are.
-        blank_index: The blank's class. A negative one counts from the end.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         zero_infinity: Whether a label with no alignment has a loss of 0 and not `+inf`.
         require_mask: Whether logits without a mask are an error. Many layers drop masks, and
             padded frames then count without a warning.
         from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
     """
 
     def __init__(
@@ -45,11 +47,12 @@ class CTC(base.Configured, keras.losses.Loss):
         name: str = "ctc",
         dtype: Any = None,
         *,
-        blank_index: int = 0,
+        blank_index: int | None = None,
         padding_value: int | None = None,
         zero_infinity: bool = False,
         require_mask: bool = False,
         from_logits: bool | None = None,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         super().__init__(locals())
 

@@ -11,11 +11,13 @@ from tf_seqops._ctc.errors import count_errors
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._ctc.labels import to_dense_labels, without_padding
 from tf_seqops._ctc.loss import find_bad_labels
+from tf_seqops._ctc.spelling import SPACE
 from tf_seqops._keras.base import register
 from tf_seqops._keras.rate import Rate
 from tf_seqops._stock.axes import length_mask, size_of
+from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, pieces_of
 
-__all__ = ["LabelErrorRate", "NoAlignmentRate", "WordErrorRate"]
+__all__ = ["CharacterErrorRate", "LabelErrorRate", "NoAlignmentRate", "WordErrorRate"]
 
 
 @register
@@ -32,9 +34,10 @@ class LabelErrorRate(Rate):
     Args:
         name: The name in Keras's logs.
         dtype: The result's type. The totals are float64.
-        blank_index: The blank's class. A negative one counts from the end.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         require_mask: Whether logits without a mask are an error.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
     """
 
     def __init__(
@@ -42,9 +45,10 @@ class LabelErrorRate(Rate):
         name: str = "label_error_rate",
         dtype: Any = None,
         *,
-        blank_index: int = 0,
+        blank_index: int | None = None,
         padding_value: int | None = None,
         require_mask: bool = False,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         super().__init__(locals())
 
@@ -56,6 +60,7 @@ class LabelErrorRate(Rate):
 class WordErrorRate(Rate):
     """The word errors of the greedy decoding over the number of words in the labels.
 
+    With a `vocabulary` it is jiwer's rate of the spelt texts, so it is right for word pieces too.
     Separators at either end, or several in a row, make no empty words.
 
     >>> metric = tf_seqops.metrics.WordErrorRate(separator_index=1)
@@ -63,32 +68,39 @@ class WordErrorRate(Rate):
     0.5
 
     Args:
-        separator_index: The class that ends a word. A negative one counts from the end.
+        separator_index: Without a vocabulary, the class that ends a word. It may be negative.
         name: The name in Keras's logs.
         dtype: The result's type. The totals are float64.
-        blank_index: The blank's class. A negative one counts from the end.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         require_mask: Whether logits without a mask are an error.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
     """
 
     def __init__(
         self,
-        separator_index: int,
+        separator_index: int | None = None,
         name: str = "word_error_rate",
         dtype: Any = None,
         *,
-        blank_index: int = 0,
+        blank_index: int | None = None,
         padding_value: int | None = None,
         require_mask: bool = False,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         super().__init__(locals())
-        if self.separator_index in (self.blank_index, self.padding_value):
+        if (vocabulary is None) == (separator_index is None):
+            raise ValueError("Give WordErrorRate either a vocabulary or a separator_index.")
+        if vocabulary is None and self.separator_index in (self.blank_index, self.padding_value):
             raise ValueError(
                 f"separator_index is {self.separator_index}, which is also blank_index or "
                 "padding_value. It must be the class of the space between words."
             )
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        if self.vocabulary is not None:
+            spelling = pieces_of(self.vocabulary).spelling
+            return count_errors(frames, labels, self.padding_value, SPACE, spelling)
         index, classes = self.separator_index, size_of(shapes.conform(frames.arguments()[0])[0], 2)
         if index < 0 and not isinstance(classes, int):
             raise ValueError("A negative separator_index needs a known number of classes.")
@@ -99,6 +111,46 @@ class WordErrorRate(Rate):
         checks.require(fits, lambda: [message, classes, " classes, and not the blank."])
         errors, words = count_errors(frames, labels, self.padding_value, separator)
         return errors if fits is True else checks.mark(~fits, errors), words
+
+
+@register
+class CharacterErrorRate(Rate):
+    """The character errors of the greedy decoding over the number of characters in the labels.
+
+    It is jiwer's rate of the spelt texts, so a space between two words counts as a character.
+
+    >>> vocabulary = tf_seqops.Vocabulary(["", "▁a", "▁cat", "▁cot"])
+    >>> metric = tf_seqops.metrics.CharacterErrorRate(vocabulary)
+    >>> round(float(metric([[1, 2]], tf.one_hot([[1, 3]], 4))), 2)
+    0.2
+
+    Args:
+        vocabulary: A `Vocabulary`, which says what each class spells and is stored with the metric.
+        name: The name in Keras's logs.
+        dtype: The result's type. The totals are float64.
+        blank_index: The blank's class, which must be the vocabulary's.
+        padding_value: Marks padding in dense labels, as negative entries and blanks do.
+        require_mask: Whether logits without a mask are an error.
+    """
+
+    vocabulary: Vocabulary
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        name: str = "character_error_rate",
+        dtype: Any = None,
+        *,
+        blank_index: int | None = None,
+        padding_value: int | None = None,
+        require_mask: bool = False,
+    ) -> None:
+        super().__init__(locals())
+        check_blank(vocabulary, blank_index)
+
+    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        spelling = pieces_of(self.vocabulary).spelling
+        return count_errors(frames, labels, self.padding_value, spelling=spelling)
 
 
 @register
@@ -116,9 +168,10 @@ class NoAlignmentRate(Rate):
     Args:
         name: The name in Keras's logs.
         dtype: The result's type. The totals are float64.
-        blank_index: The blank's class. A negative one counts from the end.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         require_mask: Whether logits without a mask are an error.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
     """
 
     def __init__(
@@ -126,9 +179,10 @@ class NoAlignmentRate(Rate):
         name: str = "no_alignment_rate",
         dtype: Any = None,
         *,
-        blank_index: int = 0,
+        blank_index: int | None = None,
         padding_value: int | None = None,
         require_mask: bool = False,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         super().__init__(locals())
 

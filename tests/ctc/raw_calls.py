@@ -29,5 +29,7 @@ RAW_CALLS = {
     "ctc_align_wildcards": RawCall(
         "SeqOps>CtcAlignWildcards", FRAMES | LABELS | {"wildcards": Input("BL", bool, 1)}, BLANK
     ),
-    "ctc_errors": RawCall("SeqOps>CtcErrors", FRAMES | LABELS, BLANK),
+    "ctc_errors": RawCall(
+        "SeqOps>CtcErrors", FRAMES | LABELS | dict.fromkeys(["spellings", "spelling_limits"]), BLANK
+    ),
 }

@@ -123,7 +123,7 @@ class TestSubtitles:
     @pytest.mark.parametrize(
         ("option", "content", "message"),
         [
-            ("vocabulary", "a\nb\n", "file is not JSON"),
+            ("vocabulary", '{"a": 0,', "file is not JSON"),
             ("vocabulary", '["", "|", "a"]', "the vocabulary has 3 strings"),
             ("transcript", "the dog ran " * 20, "too few frames for the transcript"),
             ("language_model", "the dog ran", "line 1"),
@@ -160,7 +160,13 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [page for page in PAGES if "```python" in page.read_text()]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SLOW_PAGES = "hugging_face.md", "word_pieces.md"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(x, id=x.name, marks=[pytest.mark.slow] * (x.name in SLOW_PAGES)) for x in PAGES],
+)
 def test_the_samples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -46,7 +46,12 @@ def signatures():
                 continue
             lines.append(signature(name, value.__init__ if module in KERAS_MODULES else value))
             methods = ["__call__", "call", "update_state"]
-            if value in (tf_seqops.NGramModel, tf_seqops.TextDecoder, tf_seqops.TextStream):
+            if value in (
+                tf_seqops.NGramModel,
+                tf_seqops.TextDecoder,
+                tf_seqops.TextStream,
+                tf_seqops.Vocabulary,
+            ):
                 methods += [x for x, _ in inspect.getmembers(value, callable) if x[0] != "_"]
             for method in methods:
                 is_inherited = method == "update_state" and hasattr(value, method)
@@ -67,7 +72,8 @@ def describe(op):
     def attribute(attr):
         allowed = ", ".join(tf.as_dtype(t).name for t in attr.allowed_values.list.type)
         field = attr.default_value.WhichOneof("value")
-        default = f" = {getattr(attr.default_value, field)}" if field else ""
+        value = field and getattr(attr.default_value, field)
+        default = f" = {list(value.type) if field == 'list' else value}" if field else ""
         minimum = f" >= {attr.minimum}" if attr.has_minimum else ""
         return f"{attr.name}: {attr.type}{f' {{{allowed}}}' if allowed else ''}{minimum}{default}"
 

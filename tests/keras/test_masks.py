@@ -20,6 +20,9 @@ READERS = {
     "CTC": lambda x, **k: losses.CTC(**k)([[1]], x),
     "LabelErrorRate": lambda x, **k: metrics.LabelErrorRate(**k)([[1]], x),
     "WordErrorRate": lambda x, **k: metrics.WordErrorRate(2, **k)([[1]], x),
+    "CharacterErrorRate": lambda x, **k: metrics.CharacterErrorRate(
+        vocabulary=tf_seqops.Vocabulary("_ab"), **k
+    )([[1]], x),
     "NoAlignmentRate": lambda x, **k: metrics.NoAlignmentRate(**k)([[1]], x),
     "BlankPadding": lambda x, **k: layers.BlankPadding(**k)(x),
     "CTCDecode": lambda x, **k: layers.CTCDecode(**k)(x),

@@ -9,6 +9,8 @@ from tests.support import calls
 from tests.support.models import masked
 from tf_seqops import compat, layers, losses, metrics
 
+PIECES = tf_seqops.Vocabulary(["", "▁a", "b", "▁é"])
+
 
 def labels_of(ints):
     return tf.maximum(ints[:, 0, :1], 1)
@@ -92,11 +94,13 @@ def everything():
         "MaskedMeanPooling": functools.partial(with_mask, layers.MaskedMeanPooling),
         "LabelErrorRate": metric_call(metrics.LabelErrorRate()),
         "WordErrorRate": metric_call(metrics.WordErrorRate(2)),
+        "WordErrorRate of pieces": metric_call(metrics.WordErrorRate(vocabulary=PIECES)),
+        "CharacterErrorRate": metric_call(metrics.CharacterErrorRate(PIECES)),
         "NoAlignmentRate": metric_call(metrics.NoAlignmentRate()),
     }
 
 
-METRICS = metrics.__all__
+METRICS = [*metrics.__all__, "WordErrorRate of pieces"]
 WITHOUT_A_GRADIENT = {
     *("ctc_align", "ctc_beam_search_decode", "ctc_errors", "edit_distance", "gather_tree"),
     *("ctc_align_wildcards", "ctc_confidences", "CTCDecode", "GatherTree", *METRICS),

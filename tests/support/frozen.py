@@ -15,7 +15,9 @@ import tensorflow as tf
 from tests.support import calls, models
 from tests.support.runner import only_path
 from tests.text.support import LETTERS, SENTENCES, doubtful
-from tf_seqops import NGramModel, TextDecoder, layers, losses, metrics
+from tf_seqops import NGramModel, TextDecoder, Vocabulary, layers, losses, metrics
+
+PIECES = ["", "▁a", "b", "<0xC3>", "<0xA9>", "▁", "c"]
 
 
 def keras_results(model, inputs):
@@ -38,6 +40,7 @@ def write_keras(folder):
             metrics.LabelErrorRate(padding_value=99),
             metrics.WordErrorRate(2, padding_value=99, require_mask=True),
             metrics.NoAlignmentRate(padding_value=99),
+            metrics.CharacterErrorRate(Vocabulary(PIECES[: models.CLASSES]), padding_value=99),
         ],
     )
     inputs = models.every_layer_batch()
@@ -53,7 +56,7 @@ def write_saved_model(folder):
     module.serve = tf.function(calls.every_op, calls.every_spec(), autograph=False)
     tf.saved_model.save(module, folder / "saved_model", module.serve)
     np.savez_compressed(folder / "saved_model_inputs.npz", **inputs)
-    np.savez_compressed(folder / "saved_model_outputs.npz", **module.serve(**inputs))
+    np.savez_compressed(folder / "saved_model_outputs.npz", **module.serve(*inputs.values()))
 
 
 def text_results(decoder, logits):
@@ -65,28 +68,28 @@ def text_results(decoder, logits):
 
 
 def write_text(folder):
-    """Every table of this decoder has something in it."""
+    """Every table of a decoder over words has something in it."""
     folder.mkdir()
-    model = NGramModel.from_text([*SENTENCES, "the caf\xe9"])
+    model = NGramModel.from_text([*SENTENCES, "the caf\xe9", "The Cat 伟"])
     model.save(folder / "language_model.bin")
     model.to_arpa(folder / "language_model.arpa")
     module = tf.Module()
+    others = ["<0xC3>", "<0x89>", ",", "张", "伟", *(f"<extra_id_{i}>" for i in range(250))]
     module.decoder = decoder = TextDecoder(
-        [*LETTERS, "\xc9", ","],
+        ["<blank>", "▁", *LETTERS[2:], *others],
         punctuation=",",
         language_model=model,
         alpha=0.7,
         ignore_case=True,
-        lexicon=[*" ".join(SENTENCES).split(), "cot", "caf\xe9"],
+        lexicon=[*" ".join(SENTENCES).split(), "cot", "caf\xe9", "张伟"],
         pattern=r"\S+( \S+){2}",
         hotwords=["zed ran", "dog"],
-        hotword_score=4,
         beam_width=1000,
         beam_threshold=np.inf,
     )
-    rows = doubtful("the cot sat", "the cat sat"), doubtful("a zod ran__", "a zed ran__")
-    logits = np.pad(np.concatenate(rows), [(0, 0), (0, 0), (0, 2)])
-    logits[1, 9, -1] = 13
+    rows = doubtful("the cot sat", "the cat sat"), doubtful("a caf__ ___", "a caf__ ___")
+    logits = np.pad(np.concatenate(rows), [(0, 0), (0, 0), (0, len(others))])
+    logits[1, [5, 6, 8, 9], [28, 29, 31, 32]] = 13
     spec = tf.TensorSpec([None, None, logits.shape[2]])
     module.serve = tf.function(lambda logits: text_results(decoder, logits), [spec])
     tf.saved_model.save(module, folder / "saved_model", module.serve)

@@ -100,19 +100,37 @@ def kneser_ney(sentences, order):
     return Model(ngrams, order)
 
 
-def pieces_of(vocabulary, blank_index=0, word_separator=" ", **_):
-    """What each class spells, with a space wherever a word ends."""
+def pieces_of(vocabulary, blank_index=0, word_separator=" ", kind=None, **_):
+    """What each class spells, with a space wherever a word ends. A byte stands as a surrogate."""
     names = [name for i, name in enumerate(vocabulary) if i != blank_index % len(vocabulary)]
     wordpiece = any(name.startswith("##") for name in names)
+    shown = [b for b in range(256) if chr(b).isprintable() and b != 32]
+    shown += [b for b in range(256) if b not in shown]
 
     def piece(name):
-        if name == word_separator:
-            return " "
-        if wordpiece:
-            return name[2:] if name.startswith("##") else " " + name
-        return name.replace("▁", " ")
+        if name in (word_separator, "<s>"):
+            return " " * (name != "<s>")
+        if kind == "byte_level":
+            data = bytes(shown[188 + ord(c) - 256] if ord(c) > 255 else ord(c) for c in name)
+            return data.decode(errors="surrogateescape")
+        if kind == "suffix":
+            return name[:-2] if name.endswith("@@") else name + " "
+        if (wordpiece or kind == "words") and not name.startswith("##"):
+            return " " * (not is_ideograph(name[:1])) + name
+        if name.startswith("<0x"):
+            return bytes.fromhex(name[3:5]).decode(errors="surrogateescape")
+        return name.removeprefix("##").replace("▁", " ")
 
     return [piece(name) for name in vocabulary]
+
+
+def is_ideograph(letter):
+    return bool(letter) and unicodedata.name(letter, "").startswith(("CJK", "HIRAGANA"))
+
+
+def text_of(pieces):
+    data = "".join(pieces).encode(errors="surrogateescape")
+    return " ".join(data.decode(errors="replace").split())
 
 
 def every_path(logits, pieces, blank):
@@ -121,7 +139,15 @@ def every_path(logits, pieces, blank):
     for path in itertools.product(range(len(pieces)), repeat=len(log_probs)):
         score = sum(frame[c] for frame, c in zip(log_probs, path, strict=True))
         if score > -math.inf:
-            yield " ".join("".join(pieces[c] for c in spell(path, blank)).split()), path, score
+            yield text_of(pieces[c] for c in spell(path, blank)), path, score
+
+
+def is_made_of(words, entries):
+    """Whether a list of words is some of the entries, one after the other."""
+    return not words or any(
+        tuple(words[: len(entry)]) == entry and is_made_of(words[len(entry) :], entries)
+        for entry in entries
+    )
 
 
 def text_terms(
@@ -142,19 +168,22 @@ def text_terms(
 ):
     """The terms of a text's score that do not come from the logits, or `None` if it is ruled out.
 
-    With `ignore_case`, the model's words must be in small letters.
+    With `ignore_case`, the model's words must be in small letters. They must be in NFD.
     """
 
     def split(text):
         text = "".join(" " if c in punctuation else c for c in text)
-        text = text.casefold() if ignore_case else text
-        return list(text.replace(" ", "")) if word_separator is None else text.split()
+        text = unicodedata.normalize("NFD", text.lower() if ignore_case else text)
+        return "".join(
+            f" {c} " if is_ideograph(c) or word_separator is None else c for c in text
+        ).split()
 
     words, phrases = split(text), {tuple(split(hotword)) for hotword in hotwords}
     hot = {word for phrase in phrases for word in phrase}
+    entries = {tuple(split(run)) for x in [*hotwords, *(lexicon or ())] for run in x.split()}
     if pattern is not None and not re.fullmatch(pattern, text):
         return None
-    if lexicon is not None and not set(words) <= hot.union(*map(split, lexicon)):
+    if lexicon is not None and not is_made_of(words, entries):
         return None
     terms = sum(
         default_bonus(phrase, len(phrases)) if hotword_score is None else hotword_score
@@ -176,7 +205,7 @@ def text_terms(
 
 
 def default_bonus(phrase, hotwords):
-    size = sum(1 + 2 * (unicodedata.east_asian_width(c) == "W") for c in "".join(phrase))
+    size = sum(1 + 2 * is_ideograph(c) for c in "".join(phrase))
     return min(max(math.log(10**size / (100 * hotwords)), size / 2), 10)
 
 

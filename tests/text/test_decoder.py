@@ -26,8 +26,8 @@ CAPITALS = [name.upper() for name in LETTERS]
     ("arguments", "error", "message"),
     [
         ({"vocabulary": []}, ValueError, "blank_index is 0, but vocabulary has 0 classes"),
-        ({"vocabulary": {"", "a"}}, TypeError, "a string for each class, but is set"),
-        ({"vocabulary": {"": 0, "a": 2}}, ValueError, "to 0, 1, 2 and so on"),
+        ({"vocabulary": {"", "a"}}, TypeError, "a name for each class, but is set"),
+        ({"vocabulary": {"": 0, "a": 2}}, ValueError, "be 0, 1, 2 and so on"),
         ({"vocabulary": ["", 1]}, TypeError, "entry of vocabulary must be a string"),
         ({"word_separator": "|"}, ValueError, "'|', which is not in the vocabulary"),
         ({"language_model": "lm.arpa"}, TypeError, "NGramModel.from_arpa"),
@@ -71,23 +71,24 @@ def test_bad_settings(arguments, error, message):
             {"hotwords": ["cat", "Kate"]},
             "cannot spell 1 of the hotwords, such as 'Kate'.*ignore_case",
         ),
-        (
-            {"word_separator": None, "lexicon": ["a", "cat"]},
-            "1 of the lexicon's words, such as 'cat'",
-        ),
+        ({"lexicon": ["a", "Cat"]}, "1 of the lexicon's 2 words in their case, such as 'Cat'"),
         (
             {"word_separator": None, "language_model": NGramModel.from_text(["a b cat"])},
             "1 of the language model's words, such as 'cat'",
         ),
         ({"pattern": "[0-9]+"}, "can spell no text that matches"),
-        ({"vocabulary": ["", "|", "a"]}, "No class ends a word.*word_separator"),
+        (
+            {"vocabulary": ["", "|", "a"], "word_separator": " "},
+            "No class ends a word.*word_separator",
+        ),
         ({"vocabulary": ["", *LETTERS[2:]], "language_model": MODEL}, "No class ends a word"),
     ],
 )
 def test_settings_that_would_have_no_effect_are_refused_unless_they_were_stored(arguments, message):
     with pytest.raises(ValueError, match=message):
         TextDecoder(**{"vocabulary": LETTERS} | arguments)
-    stored = search_of(TextDecoder(LETTERS)).settings.as_dict() | arguments
+    of_0_2_0 = {"vocabulary": LETTERS, "blank_index": 0, "word_separator": " "}
+    stored = search_of(TextDecoder(LETTERS)).settings.as_dict() | of_0_2_0 | arguments
     model = stored.pop("language_model", None)
     decoder = decoder_of(stored_search(stored, model))
     assert search_of(pickle.loads(pickle.dumps(decoder))).settings == search_of(decoder).settings
@@ -135,7 +136,7 @@ def test_arguments_as_users_have_them():
 
 def test_bad_logits():
     decoder = TextDecoder(LETTERS)
-    with raises(ValueError, "must have shape batch, time, 28.* one for the blank"):
+    with raises(ValueError, "must have shape batch, time, 28.* blank is not among them"):
         decoder(tf.zeros([1, 2, 29]))
     with raises(ValueError, "logits must have shape batch, time, classes"):
         decoder(tf.zeros([2, 28]))
@@ -231,7 +232,6 @@ def test_where_the_kernels_cannot_run_it_says_so():
         ("language_model", slice(60, None), 2**30),
         ("letters", (slice(None), 2), 999),
         ("piece_limits", 3, 999),
-        ("piece_order", 3, 28),
         ("words", (slice(None), 2), 999),
         ("words", (slice(None), 3), 999),
         ("words", (slice(None), 4), 999),

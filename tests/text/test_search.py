@@ -1,5 +1,7 @@
 """The search against every path of small inputs, and what it finds with a narrow beam."""
 
+import unicodedata
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,7 +10,7 @@ from numpy.testing import assert_allclose
 import tf_seqops
 from tests.text import reference
 from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of, plain, read_arpa, texts
-from tf_seqops import NGramModel, TextDecoder
+from tf_seqops import NGramModel, TextDecoder, Vocabulary
 
 WORDS = ["a", "b", "ab", "ba", "aab", "bb", "ss"]
 MODELS = {
@@ -56,15 +58,49 @@ OPTIONS = {
 def test_a_wide_beam_is_exhaustive(kind, option):
     (vocabulary, settings), (model_name, options) = VOCABULARIES[kind], OPTIONS[option]
     model, options = MODELS[model_name], settings | options
-    if kind == "each class a word":  # No word may then be longer than a class.
+    if kind == "each class a word":  # No word of a model may then be longer than a class.
         model = model and reference.random_model(["a", "b"], model.order)
-        options |= {"lexicon": ["a", "c"]} if "lexicon" in options else {}
+    assert_exhaustive(vocabulary, model, options)
+
+
+# For "a" and "b", these have two characters that take several bytes, or that are each a word.
+OTHER_SCRIPTS = {
+    "byte fallback": (["", "▁", "<0xC3>", "<0xA9>", "<0xA0>", "▁é"], "éà", {}),
+    "bytes": (["", "Ġ", "Ã", "©Ã", "ī", "ł"], "éà", {"kind": "byte_level", "ignore_case": True}),
+    "bytes of punctuation": (["", "a", "b", "<0xC2>", "<0xB7>"], "ab", {"punctuation": "·"}),
+    "Chinese": (["", " ", "张", "伟", "x"], "张伟", {}),
+    "Chinese pieces": (["", "▁张", "张伟", "伟x", "▁x"], "张伟", {}),
+    "Chinese in WordPiece": (["", "张", "伟", "##伟", "x", "##x"], "张伟", {}),
+    "Chinese in bytes": (["", "å¼", "ł", "łä¼", "Ł", "Ġx"], "张伟", {"kind": "byte_level"}),
+    "suffix": (["", "a@@", "b@@", "a", "ab"], "ab", {"kind": "suffix"}),
+    "words": (["", "a", "b", "ab", "<s>"], "ab", {"kind": "words"}),
+}
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("kind", OTHER_SCRIPTS)
+def test_a_wide_beam_is_exhaustive_for_every_kind(kind, option):
+    (classes, letters, settings), (model_name, options) = OTHER_SCRIPTS[kind], OPTIONS[option]
+
+    def respell(value):
+        return value.translate(str.maketrans("ab", letters)) if isinstance(value, str) else value
+
+    model, options = MODELS[model_name], tf.nest.map_structure(respell, options)
+    if model:
+        words = ["a", "b", "x"] if "Chinese" in kind else WORDS[:-1]
+        words = [unicodedata.normalize("NFD", respell(word)) for word in words]
+        model = reference.random_model([*words, *["<unk>"] * ("no" not in option)], model.order)
+    assert_exhaustive(classes, model, settings | options)
+
+
+def assert_exhaustive(vocabulary, model, options):
+    others = {name: value for name, value in options.items() if name != "kind"}
     decoder = TextDecoder(
-        vocabulary,
+        Vocabulary(vocabulary, kind=options["kind"]) if "kind" in options else vocabulary,
         language_model=model and read_arpa(model.arpa()),
         beam_width=10**4,
         beam_threshold=np.inf,
-        **options,
+        **others,
     )
     lengths = [6 if len(vocabulary) < 5 else 5 if len(vocabulary) < 6 else 4, 3, 0]
     logits = 2 * np.random.default_rng(0).standard_normal([3, lengths[0], len(vocabulary)], "f")
@@ -80,6 +116,10 @@ def test_a_wide_beam_is_exhaustive(kind, option):
         assert list(actual.values()) == sorted(actual.values(), reverse=True)
         assert (texts(found[row, count]), scores[row, count]) == ("", -np.inf)
         assert (best.text[row], best.scores[row]) == (found[row, 0], scores[row, 0])
+        assert "".join(texts(best.words[row])) == texts(best.text[row]).replace(" ", "")
+    # A threshold may lose paths, but none that are near the best.
+    _, narrow = decoder.replace(beam_threshold=30).n_best(logits, lengths, top_paths=10**3)
+    assert_allclose(narrow[:, 0], best.scores, 0, 1e-4)
 
 
 def test_every_instruction_set_and_type(simd, dtype):
@@ -137,12 +177,14 @@ def test_a_strong_hotword_is_found_against_the_logits():
     assert texts(decoder(frames_of("a cate")[None]).text) == ["a kate"]
 
 
-def test_of_words_that_differ_in_case_the_likeliest_counts():
+def test_words_that_differ_only_in_case_add_up():
     model = NGramModel.from_text(["Bill", "BILL", "BILL", "BILL a", "a BILL"], 1)
     decoder = TextDecoder(LETTERS, language_model=model, ignore_case=True, alpha=1, beta=0)
     result = decoder(frames_of("bil_l", margin=50)[None])
     assert texts(result.text) == ["bill"]
-    assert_allclose(result.scores, [np.log(10) * model.score("BILL")], 1e-6)
+    assert_allclose(
+        result.scores, [np.log(10 ** model.score("BILL") + 10 ** model.score("Bill"))], 1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -253,3 +295,36 @@ def test_a_row_does_not_depend_on_its_batch():
     together = plain(decoder(logits))
     for row in 0, 17, 39:
         assert plain(decoder(logits[row : row + 1])) == [[field[row]] for field in together]
+
+
+@pytest.mark.parametrize("option", ["plain", "trigrams", "default bonuses", "everything"])
+@pytest.mark.parametrize("kind", ["byte fallback", "Chinese pieces", "Chinese in bytes"])
+def test_a_large_vocabulary_reads_as_the_few_classes_in_use_do(simd, kind, option):
+    """Its classes are looked at only on demand, and most frames are read only once."""
+    (classes, letters, settings), (model, options) = OTHER_SCRIPTS[kind], OPTIONS[option]
+    options = tf.nest.map_structure(
+        lambda x: x.replace("a", letters[0]) if isinstance(x, str) else x, options
+    )
+    options = {name: x for name, x in options.items() if name != "hotwords"} | {
+        "hotwords": [letters]
+    }
+    model = model and NGramModel.from_text([" ".join(letters), f"{letters[0]} x {letters[0]}"])
+    logits = 4 * np.random.default_rng(0).standard_normal([6, 30, len(classes)], "f")
+    unused = ["b", *(f"q{i}" for i in range(1003))]
+    wide = np.pad(logits, [(0, 0), (0, 0), (0, len(unused))], constant_values=-np.inf)
+    results = [
+        plain(
+            TextDecoder(
+                Vocabulary(names, kind=settings.get("kind", "sentencepiece")),
+                language_model=model,
+                **options,
+            )(x)
+        )
+        for names, x in (
+            (classes + unused[:1], wide[..., : len(classes) + 1]),
+            (classes + unused, wide),
+        )
+    ]
+    for small, large in zip(*results, strict=True):
+        small, large = tf.nest.flatten(small), tf.nest.flatten(large)
+        assert large == (small if isinstance(small[0], str) else pytest.approx(small, 1e-4))

@@ -13,7 +13,7 @@ from tests.text.support import LETTERS, frames_of, plain, texts
 from tf_seqops import TextDecoder
 
 VOCABULARIES = {
-    "letters": ["", " ", "é", "你"],
+    "letters": ["", " ", "é", "한"],
     "SentencePiece": ["", "▁a", "▁", "a", "aa▁a"],
     "WordPiece": ["", "a", "ab", "##b"],
     "equal and empty classes": ["", " ", "a", "a", ""],
@@ -117,7 +117,7 @@ def test_texts_that_do_not_fit_their_frames():
         (["▁", "▁a", "▁ab", "a", "b", "bc"], "abc ab ba", "▁a bc ▁ab ▁ b a"),
         (["a", "ab", "##b", "##c", "c"], "abbc c b", None),
         (["a", "ab", "##b", "##c", "c"], "abbc c", "ab ##b ##c c"),
-        (["a", "<unk>"], "a<unk>", "a <unk>"),
+        (["a", " ", "<td>"], "a<td>", "a <td>"),
     ],
 )
 def test_encode_takes_the_longest_piece_that_fits(vocabulary, text, pieces):

@@ -9,32 +9,47 @@ from tf_seqops._ctc.frames import OVER_LOGITS, Frames
 from tf_seqops._ctc.greedy import decode_frames
 from tf_seqops._ctc.labels import to_dense_labels, without_padding
 from tf_seqops._ctc.loss import find_bad_labels
+from tf_seqops._ctc.spelling import Spelling
 from tf_seqops._edit_distance.edit_distance import compare, to_side
 from tf_seqops._runtime import Op, tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
+from tf_seqops._stock.axes import length_mask
 
-_ERRORS = Op("CtcErrors", None, OVER_LOGITS, cpu_only=True)
+_ERRORS = Op("CtcErrors", None, OVER_LOGITS._replace(shared_inputs=Spelling._fields), cpu_only=True)
 
 
 @tf_internals.without_autograph
 def count_errors(
-    frames: Frames, labels: Any, padding_value: int | None, separator: int = -1
+    frames: Frames,
+    labels: Any,
+    padding_value: int | None,
+    separator: int = -1,
+    spelling: Spelling | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns each row's edit distance, which is -1 in a bad row, and the size of its label.
 
-    They count tokens or, if `separator` is not negative, words.
+    They count tokens, or with a `spelling` characters. If `separator` is not negative, they count
+    the words between those that equal it.
     """
     dense = to_dense_labels(labels, None, padding_value, frames)
     # Under XLA, ragged labels are padded to at most T + 1 entries, but a distance needs them whole.
     may_be_cut_off = dense.label_length is not None and tf_internals.tracing_for_xla()
     if _ERRORS.has_kernel(frames.logits.dtype) and has_only_a_cpu() and not may_be_cut_off:
-        distances, sizes = _ERRORS(**frames._asdict(), **dense._asdict(), separator=separator)
+        settings = {"separator": separator, **(spelling._asdict() if spelling else {})}
+        distances, sizes = _ERRORS(**frames._asdict(), **dense._asdict(), **settings)
         return distances, sizes
 
     decoded, bad = decode_frames(frames), find_bad_labels(frames, dense)
     references = without_padding(dense, frames) if dense.label_length is None else labels
+    hypotheses = decoded.tokens
+    if spelling:
+        if dense.label_length is not None:
+            whole = to_dense_labels(labels, None, None, None)
+            used = length_mask(whole.label_length, tf.shape(whole.labels, tf.int64)[1])
+            references = tf.where(used, tf.cast(whole.labels, tf.int32), -1)
+        hypotheses, references = spelling.spell(hypotheses), spelling.spell(references)
     distances, sizes = compare(
-        to_side("hypotheses", "hypothesis", decoded.tokens),
+        to_side("hypotheses", "hypothesis", hypotheses),
         to_side("references", "reference", references),
         separator,
     )

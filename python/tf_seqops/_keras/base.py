@@ -1,5 +1,6 @@
 """What our layers, losses and metrics share: their settings, and how they read logits."""
 
+import json
 from typing import Any
 
 import keras
@@ -9,6 +10,12 @@ from packaging.version import Version
 from tf_seqops._arguments import convert, masks, shapes
 from tf_seqops._arguments.blanks import Role, agree_on_blank
 from tf_seqops._ctc.frames import Frames, to_frames
+from tf_seqops._vocabulary.vocabulary import (
+    Vocabulary,
+    check_blank,
+    check_classes,
+    stored_vocabulary,
+)
 
 register = keras.saving.register_keras_serializable(package="tf_seqops")
 
@@ -16,8 +23,8 @@ _OLDEST_KERAS = "3.10"
 _OF_KERAS = "name", "dtype", "reduction"
 _NOT_SETTINGS = *_OF_KERAS, "self", "__class__", "kwargs", "decoder"
 _CONVERSIONS: dict[str, Any] = {
-    **dict.fromkeys(["axis", "blank_index", "end_token", "separator_index"], convert.to_index),
-    "padding_value": convert.to_optional_index,
+    **dict.fromkeys(["axis", "end_token"], convert.to_index),
+    **dict.fromkeys(["blank_index", "padding_value", "separator_index"], convert.to_optional_index),
     "from_logits": lambda _, value: None if value is None else bool(value),
     "beam_width": lambda _, value: convert.to_beam_width(value),
 }
@@ -31,6 +38,7 @@ class Configured:
     zero_infinity: bool
     require_mask: bool
     from_logits: bool | None
+    vocabulary: Vocabulary | None = None
 
     def __init__(self, arguments: dict[str, Any]) -> None:
         """Takes the constructor's `locals()`."""
@@ -40,14 +48,24 @@ class Configured:
         super().__init__(**of_keras, **arguments.get("kwargs", {}))
         for name, value in settings.items():
             setattr(self, name, _CONVERSIONS[name](name, value) if name in _CONVERSIONS else value)
+        if self.vocabulary is not None:
+            check_blank(settings["vocabulary"], self.blank_index)
+        if "blank_index" in settings and self.blank_index is None:
+            self.blank_index = 0 if self.vocabulary is None else self.vocabulary.blank_index
         self._settings = " ".join(settings)  # Keras would track a list.
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()  # type: ignore[misc]
-        return {**config, **{name: getattr(self, name) for name in self._settings.split()}}
+        config = {**config, **{name: getattr(self, name) for name in self._settings.split()}}
+        # As one string, so that Keras takes no class's name for the name of something.
+        if (vocabulary := config.pop("vocabulary", None)) is not None:
+            config["vocabulary"] = json.dumps(vocabulary.__getstate__(), ensure_ascii=False)
+        return dict(config)
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
+        if isinstance(config.get("vocabulary"), str):
+            config = {**config, "vocabulary": stored_vocabulary(json.loads(config["vocabulary"]))}
         made = super().from_config(config)  # type: ignore[misc]
         # Up to version 0.2.0, the default was True, and a config left it out.
         if "from_logits" not in config and getattr(made, "from_logits", False) is None:
@@ -73,6 +91,8 @@ class Configured:
         if role:
             agree_on_blank(logits, self.blank_index, self, role)
         logits = convert.to_floats("logits", logits)
+        if self.vocabulary is not None and logits.shape.rank == 3:
+            check_classes(self.vocabulary, tuple(logits.shape))
         if (dtype == "float64") != (logits.dtype == tf.float64):  # NumPy makes float64 by default.
             logits = tf.cast(logits, tf.float64 if dtype == "float64" else tf.float32)
         mask = None if mask is None else tf.cast(convert.to_tensor("mask", mask), tf.bool)

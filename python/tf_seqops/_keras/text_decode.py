@@ -20,6 +20,7 @@ from tf_seqops._ngram.model import NGramModel, table_of, verified_model
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._text.decoder import TextDecoder, decoder_of, search_of
 from tf_seqops._text.search import stored_search
+from tf_seqops._vocabulary.vocabulary import check_classes
 
 # Version 0.2.0 stored the language model as an asset, which Keras drops for some kinds of path. It
 # now lies among the weights, under this key.
@@ -103,7 +104,7 @@ class TextDecode(Layer):
     def compute_output_shape(self, logits_shape: Shape) -> Shape:
         shape = logits_shape_of(logits_shape)
         if isinstance(self._decoder, TextDecoder):
-            search_of(self._decoder).check_classes(shape)
+            check_classes(self._decoder.vocabulary, shape)
         return shape[:1]
 
     def compute_output_spec(self, logits: Any, mask: Any = None) -> keras.KerasTensor:

@@ -1,6 +1,7 @@
 """N-gram language models."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,12 @@ from tf_seqops._runtime.tables import HoldsTables
 _MAGIC = b"SEQOPSLM"
 _HEADER_CELLS = 128  # Enough for any order.
 _BATCH_BYTES = 1 << 18
+# A no-break space or the like, unless it stands alone: NeMo has such tokens.
+_WIDE_SPACE = re.compile(r"(?<=\S)[^\S\0-\x7f]+|[^\S\0-\x7f]+(?=\S)")
 
 
 class NGramModel(HoldsTables):
-    """A back-off language model over words, for a `TextDecoder`.
+    """A back-off language model over words or tokens, for a `TextDecoder`.
 
     Make one with `from_arpa`, `from_text` or `load`. It never changes, so decoders and threads can
     share it. `word in model` tells whether it knows a word.
@@ -62,8 +65,8 @@ class NGramModel(HoldsTables):
         It works in memory, so it is for up to about 100 million words.
 
         Args:
-            sentences: Strings, such as the lines of an open file. Words are split at ASCII white
-                space. Empty sentences are skipped, and so are the words `<s>` and `</s>`.
+            sentences: Strings, such as the lines of an open file. Words are split at white space,
+                and a carriage return ends a sentence. Empty ones, `<s>` and `</s>` are skipped.
             order: The most words in an n-gram, from 1 to 32.
         """
         if isinstance(sentences, str | bytes | os.PathLike):
@@ -117,17 +120,17 @@ class NGramModel(HoldsTables):
         """
         levels = [self._table.level(k) for k in range(self.order)]
         with files.write_whole(Path(path), compress=True) as file:
-            write_arpa(file, self._table.words(), levels)
+            write_arpa(file, self._table.words, levels)
 
     def score(self, sentence: str, bos: bool = True, eos: bool = True) -> float:
         """Returns the log10 of a sentence's probability, as `kenlm.Model.score` does.
 
         Args:
-            sentence: Words between white space.
+            sentence: Words between ASCII white space.
             bos: Whether the first word follows `<s>`.
             eos: Whether the probability of `</s>` counts.
         """
-        text, result = _encode("sentence", sentence), np.empty([], np.float64)
+        text, result = convert.to_str("sentence", sentence).encode(), np.empty([], np.float64)
         self._table.call("score", text, len(text), bool(bos), bool(eos), result)
         return float(result)
 
@@ -142,7 +145,7 @@ class NGramModel(HoldsTables):
         return tuple(self._table.sizes[:, 1].tolist())
 
     def __contains__(self, word: str) -> bool:
-        text, result = _encode("word", word), np.empty([], np.int64)
+        text, result = convert.to_str("word", word).encode(), np.empty([], np.int64)
         self._table.call("find", text, len(text), result)
         return bool(result)
 
@@ -165,10 +168,6 @@ def verified_model(table: np.ndarray) -> NGramModel:
     return NGramModel(table)
 
 
-def _encode(name: str, text: Any) -> bytes:
-    return convert.to_str(name, text).encode()
-
-
 def _join(sentences: Iterable[str]) -> Iterator[bytes]:
     """Yields batches of sentences, one on each line, and shows the progress."""
     lines: list[str] = []
@@ -176,8 +175,9 @@ def _join(sentences: Iterable[str]) -> Iterator[bytes]:
     with files.progress_bar("Counting", " sentences") as bar:
         for sentence in sentences:
             line = convert.to_str("Each sentence", sentence)
+            line = line if line.isascii() else _WIDE_SPACE.sub(" ", line)
             # The first line of a file may have kept its byte-order mark.
-            lines.append(line.replace("\n", " ").removeprefix("\ufeff"))
+            lines.append(line.replace("\n", " ").replace("\r", "\n").removeprefix("\ufeff"))
             size += len(line) + 1
             if size > _BATCH_BYTES:
                 yield "\n".join(lines).encode()

@@ -10,6 +10,8 @@ from tf_seqops._ngram.arpa import Level
 from tf_seqops._runtime import library
 from tf_seqops._runtime.tables import HoldsTables, to_table, values_of
 
+MARKERS = {"<s>", "</s>", "<unk>", "<S>", "</S>"}
+
 
 class Table(HoldsTables):
     """All that an `NGramModel` holds."""
@@ -29,8 +31,9 @@ class Table(HoldsTables):
     def call(self, name: str, *arguments: Any) -> None:
         call(name, self.cells, self.cells.size, *arguments)
 
+    @property
     def words(self) -> list[str]:
-        """Returns the words in the order of their ids. The first is `<unk>`."""
+        """The words in the order of their ids. The first is `<unk>`."""
         text = np.empty(self._text_bytes + int(self.sizes[0, 0]), np.uint8)
         self.call("words", text)
         return text.tobytes().decode().split(" ")[:-1]

@@ -71,13 +71,13 @@ def on_the_cpu() -> contextlib.AbstractContextManager[Any]:
     """Returns the scope for the ops of text, or raises where they cannot run."""
     if tf_internals.tracing_for_xla():
         raise RuntimeError(
-            "XLA cannot compile strings. Call the TextDecoder outside the function that has "
-            "jit_compile=True, on its logits."
+            "XLA cannot compile strings. Call the TextDecoder or Vocabulary outside the function "
+            "that has jit_compile=True."
         )
     if not use_kernels(tf.float32):
         raise RuntimeError(
-            "TextDecoder needs the kernels, and has no portable path. Call it outside "
-            "tf_seqops.portable(), and without TF_SEQOPS_PORTABLE."
+            "TextDecoder needs the kernels, as `encode` does, and has no portable path. Call it "
+            "outside tf_seqops.portable(), and without TF_SEQOPS_PORTABLE."
         )
     scope: contextlib.AbstractContextManager[Any] = tf.device("CPU:0")
     return scope

@@ -42,6 +42,14 @@ def to_table(name: str, values: np.ndarray) -> Any:
         return thread.submit(create).result()
 
 
+def to_constant(values: np.ndarray) -> Any:
+    """Likewise for a small table, which an export stores even if nothing tracks its owner."""
+    if not tf.compat.v1.executing_eagerly_outside_functions():
+        return values
+    with tf.init_scope(), tf.device("CPU:0"):
+        return tf.constant(values)
+
+
 def values_of(table: Any) -> np.ndarray:
     """Returns the values of what `to_table` gave, without copying them."""
     if isinstance(table, np.ndarray):

@@ -28,7 +28,9 @@ class Batching(NamedTuple):
         """Takes an `Op`, and TensorFlow's private description of one of its mapped nodes."""
         count = mapped.pfor.loop_len_vector[0]
         places, settings = op.places_in(mapped.op), op.settings_of(mapped.op)
-        in_a_loop = any(mapped.input(places[name]).is_stacked for name in self.shared_inputs)
+        in_a_loop = any(
+            mapped.input(places[name]).is_stacked for name in places if name in self.shared_inputs
+        )
         batched = [name for name in places if in_a_loop or name not in self.shared_inputs]
         mapped.stack_inputs([places[name] for name in batched])
         inputs = {name: mapped.input(i).t for name, i in places.items()}

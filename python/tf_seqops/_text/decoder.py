@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -20,10 +20,14 @@ from tf_seqops._text.settings import Settings
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
 from tf_seqops._text.tuning import find_weights
+from tf_seqops._vocabulary.texts import to_texts
+from tf_seqops._vocabulary.vocabulary import Vocabulary
 
 
 def _setting(name: str) -> Any:
-    return property(operator.attrgetter(f"_search.settings.{name}"), doc=f"The argument `{name}`.")
+    return property(
+        operator.attrgetter(f"_search.settings.{name}"), doc="The argument of that name."
+    )
 
 
 class TextDecoder(HoldsTables):
@@ -40,14 +44,14 @@ class TextDecoder(HoldsTables):
     `tune` and `stream` also work in `tf.function`, `tf.data` and a SavedModel, on the CPU.
 
     Args:
-        vocabulary: A string for each class, or a dict from each string to its class. The blank's is
-            ignored. With word pieces, "▁" begins a word, or "##" continues one.
-        blank_index: The blank's class. A negative one counts from the end.
-        word_separator: The class that ends a word. With `None` and no word pieces, as for Chinese,
-            each class is a word and nothing is put between them.
+        vocabulary: A `Vocabulary`, or the list or dict of classes to make one from.
+        blank_index: For a list or dict, as for a `Vocabulary`.
+        word_separator: Likewise.
         punctuation: Characters that end a word and stay in the text. The language model, the
             lexicon and the hotwords do not see them.
         language_model: An `NGramModel`. Without one, `alpha` and `beta` have no effect.
+        language_model_unit: "word", or "token" for a model over the classes. `None` tells them
+            apart by the model's words.
         alpha: The language model's weight, as in pyctcdecode.
         beta: What each word adds to the score.
         unknown_offset: What is added to the model's log10 score for each word that it lacks. With
@@ -67,12 +71,13 @@ class TextDecoder(HoldsTables):
 
     def __init__(
         self,
-        vocabulary: Sequence[str],
+        vocabulary: Vocabulary | Sequence[str] | Mapping[str, int],
         *,
-        blank_index: int = 0,
-        word_separator: str | None = " ",
+        blank_index: int | str | None = None,
+        word_separator: Any = ...,
         punctuation: str = "",
         language_model: NGramModel | None = None,
+        language_model_unit: str | None = None,
         alpha: float = 0.5,
         beta: float = 1.5,
         unknown_offset: float | None = None,
@@ -89,8 +94,8 @@ class TextDecoder(HoldsTables):
         self.__setstate__(Search(Settings(**given, pattern_is_rusts=False), language_model))
 
     vocabulary = _setting("vocabulary")
-    blank_index = _setting("blank_index")
-    word_separator = _setting("word_separator")
+    word_separator = _setting("vocabulary.word_separator")
+    language_model_unit = _setting("language_model_unit")
     punctuation = _setting("punctuation")
     alpha = _setting("alpha")
     beta = _setting("beta")
@@ -101,6 +106,12 @@ class TextDecoder(HoldsTables):
     hotwords = _setting("hotwords")
     hotword_score = _setting("hotword_score")
     from_logits = _setting("from_logits")
+
+    @property
+    def blank_index(self) -> int:
+        """The blank's class, as it was given or else from 0 up."""
+        given = self._search.settings.blank_index
+        return given if isinstance(given, int) else self._search.pieces.blank
 
     @property
     def beam_width(self) -> int:
@@ -177,8 +188,9 @@ class TextDecoder(HoldsTables):
                 raise ValueError(f"wildcard is {wildcard!r}, but must be one word or None.")
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
-            texts = transcripts.to_texts("texts", texts, frames)
-            return transcripts.align_known(texts, frames, self._search.pieces, wildcard)
+            pieces, splits = self._search.pieces, self._search.splits
+            texts = to_texts("texts", texts, pieces, frames.arguments()[0])
+            return transcripts.align_known(texts, frames, pieces, splits, wildcard)
 
     @public
     def encode(self, texts: Any) -> tf.Tensor:
@@ -191,9 +203,7 @@ class TextDecoder(HoldsTables):
         Args:
             texts: `[B]` strings. A character that the vocabulary cannot spell is an error.
         """
-        with on_the_cpu():
-            texts = transcripts.to_texts("texts", texts)
-            return transcripts.encode(texts, self._search.pieces)
+        return self.vocabulary.encode(texts)
 
     @public
     def to_text(self, tokens: Any) -> tf.Tensor:
@@ -203,9 +213,7 @@ class TextDecoder(HoldsTables):
             tokens: `[B, L]` integers, as `encode` or a CTC decoder gives them. Negative ones and
                 blanks are padding. They may be ragged or sparse, or have more leading axes.
         """
-        with tf.device("CPU:0"):
-            tokens = transcripts.to_tokens(tokens, len(self.vocabulary))
-            return transcripts.join_tokens(self._search.pieces, tokens)
+        return self.vocabulary.to_text(tokens)
 
     def replace(self, **settings: Any) -> "TextDecoder":
         """Returns a decoder with some other arguments, which shares this one's language model.
@@ -232,14 +240,10 @@ class TextDecoder(HoldsTables):
             raise ValueError("Without a language_model, alpha and beta have no effect to tune.")
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
-            references = transcripts.to_texts("references", references, frames)
-
-            def read(alpha: float, beta: float) -> tf.Tensor:
-                return self._search.with_changes(alpha=alpha, beta=beta).best(frames)[0]
-
-            alpha, beta = find_weights(
-                read, references, self._search.pieces, (self.alpha, self.beta)
+            references = to_texts(
+                "references", references, self._search.pieces, frames.arguments()[0]
             )
+            alpha, beta = find_weights(self._search, frames, references)
         return self.replace(alpha=alpha, beta=beta)
 
     def stream(self) -> TextStream:

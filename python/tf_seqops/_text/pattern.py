@@ -10,30 +10,31 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_seqops._text.pattern_syntax import PlainPattern, as_rust_reads_it, to_plain
+from tf_seqops._text.pattern_syntax import as_rust_reads_it, to_plain
 from tf_seqops._text.settings import Settings
 
 _MOST_SECONDS = 10
 _MOST_STATES = 10_000
 
 
-def pattern_table(settings: Settings, alphabet: list[str]) -> np.ndarray:
-    """Column 0 says whether a state accepts, and the others follow the alphabet."""
+def pattern_table(settings: Settings, alphabet: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Takes sorted code points, among them the space. Returns the table, and each one's column."""
     pattern = settings.pattern
     if pattern is None:
-        return np.zeros([0, 2], np.int32)
-    plain = (as_rust_reads_it if settings.pattern_is_rusts else to_plain)(
-        pattern, "".join(alphabet)
-    )
-    symbols, columns = np.unique(list(plain.symbols), return_inverse=True)
-    table = _without_dead_ends(_automaton(pattern, plain._replace(symbols="".join(symbols))))
+        return np.zeros([0, 2], np.int32), np.ones_like(alphabet)
+    read = as_rust_reads_it if settings.pattern_is_rusts else to_plain
+    expression, symbols = read(pattern, alphabet)
+    kinds, columns = np.unique(symbols, return_inverse=True)
+    table = _without_dead_ends(_automaton(pattern, expression, "".join(map(chr, kinds))))
     if not table[0, 0] and np.all(table[0, 1:] < 0):
         settings.refuse(f"The vocabulary can spell no text that matches the pattern {pattern!r}.")
-    return np.ascontiguousarray(table[:, [0, *(columns + 1)]], np.int32)
+    # Column 0 says whether a state accepts, and column 1 is the space's.
+    space = 1 + columns[np.searchsorted(alphabet, ord(" "))]
+    return np.insert(table, 1, table[:, space], 1).astype(np.int32, order="C"), columns + 2
 
 
 @functools.lru_cache(maxsize=8)
-def _automaton(pattern: str, plain: PlainPattern) -> np.ndarray:
+def _automaton(pattern: str, expression: str, symbols: str) -> np.ndarray:
     """A short pattern can have billions of states, and the library cannot be interrupted.
 
     So it runs in a process of its own, which can.
@@ -46,7 +47,7 @@ def _automaton(pattern: str, plain: PlainPattern) -> np.ndarray:
     try:
         process = subprocess.run(
             [sys.executable, Path(__file__).with_name("pattern_process.py")],
-            input=json.dumps([*plain, _MOST_STATES]),
+            input=json.dumps([expression, symbols, _MOST_STATES]),
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             capture_output=True,
             text=True,

@@ -1,7 +1,7 @@
 """Has outlines-core, which wraps Rust's regex-automata, build a pattern's automaton.
 
-`pattern.py` runs this file by its path, so it must not import the package. It reads the fields
-of a `PlainPattern` and a limit as JSON, and prints the table's rows, or `null` if they are too
+`pattern.py` runs this file by its path, so it must not import the package. It reads an
+expression, its symbols and a limit as JSON, and prints the table's rows, or `null` if they are too
 many.
 """
 

@@ -10,6 +10,10 @@ import re
 import sys
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from tf_seqops._vocabulary.pieces import to_codes
+
 # Python has no public name for the two halves of `re.compile`.
 _MODULES = (
     ("re._parser", "re._compiler") if sys.version_info >= (3, 11) else ("sre_parse", "sre_compile")
@@ -35,36 +39,36 @@ _FIRST_SYMBOL = 0x10000
 class PlainPattern(NamedTuple):
     expression: str
     """Over the symbols, each of which stands for letters that the pattern cannot tell apart."""
-    symbols: str
-    """The symbol of each letter of the alphabet."""
+    symbols: np.ndarray
+    """The code point of the symbol of each letter of the alphabet."""
 
 
-def to_plain(pattern: str, alphabet: str) -> PlainPattern:
+def to_plain(pattern: str, alphabet: np.ndarray) -> PlainPattern:
     """Raises `ValueError` for what an automaton cannot do.
 
     Args:
         pattern: In the syntax of Python's `re`.
-        alphabet: All letters that a text can have.
+        alphabet: The code points of all letters that a text can have.
     """
     try:
         tree = _parser.parse(pattern)
-        writer = _Writer(pattern, alphabet)
+        writer = _Writer(pattern, alphabet, alphabet.tobytes().decode("utf-32-le"), {})
         parts = writer.write(tree, tree.state.flags)
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"pattern {pattern!r} is no regular expression: {error}.") from None
-    sets = list({part for part in parts if isinstance(part, frozenset)})
-    kinds: dict[tuple[bool, ...], str] = {}
-    symbols = {
-        letter: kinds.setdefault(tuple(letter in s for s in sets), chr(_FIRST_SYMBOL + len(kinds)))
-        for letter in alphabet
-    }
+    kinds = np.zeros(len(alphabet), np.int64)
+    for holds in writer.sets.values():
+        kinds = 2 * kinds + holds
+        kinds = (np.cumsum(np.bincount(kinds) > 0) - 1)[kinds]
     # A set may not be empty, so each also has a symbol of no letter.
-    written = {s: f"[\ufffe{''.join(sorted({symbols[letter] for letter in s}))}]" for s in sets}
-    expression = "".join(part if isinstance(part, str) else written[part] for part in parts)
-    return PlainPattern(expression, "".join(symbols.values()))
+    written = {}
+    for key, holds in writer.sets.items():
+        symbols = _FIRST_SYMBOL + np.flatnonzero(np.bincount(kinds[holds]))
+        written[key] = f"[\ufffe{''.join(map(chr, symbols))}]"
+    return PlainPattern("".join(written.get(part, part) for part in parts), _FIRST_SYMBOL + kinds)
 
 
-def as_rust_reads_it(pattern: str, alphabet: str) -> PlainPattern:
+def as_rust_reads_it(pattern: str, alphabet: np.ndarray) -> PlainPattern:
     """Version 0.2.0 gave a pattern to Rust's engine, so those that it stored keep that meaning."""
     line = re.sub(r"\\.", lambda m: {r"\A": "^", r"\Z": "$"}.get(m[0], m[0]), pattern)
     ends_any_comment = "\n" * bool(re.compile(pattern).flags & re.VERBOSE)
@@ -73,20 +77,27 @@ def as_rust_reads_it(pattern: str, alphabet: str) -> PlainPattern:
 
 class _Writer(NamedTuple):
     pattern: str
-    alphabet: str
+    alphabet: np.ndarray
+    letters: str
+    sets: dict[str, np.ndarray]
+    """For each set so far, which letters it holds."""
 
-    def write(self, nodes: Any, flags: int) -> list[str | frozenset[str]]:
-        """Returns the syntax of a sequence, with the letters of each set in that set's place."""
+    def write(self, nodes: Any, flags: int) -> list[str]:
+        """Returns the syntax of a sequence, with the key of each set in that set's place."""
         return [part for node in nodes for part in self._write_node(node, flags)]
 
-    def _write_node(self, node: Any, flags: int) -> list[str | frozenset[str]]:
+    def _write_node(self, node: Any, flags: int) -> list[str]:
         kind, value = node[0].name, node[1]
         kind = value.name if kind == "AT" else kind
         if kind in _ANCHORS:
             return [_ANCHORS[kind]]
         if kind in ("ANY", "IN", "LITERAL", "NOT_LITERAL"):
-            alone = _parser.SubPattern(_parser.State(), [node])
-            return [frozenset(filter(_compiler.compile(alone, flags).fullmatch, self.alphabet))]
+            key = repr((node, flags))
+            if key not in self.sets:
+                alone = _compiler.compile(_parser.SubPattern(_parser.State(), [node]), flags)
+                others = to_codes(alone.sub("", self.letters))
+                self.sets[key] = np.isin(self.alphabet, others, invert=True)
+            return [key]
         if kind == "SUBPATTERN":
             _, added, removed, inner = value
             flags &= ~(re.ASCII | re.UNICODE) if added & (re.ASCII | re.UNICODE) else ~0

@@ -11,11 +11,11 @@ from tf_seqops._ctc.frames import Frames
 from tf_seqops._ngram.model import NGramModel, table_of
 from tf_seqops._runtime import Op, interruptibly, library
 from tf_seqops._runtime.tables import HoldsTables, to_table
-from tf_seqops._text.pattern import pattern_table
-from tf_seqops._text.settings import Settings
-from tf_seqops._text.tables import word_tables
-from tf_seqops._text.transcripts import Transcripts, align, join_tokens
-from tf_seqops._vocabulary.pieces import Pieces
+from tf_seqops._text.settings import Settings, stored_settings
+from tf_seqops._text.tables import make_tables
+from tf_seqops._text.transcripts import Transcripts, align
+from tf_seqops._vocabulary.pieces import SPACES_BETWEEN_PIECES
+from tf_seqops._vocabulary.vocabulary import check_classes, pieces_of
 
 # How far behind the best a path may fall while a long row's own text is aligned.
 _ALIGNMENT_MARGIN = 200.0
@@ -35,17 +35,11 @@ class Search(HoldsTables):
             )
         super().__init__(name="text_search")
         self.language_model = language_model
-        self.pieces = pieces = Pieces(
-            settings.vocabulary,
-            settings.blank_index,
-            settings.word_separator,
-            settings.punctuation,
-            settings.ignore_case,
-        )
-        arrays = word_tables(settings, pieces, language_model and table_of(language_model))
-        arrays["pattern"] = pattern_table(settings, pieces.alphabet)
+        self.pieces = pieces_of(settings.vocabulary)
+        arrays = make_tables(settings, self.pieces, language_model and table_of(language_model))
+        self.splits = int(arrays["splits"])
         self.tables = {name: to_table(name, x) for name, x in arrays.items() if x.ndim}
-        self._attributes = tuple((name, float(x)) for name, x in arrays.items() if not x.ndim)
+        self._attributes = tuple((name, x.item()) for name, x in arrays.items() if not x.ndim)
         self.settings = settings
 
     def with_changes(self, **changes: Any) -> "Search":
@@ -61,19 +55,11 @@ class Search(HoldsTables):
         """Returns the width and the threshold in use."""
         return self.settings.beam(self.language_model is not None)
 
-    def check_classes(self, shape: tuple[int | None, ...]) -> None:
-        classes = len(self.settings.vocabulary)
-        if shape[2] not in (None, classes):
-            raise ValueError(
-                f"logits {shape} must have shape [batch, time, {classes}], since the "
-                f"vocabulary has {classes} strings. It needs one for the blank too."
-            )
-
     def conform(self, frames: Frames, from_logits: bool | None = None) -> Frames:
         """Checks the static shapes, narrows float64, and applies `from_logits` or else our own."""
         logits = frames.logits
         if logits.shape.rank == 3:
-            self.check_classes(tuple(logits.shape))
+            check_classes(self.settings.vocabulary, tuple(logits.shape))
         narrow = tf.cast(logits, tf.float32) if logits.dtype == tf.float64 else logits
         from_logits = self.settings.from_logits if from_logits is None else from_logits
         return as_logits(frames._replace(logits=narrow), from_logits)
@@ -83,11 +69,11 @@ class Search(HoldsTables):
         model, (width, threshold) = self.language_model, self.beam()
         return {
             **self.tables,
-            **self.pieces.tables,
             **dict(self._attributes),
             "language_model": np.zeros(0, np.int32) if model is None else table_of(model).variable,
             "weights": self.settings.weights(threshold),
-            "blank_index": self.settings.blank_index,
+            "blank_index": self.pieces.blank,
+            "in_bytes": self.pieces.in_bytes,
             "beam_width": width,
             "top_paths": top_paths,
             "has_lexicon": self.settings.lexicon is not None,
@@ -100,11 +86,8 @@ class Search(HoldsTables):
         return frames * max(self.beam()[0] * min(classes, 128), places * classes)
 
     def n_best(self, frames: Frames, top_paths: int) -> tuple[tf.Tensor, tf.Tensor]:
-        tokens, scores = interruptibly(
-            lambda: _SEARCH(**frames._asdict() | self.arguments(top_paths)),
-            lambda: self.steps(frames.frame_count()),
-        )
-        return join_tokens(self.pieces, tokens), scores
+        tokens, scores = self._search(frames, top_paths)
+        return self.pieces.mend(self.pieces.join(tokens)), scores
 
     def best(self, frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
         texts, scores = self.n_best(frames, top_paths=1)
@@ -112,14 +95,24 @@ class Search(HoldsTables):
 
     def read(self, frames: Frames) -> Transcripts:
         """Returns each row's best text, with its words."""
-        texts, scores = self.best(frames)
+        tokens, scores = (tf.squeeze(result, 1) for result in self._search(frames, 1))
         frames = frames._replace(refuse_probabilities=False)  # The search has looked.
-        words = align(texts, frames, self.pieces, _ALIGNMENT_MARGIN)
-        return words._replace(scores=scores)
+        texts = cut = self.pieces.join(tokens)
+        attributes = {"margin": _ALIGNMENT_MARGIN, "splits": self.splits, "needs_log_probs": False}
+        if self.pieces.class_is_word:  # The text alone does not show which classes were picked.
+            cut, attributes["free_spaces"] = self.pieces.join(tokens, " "), SPACES_BETWEEN_PIECES
+        words = align(cut, frames, self.pieces, **attributes)
+        return words._replace(text=self.pieces.mend(texts), scores=scores)
+
+    def _search(self, frames: Frames, top_paths: int) -> Any:
+        return interruptibly(
+            lambda: _SEARCH(**frames._asdict() | self.arguments(top_paths)),
+            lambda: self.steps(frames.frame_count()),
+        )
 
     def __copy__(self) -> "Search":
         twin: Search = object.__new__(Search)
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -128,4 +121,4 @@ class Search(HoldsTables):
 
 def stored_search(settings: dict[str, Any], language_model: NGramModel | None) -> Search:
     """Returns the search whose settings this or an earlier version stored."""
-    return Search(Settings(**settings, was_stored=True), language_model)
+    return Search(stored_settings(settings), language_model)

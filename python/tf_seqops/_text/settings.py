@@ -2,20 +2,17 @@
 
 import copy
 import dataclasses
-import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT, LONGEST_ENTRY
-
-# The characters of a whole list, counting one more for each entry.
-_MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": 2**22, "lexicon": 2**25}
+from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT
+from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, stored_vocabulary
 
 _WEIGHTS = "alpha", "beta", "unknown_offset", "hotword_score"
 # What the op gets for `None`. The rule itself is then in its tables and attributes.
@@ -28,9 +25,9 @@ _OF_THE_SEARCH = {*_WEIGHTS, "beam_width", "beam_threshold", "from_logits"}
 class Settings:
     """All arguments but the language model."""
 
-    vocabulary: tuple[str, ...]
-    blank_index: int
-    word_separator: str | None
+    vocabulary: Vocabulary
+    blank_index: Any
+    """As it was given, and likewise `word_separator`. They go on to any other list of classes."""
     punctuation: str
     alpha: float
     beta: float
@@ -42,25 +39,26 @@ class Settings:
     hotword_score: float | None
     beam_width: int | None
     beam_threshold: float | None
-    # Version 0.2.0 stored neither of these, and behaved as their defaults do.
+    word_separator: Any = ...
+    # Version 0.2.0 stored none of these, and behaved as their defaults do.
+    language_model_unit: str | None = "word"
     from_logits: bool | None = True
     pattern_is_rusts: bool = True
     was_stored: bool = dataclasses.field(default=False, compare=False)
 
     def __post_init__(self) -> None:
-        self.blank_index = convert.to_index("blank_index", self.blank_index)
-        self.vocabulary = self._limited(
-            "vocabulary", _to_vocabulary(self.vocabulary, self.blank_index)
-        )
-        for name in "word_separator", "pattern":
-            if getattr(self, name) is not None:
-                setattr(self, name, convert.to_str(name, getattr(self, name)))
+        self._read_vocabulary()
+        if self.language_model_unit not in (None, "word", "token"):
+            raise ValueError(
+                f"language_model_unit is {self.language_model_unit!r}, but must be 'word', "
+                "'token' or None."
+            )
+        self.pattern = None if self.pattern is None else convert.to_str("pattern", self.pattern)
         self.punctuation = convert.to_str("punctuation", self.punctuation)
         self.ignore_case = bool(self.ignore_case)
         if self.lexicon is not None:
-            self.lexicon = self._limited("lexicon", _to_strings("lexicon", self.lexicon))
-        hotwords = () if self.hotwords is None else _to_strings("hotwords", self.hotwords)
-        self.hotwords = self._limited("hotwords", hotwords)
+            self.lexicon = self._to_strings("lexicon", self.lexicon)
+        self.hotwords = self._to_strings("hotwords", () if self.hotwords is None else self.hotwords)
         self._check_the_search()
 
     def refuse(self, problem: str) -> None:
@@ -69,7 +67,9 @@ class Settings:
             raise ValueError(problem)
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "was_stored"}
+        """Returns what `stored_settings` takes."""
+        kept = {name: x for name, x in vars(self).items() if name != "was_stored" and x is not ...}
+        return kept | {"vocabulary": self.vocabulary.__getstate__()}
 
     def beam(self, has_language_model: bool) -> tuple[int, float]:
         """Returns the beam's width and threshold.
@@ -104,7 +104,14 @@ class Settings:
         """Changes any arguments, and checks all again."""
         if "pattern" in changes:
             changes["pattern_is_rusts"] = False
-        return Settings(**self.as_dict() | changes)
+        of_vocabulary = {x: changes[x] for x in ("blank_index", "word_separator") if x in changes}
+        if isinstance(changes.get("vocabulary"), Vocabulary):
+            changes = {"blank_index": None, "word_separator": ...} | changes
+        elif of_vocabulary and "vocabulary" not in changes:
+            state = self.vocabulary.__getstate__()
+            del state["is_old"]
+            changes["vocabulary"] = Vocabulary(**state | of_vocabulary)
+        return dataclasses.replace(self, was_stored=False, **changes)
 
     def with_search(self, **changes: Any) -> "Settings":
         """Changes how the tables are searched, without checking a long lexicon again."""
@@ -120,52 +127,51 @@ class Settings:
         for name in *_WEIGHTS, "beam_threshold":
             setattr(self, name, _to_weight(name, getattr(self, name)))
 
-    def _limited(self, name: str, entries: Iterable[str]) -> tuple[str, ...]:
-        """Reads no further than the limit, so that even an endless list is refused quickly."""
-        kept, room = [], _MOST_CHARACTERS[name]
-        for entry in entries:
-            room -= len(entry) + 1
-            if room < 0:
-                self.refuse(f"{name} may have at most {_MOST_CHARACTERS[name]} characters in all.")
-            # A line of a lexicon may have any number of words.
-            if len(entry) > LONGEST_ENTRY and name != "lexicon":
-                self.refuse(
-                    f"{name} has an entry of {len(entry)} characters, but the limit is "
-                    f"{LONGEST_ENTRY}."
-                )
-            kept.append(entry)
-        return tuple(kept)
+    def _read_vocabulary(self) -> None:
+        if not isinstance(self.blank_index, str | None):
+            self.blank_index = convert.to_index("blank_index", self.blank_index)
+        if self.word_separator is not None and self.word_separator is not ...:
+            self.word_separator = convert.to_str("word_separator", self.word_separator)
+        if not isinstance(self.vocabulary, Vocabulary):
+            self.vocabulary = Vocabulary(
+                self.vocabulary, blank_index=self.blank_index, word_separator=self.word_separator
+            )
+        ends: dict[Any, int] = {"prepend": 0, "append": -1}
+        check_blank(self.vocabulary, ends.get(self.blank_index, self.blank_index))
+        if self.word_separator not in (..., self.vocabulary.word_separator):
+            raise ValueError(
+                "word_separator differs from the vocabulary's. Give it only to the Vocabulary."
+            )
 
-
-def _to_vocabulary(value: Any, blank_index: int) -> Iterable[str]:
-    if isinstance(value, Mapping):  # As a tokenizer gives it.
-        if set(value.values()) != set(range(len(value))):
-            raise ValueError("A dict as vocabulary must map its strings to 0, 1, 2 and so on.")
-        value = sorted(value, key=value.__getitem__)
-    if isinstance(value, Set | bytes) or not isinstance(value, Iterable):
-        raise TypeError(
-            f"vocabulary must list a string for each class, but is {type(value).__name__}."
+    def _to_strings(self, name: str, value: Any) -> tuple[str, ...]:
+        if isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable):
+            raise TypeError(
+                f"{name} must be an iterable of strings, such as a list or an open file, but is "
+                f"one {type(value).__name__}."
+            )
+        if isinstance(value, Mapping):
+            raise TypeError(f"{name} must list strings, but is a dict, whose values would be lost.")
+        entries, what = (
+            tf.get_static_value(value) if tf.is_tensor(value) else value,
+            f"Each entry of {name}",
         )
-    entries = tf.get_static_value(value) if tf.is_tensor(value) else value
-    names = list(itertools.islice(entries, _MOST_CHARACTERS["vocabulary"] + 1))
-    if not -len(names) <= blank_index < len(names):
-        raise ValueError(f"blank_index is {blank_index}, but vocabulary has {len(names)} classes.")
-    names[blank_index] = names[blank_index] if isinstance(names[blank_index], str | bytes) else ""
-    return (convert.to_str("Each entry of vocabulary", name) for name in names)
+        # The first line of a file may have kept its byte-order mark.
+        strings = (convert.to_str(what, entry).removeprefix("\ufeff") for entry in entries)
+        return tuple(strings if self.was_stored else convert.limited(name, strings))
 
 
-def _to_strings(name: str, value: Any) -> Iterable[str]:
-    if isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable):
-        raise TypeError(
-            f"{name} must be an iterable of strings, such as a list or an open file, but is one "
-            f"{type(value).__name__}."
-        )
-    if isinstance(value, Mapping):
-        raise TypeError(f"{name} must list strings, but is a dict, whose values would be lost.")
-    entries = tf.get_static_value(value) if tf.is_tensor(value) else value
-    what = f"Each entry of {name}"
-    # The first line of a file may have kept its byte-order mark.
-    return (convert.to_str(what, entry).removeprefix("\ufeff") for entry in entries)
+def stored_settings(stored: dict[str, Any]) -> Settings:
+    """Returns the settings that this or an earlier version stored."""
+    state = stored["vocabulary"]
+    if not isinstance(state, dict):  # Version 0.2.0 stored a list, and one entry decided its kind.
+        blank, separator = stored["blank_index"] % len(state), stored["word_separator"]
+        shown = [*state[:blank], *state[blank + 1 :]]
+        kind = "wordpiece" if any(x.startswith("##") and x[2:] for x in shown) else "characters"
+        kind = "sentencepiece" if any(x.startswith("▁") and x != separator for x in shown) else kind
+        facts = {"blank_index": blank, "kind": kind, "word_separator": separator, "hidden": ()}
+        state = {"classes": state, **facts, "is_old": True}
+    others = {name: x for name, x in stored.items() if name != "vocabulary"}
+    return Settings(stored_vocabulary(state), **others, was_stored=True)
 
 
 def _to_weight(name: str, value: Any) -> float | None:

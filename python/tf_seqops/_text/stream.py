@@ -1,5 +1,6 @@
 """Reads text from frames as they arrive."""
 
+import codecs
 import ctypes
 import threading
 import weakref
@@ -93,7 +94,7 @@ class TextStream:
         return chunk
 
     def _to_frames(self, logits: Any) -> Frames:
-        return to_frames(logits[None], None, False, self._search.settings.blank_index)
+        return to_frames(logits[None], None, False, self._search.pieces.blank)
 
 
 class _Beam:
@@ -120,4 +121,7 @@ class _Beam:
         )
         kept, address, added = change.tolist()
         self._text = self._text[:kept] + ctypes.string_at(address, 4 * added).decode("utf-32-le")
-        return self._text.rstrip(" ")
+        if not self._search.pieces.in_bytes:
+            return self._text.rstrip(" ")
+        # This leaves out a last character that is not yet whole.
+        return codecs.utf_8_decode(self._text.encode("latin-1"), "replace")[0].rstrip(" ")

@@ -1,29 +1,41 @@
-"""Has the library make a decoder's tables of words. tf_ops/ops/text/tables says how."""
+"""Makes a decoder's tables. The library does that for the words: see tf_ops/ops/text/tables."""
 
 import ctypes
+import re
 from typing import Any
 
 import numpy as np
 
-from tf_seqops._ngram.table import Table
+from tf_seqops._ngram.table import MARKERS, Table
 from tf_seqops._runtime import c_api, library
-from tf_seqops._runtime.tables import values_of
+from tf_seqops._text.letters import Folding, letter_tables
+from tf_seqops._text.model_unit import token_arguments
 from tf_seqops._text.settings import Settings
-from tf_seqops._vocabulary.pieces import Pieces
+from tf_seqops._vocabulary.kinds import IDEOGRAPHS
+from tf_seqops._vocabulary.pieces import NO_SPLITS, Pieces, to_codes
 
 
-def word_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict[str, np.ndarray]:
-    """Returns the inputs and attributes of the search that follow from the lists of words."""
+def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict[str, np.ndarray]:
+    """Returns the inputs and attributes of the search that follow from the arguments."""
+    folding = Folding(settings, pieces)
+    of_tokens = model and token_arguments(settings, pieces, folding, model)
+    model = None if of_tokens else model
+    words = model.words if model else []
     texts = {
-        "model_words": pieces.fold(" ".join(model.words())) if model else "",
-        "lexicon": pieces.to_words(" ".join(settings.lexicon or ())),
-        "hotwords": "\n".join(map(pieces.to_words, settings.hotwords)),
+        "model_words": folding.fold("\n".join(x.strip(settings.punctuation) or " " for x in words)),
+        "lexicon": folding.to_words(" ".join(settings.lexicon or ())),
+        "hotwords": "\n".join(map(folding.to_words, settings.hotwords)),
     }
+    # Chinese that was cut into words with spaces stays so, where the vocabulary can write them.
+    runs = len(re.findall(f"(?m)^[{IDEOGRAPHS}]{{2}}", texts["model_words"]))
+    splits = NO_SPLITS if 10 * runs > len(words) and " " in pieces.alphabet else pieces.splits
+    tables = letter_tables(settings, pieces, folding) | {"splits": np.array(splits)}
     arguments: dict[str, Any] = {
-        **{name: np.frombuffer(text.encode("utf-32-le"), np.int32) for name, text in texts.items()},
-        **{name: values_of(table) for name, table in pieces.tables.items()},
+        **{name: to_codes(text) for name, text in texts.items()},
+        **{name: table for name, table in tables.items() if name != "pattern"},
         "language_model": model.cells if model else np.zeros(0, np.int32),
         "class_is_word": pieces.class_is_word,
+        "in_bytes": pieces.in_bytes,
         "has_lexicon": settings.lexicon is not None,
         "scores_hotwords": settings.hotword_score is None,
         "scores_unknown": settings.unknown_offset is None,
@@ -31,4 +43,34 @@ def word_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict
         "was_stored": settings.was_stored,
     }
     call = c_api.Call("WordTables", arguments)
-    return library.require("TextDecoder").collect("word_tables", ctypes.byref(call))
+    tables |= library.require("TextDecoder").collect("word_tables", ctypes.byref(call))
+    if not settings.ignore_case:
+        letters = set(folding.fold("".join(pieces.alphabet)))
+        _check_case(settings, letters, "lexicon", set(texts["lexicon"].split()), most_lost=0)
+        model_words = set(texts["model_words"].split()) - MARKERS
+        _check_case(settings, letters, "language model", model_words, len(model_words) // 20)
+        _check_capitals(settings, letters, "".join(model_words))
+    return tables | (of_tokens or {})
+
+
+def _check_case(
+    settings: Settings, letters: set[str], source: str, words: set[str], most_lost: int
+) -> None:
+    """Refuses to lose words only because the vocabulary has their letters in the other case."""
+    wrong = {x for x in set("".join(words)) - letters if x.swapcase() in letters}
+    candidates = (word for word in words if not wrong.isdisjoint(word)) if wrong else ()
+    lost = sorted(word for word in candidates if not {word.lower(), word.upper()} - {word} & words)
+    if len(lost) > most_lost:
+        settings.refuse(
+            f"The vocabulary cannot spell {len(lost)} of the {source}'s {len(words)} words in "
+            f"their case, such as {' or '.join(map(repr, lost[:3]))}. Set ignore_case=True."
+        )
+
+
+def _check_capitals(settings: Settings, letters: set[str], model_text: str) -> None:
+    capitals = set(filter(str.isupper, set(model_text))) if model_text.isupper() else set()
+    if 2 * sum(x.lower() in letters for x in capitals) > len(capitals):
+        settings.refuse(
+            "The language model is all in capitals, but the vocabulary also has small letters, so "
+            "the model would turn them into capitals. Set ignore_case=True."
+        )

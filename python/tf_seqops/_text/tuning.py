@@ -1,13 +1,17 @@
 """Searches for the language model's weights that make the fewest word errors."""
 
 import itertools
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
 
 import tensorflow as tf
 
+from tf_seqops._ctc.frames import Frames
 from tf_seqops._edit_distance.edit_distance import edit_distance
 from tf_seqops._ngram.files import progress_bar
-from tf_seqops._vocabulary.pieces import Pieces
+from tf_seqops._text.letters import Folding
+from tf_seqops._text.search import Search
+from tf_seqops._vocabulary.kinds import IDEOGRAPHS
 
 _ALPHAS = 0.0, 0.25, 0.5, 1.0
 # These need a far wider beam, so each is tried only if the one before it was best.
@@ -19,18 +23,20 @@ _STEPS = (0.25, 1.0), (0.125, 0.5), (0.0625, 0.25)
 Weights = tuple[float, float]
 
 
-def find_weights(
-    read: Callable[[float, float], tf.Tensor], references: tf.Tensor, pieces: Pieces, start: Weights
-) -> Weights:
-    """Returns the `(alpha, beta)` for which `read` gives the best texts.
+def find_weights(search: Search, frames: Frames, references: tf.Tensor) -> Weights:
+    """Returns the `(alpha, beta)` that give the best texts.
 
-    Among equals it takes the nearest to `start`, so it is never worse than that.
+    Among equals it takes the nearest to the search's own, so it is never worse than those.
     """
-    ids: dict[str, int] = {}
+    pieces, start = search.pieces, (search.settings.alpha, search.settings.beta)
+    folding, ids = Folding(search.settings, pieces), dict[str, int]()
+    word = r"\S" if pieces.class_is_word else rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+"
+
+    def read(alpha: float, beta: float) -> tf.Tensor:
+        return search.with_changes(alpha=alpha, beta=beta).best(frames)[0]
 
     def to_ids(texts: tf.Tensor) -> tf.RaggedTensor:
-        lines = [pieces.to_words(text.decode()) for text in texts.numpy()]
-        rows = [[*row.replace(" ", "")] if pieces.class_is_word else row.split() for row in lines]
+        rows = [re.findall(word, folding.to_words(text.decode())) for text in texts.numpy()]
         values = [ids.setdefault(word, len(ids)) for row in rows for word in row]
         lengths = tf.constant([len(row) for row in rows], tf.int64)
         return tf.RaggedTensor.from_row_lengths(
@@ -38,7 +44,8 @@ def find_weights(
         )
 
     truth = to_ids(references)
-    if 2 * sum(map(set(pieces.fold("".join(pieces.alphabet))).issuperset, ids)) <= len(ids):
+    letters = set(folding.fold("".join(pieces.alphabet)))
+    if 2 * sum(pieces.in_bytes or letters.issuperset(word) for word in ids) <= len(ids):
         raise ValueError(
             "references has no words, or the vocabulary cannot spell most of them. If they differ "
             "only in case, set ignore_case=True."

@@ -1,75 +1,116 @@
-"""Turns a vocabulary into the pieces that tf_ops/ops/text/common/vocabulary.h describes."""
+"""A vocabulary in the form that tf_ops/ops/text/common/vocabulary.h describes."""
 
+import functools
 import re
-from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
-from tf_seqops._runtime.tables import HoldsTables, to_table
+from tf_seqops._ctc.spelling import Spelling
+from tf_seqops._runtime.tables import to_constant
+from tf_seqops._vocabulary.kinds import BYTE_PIECE, speller
 
-SPACES = " \t\n\v\f\r"
 WILDCARD = "\uffff"
 """Stands for the wildcard in the texts that the ops take. It is no character."""
 
-_STARTS_WORD, _CONTINUES_WORD = "▁", "##"
+# The values of the ops' attributes `splits` and `free_spaces`.
+NO_SPLITS, _SPLITS_IDEOGRAPHS, _SPLITS_UNSPACED_SCRIPTS = range(3)
+_NO_FREE_SPACES, _TIGHT_SPACES, _ALL_SPACES, SPACES_BETWEEN_PIECES = range(4)
+
+_WHITE_SPACE = re.compile(rb"\s+")
 
 
-class Pieces(HoldsTables):
+class Description(NamedTuple):
+    """All that defines a vocabulary. Stored models hold it."""
+
+    classes: tuple[str, ...]
+    blank_index: int
+    kind: str
+    word_separator: str | None
+    hidden: tuple[int, ...]
+    tight_punctuation: bool = False
+    is_old: bool = False
+    """Whether version 0.2.0 stored it, so that it has to spell as it did then."""
+
+
+class Pieces:
     """What each class spells, and what follows from that about words."""
 
-    def __init__(
-        self,
-        names: Sequence[str],
-        blank_index: int,
-        separator: str | None,
-        punctuation: str,
-        ignore_case: bool,
-    ) -> None:
-        super().__init__(name="pieces")
-        blank = blank_index % len(names)
-        others = [*names[:blank], *names[blank + 1 :]]
-        starts = any(name.startswith(_STARTS_WORD) and name != separator for name in others)
-        continues = not starts and any(map(_continues_word, others))
-        self.marks_words = starts or continues
-        self.class_is_word = separator is None and not self.marks_words
-        if separator not in (None, " ", *others):
-            raise ValueError(f"word_separator is {separator!r}, which is not in the vocabulary.")
-        if any(WILDCARD in name for name in others):
-            raise ValueError("The vocabulary holds U+FFFF, which is no character.")
+    def __init__(self, description: Description) -> None:
+        self.names, self.blank, self.kind, separator, hidden, is_tight, is_old = description
+        spell, silent = (
+            speller(self.kind, self.names, ".,!?" * is_tight, is_old),
+            {self.blank, *hidden},
+        )
+        self.spellings = [
+            b""
+            if i in silent or not name
+            else b" "
+            if name == separator
+            else _WHITE_SPACE.sub(b" ", spell(name))
+            for i, name in enumerate(self.names)
+        ]
+        # An ASCII byte between the pieces keeps the parts of a character apart.
+        joined = b" ".join(self.spellings)
+        self.in_bytes = joined.decode(errors="replace").encode() != joined
+        self._texts = [x.decode("latin-1" if self.in_bytes else "utf-8") for x in self.spellings]
+        self.codes = to_codes("".join(self._texts))
+        self.limits = np.cumsum([len(text) for text in self._texts], dtype=np.int32)
+        self.alphabet = {chr(x) for x in np.unique(self.codes) if x < 128 or not self.in_bytes}
+        """The characters that it spells, or for bytes those of ASCII."""
 
-        def to_piece(name: str) -> str:
-            if name == separator:
-                return " "
-            if starts:
-                name = name.replace(_STARTS_WORD, " ")
-            elif continues and name:
-                name = name[2:] if _continues_word(name) else f" {name}"
-            return re.sub(f"[{SPACES}]+", " ", name)
+        self.class_is_word = separator is None and self.kind == "characters"
+        self.marks_words = self.kind in ("sentencepiece", "wordpiece", "words")
+        self.splits = _SPLITS_UNSPACED_SCRIPTS if separator is None else _SPLITS_IDEOGRAPHS
+        self.splits = NO_SPLITS if self.class_is_word or is_old else self.splits
+        adds_spaces = self.kind in ("wordpiece", "suffix", "words") and not is_old
+        self.free_spaces = _ALL_SPACES if self.class_is_word else _TIGHT_SPACES * adds_spaces
 
-        pieces = [to_piece(name) if i != blank else "" for i, name in enumerate(names)]
-        # A function that is traced gets this small array as a constant. The first is for -1.
-        self.strings = np.array([piece.encode() for piece in ("", *pieces)], object)
-        self.alphabet = [" ", *sorted(set("".join(pieces)) - {" "})]
-        self.fold: Callable[[str], str] = str.casefold if ignore_case else str
-        self._word_ends = re.compile(f"[{SPACES}{re.escape(punctuation)}]+")
-        rows = {
-            x: [ord(x), x in punctuation, column, *map(ord, self.fold(x).ljust(3, "\0"))]
-            for column, x in enumerate(self.alphabet, 1)
+    @functools.cached_property
+    def arguments(self) -> dict[str, Any]:
+        """What the ops that are given texts need of the vocabulary."""
+        # Of equal pieces the first is taken, and a byte is only what a tokenizer falls back on.
+        keys = [
+            (x, bool(BYTE_PIECE.fullmatch(y))) for x, y in zip(self._texts, self.names, strict=True)
+        ]
+        order = sorted((i for i in range(len(keys)) if i != self.blank), key=keys.__getitem__)
+        return {
+            "letters": to_constant(np.pad(self.codes[:, None], [(0, 0), (0, 5)])),
+            "piece_limits": to_constant(self.limits),
+            "piece_order": to_constant(np.array(order, np.int32)),
+            "in_bytes": self.in_bytes,
+            "splits": self.splits,
+            "free_spaces": self.free_spaces,
         }
-        tokens = [i for i in range(len(pieces)) if i != blank]
-        arrays = {
-            "letters": np.array([rows[x] for x in "".join(pieces)], np.int32).reshape(-1, 6),
-            "piece_limits": np.cumsum([len(piece) for piece in pieces], dtype=np.int32),
-        }
-        self.tables = {name: to_table(name, array) for name, array in arrays.items()}
-        self.order = to_table(
-            "piece_order", np.array(sorted(tokens, key=pieces.__getitem__), np.int32)
+
+    @functools.cached_property
+    def spelling(self) -> Spelling:
+        """What the error rates need of it."""
+        sizes = [len(spelling) for spelling in self.spellings]
+        data = np.frombuffer(b"".join(self.spellings), np.uint8).astype(np.int32)
+        return Spelling(
+            to_constant(data), to_constant(np.cumsum(sizes, dtype=np.int32)), max(*sizes, 1)
         )
 
-    def to_words(self, text: str) -> str:
-        """Returns a text's words as they are looked up, with spaces for all that ends one."""
-        return self.fold(self._word_ends.sub(" ", text))
+    @functools.cached_property
+    def _strings(self) -> Any:
+        return to_constant(np.array([b"", *self.spellings], object))
+
+    def join(self, tokens: tf.Tensor, between: str = "") -> tf.Tensor:
+        """Spells the last axis of tokens from -1 up. Bytes may then be no UTF-8."""
+        return tidy(
+            tf.strings.reduce_join(tf.gather(self._strings, tokens + 1), -1, False, between)
+        )
+
+    def mend(self, texts: tf.Tensor) -> tf.Tensor:
+        """Puts U+FFFD in the place of what is no UTF-8."""
+        return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8") if self.in_bytes else texts
 
 
-def _continues_word(name: str) -> bool:
-    return name.startswith(_CONTINUES_WORD) and name != _CONTINUES_WORD
+def tidy(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.strip(tf.strings.regex_replace(texts, "  +", " "))
+
+
+def to_codes(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), np.int32)

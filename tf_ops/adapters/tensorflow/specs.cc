@@ -17,8 +17,9 @@ std::string TypeSpec(const Input& input) {
   for (const DType dtype : input.type.allowed.members()) {
     names += Concat(names.empty() ? "" : ", ", NameOf(dtype));
   }
+  // The default lets a graph load that was stored before the op had this input.
   return input.optional
-             ? Concat(input.type.variable, ": list({", names, "}) >= 0")
+             ? Concat(input.type.variable, ": list({", names, "}) >= 0 = []")
              : Concat(input.type.variable, ": {", names, "}");
 }
 

@@ -37,6 +37,10 @@ SEQOPS_EXPORT char* seqops_word_tables(const SeqOpsCall* given,
     table(search::kHotNodes, "float32", tables.hot_nodes);
     table(search::kPhrases, "int32", tables.phrases);
     table(search::kPhraseProgress, "float32", tables.phrase_progress);
+    if (!tables.runs.empty()) table(search::kRuns, "int32", tables.runs);
+    if (!lists.twins.empty()) table(search::kTwins, "int32", lists.twins);
+    if (auto rich = FindRichTokens(call, tables))
+      table(search::kRichTokens, "int32", *rich);
     const auto attribute = [&](const Attr<float>& attr, float value) {
       lend(attr.name, "float32", 0, &value, 1);
     };

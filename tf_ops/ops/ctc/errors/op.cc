@@ -1,15 +1,28 @@
 #include "tf_ops/ops/ctc/errors/op.h"
 
+#include <algorithm>
+
 #include "tf_ops/core/limits.h"
 
 namespace seqops::ctc::errors {
 namespace {
 
+constexpr Axis kByteAxis = Axis::NeverPadded(kLabelAxis.id + 1, "bytes");
+
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(ExpectLabels(call, shapes));
-  if (shapes.size(kLabelAxis) > kLargestIndex) {
-    return Status::Invalid("labels may have at most ", kLargestIndex,
-                           " entries in a row.");
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kSpellings, {kByteAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kSpellingLimits, {kClassAxis}));
+  const int64_t longest = call[kLongestSpelling];
+  if (call[kSpellings].present != call[kSpellingLimits].present ||
+      longest < 1) {
+    return Status::Invalid(
+        "spellings need spelling_limits, and a longest_spelling of 1 or more.");
+  }
+  if (std::max(shapes.size(kLabelAxis), shapes.size(kTimeAxis)) >
+      kLargestIndex / longest) {
+    return Status::Invalid("labels and logits may have at most ",
+                           kLargestIndex / longest, " entries in a row.");
   }
   shapes.Produce(kDistances, {kBatchAxis});
   shapes.Produce(kReferenceUnits, {kBatchAxis});
@@ -21,12 +34,38 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 const Op& Definition() {
   static const Op* const op =
       new Op{"SeqOps>CtcErrors",
-             {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
+             {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength,
+              kSpellings, kSpellingLimits},
              {kDistances, kReferenceUnits},
              {kTimeMajor, kBlankIndex, kSeparator, kRefuseProbabilities,
-              kPaddingValue},
+              kPaddingValue, kLongestSpelling},
              Infer};
   return *op;
+}
+
+Problem Problem::Read(const Call& call) {
+  const auto list = [&](const Input& input) {
+    const Array& array = call[input];
+    return View(array.As<const int32_t>(), array.present ? array.shape[0] : 0);
+  };
+  return {LabelProblem::Read(call),       call[kSeparator],
+          call[kDistances].As<int32_t>(), call[kReferenceUnits].As<int32_t>(),
+          call[kSpellings].present,       list(kSpellings),
+          list(kSpellingLimits),          call[kLongestSpelling]};
+}
+
+Status Problem::CheckValues() const {
+  int64_t begin = 0;
+  for (const int64_t end : limits) {
+    if (end < begin ||
+        end > std::min(begin + longest_spelling, spellings.size())) {
+      return Status::Invalid(
+          "spelling_limits must rise within spellings, by at most "
+          "longest_spelling.");
+    }
+    begin = end;
+  }
+  return LabelProblem::CheckValues();
 }
 
 }  // namespace seqops::ctc::errors

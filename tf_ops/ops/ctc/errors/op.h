@@ -9,6 +9,7 @@
 
 #include <cstdint>
 
+#include "tf_ops/core/view.h"
 #include "tf_ops/ops/ctc/common/inputs.h"
 #include "tf_ops/ops/edit_distance/op.h"
 
@@ -19,18 +20,29 @@ using edit_distance::kDistances;
 using edit_distance::kReferenceUnits;
 using edit_distance::kSeparator;
 
+// With these, both sides are first spelt as texts, which have single spaces and
+// none at either end. The units are then code points, or runs of them.
+// [bytes] The UTF-8 of all classes, end to end.
+inline constexpr Input kSpellings =
+    Input{"spellings", {"Tspellings", {DType::kInt32}}}.Optional();
+// [C] Where each class's bytes end.
+inline constexpr Input kSpellingLimits =
+    Input{"spelling_limits", {"Tspelling_limits", {DType::kInt32}}}.Optional();
+// The most bytes of a class.
+inline constexpr Attr<int64_t> kLongestSpelling = {"longest_spelling", 1};
+
 const Op& Definition();
 
 struct Problem : LabelProblem {
-  static Problem Read(const Call& call) {
-    return {LabelProblem::Read(call), call[kSeparator],
-            call[kDistances].As<int32_t>(),
-            call[kReferenceUnits].As<int32_t>()};
-  }
+  static Problem Read(const Call& call);
+  Status CheckValues() const;
 
   int64_t separator;
   int32_t* distances;
   int32_t* reference_units;
+  bool spells;
+  View<const int32_t> spellings, limits;
+  int64_t longest_spelling;
 };
 
 }  // namespace seqops::ctc::errors

@@ -20,14 +20,14 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op =
-      new Op{"SeqOps>TextAlign",
-             {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kTexts,
-              kTextLimits, kLetters, kPieceLimits, kPieceOrder},
-             {kLogProbs, kWordCounts, kWords, kConfidences},
-             {ctc::kTimeMajor, ctc::kBlankIndex, kClassIsWord, kMargin,
-              kRefuseProbabilities},
-             Infer};
+  static const Op* const op = new Op{
+      "SeqOps>TextAlign",
+      {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kTexts, kTextLimits,
+       kLetters, kPieceLimits, kPieceOrder},
+      {kLogProbs, kWordCounts, kWords, kConfidences},
+      {ctc::kTimeMajor, ctc::kBlankIndex, kClassIsWord, kMargin,
+       kRefuseProbabilities, kInBytes, kSplits, kFreeSpaces, kNeedsLogProbs},
+      Infer};
   return *op;
 }
 
@@ -37,6 +37,7 @@ Problem Problem::Read(const Call& call) {
           Texts::Read(call),
           call[kClassIsWord],
           call[kMargin],
+          call[kNeedsLogProbs],
           call[kLogProbs].As<float>(),
           call[kWordCounts].As<int64_t>(),
           {call[kWords].As<Word>(), letters},

@@ -26,6 +26,9 @@ inline constexpr Output kConfidences = {"confidences", DType::kFloat32};
 // was read from these very logits.
 inline constexpr Attr<float> kMargin = {"margin", INFINITY};
 
+// Without them, a large frame is read whole only where a token lies.
+inline constexpr Attr<bool> kNeedsLogProbs = {"needs_log_probs", true};
+
 struct Word {
   // Where it lies in the UTF-8 of all texts, end to end.
   int32_t first_byte, bytes;
@@ -42,6 +45,7 @@ struct Problem : ctc::FrameProblem {
   Texts texts;
   bool class_is_word;
   double margin;
+  bool needs_log_probs;
   float* log_probs;
   int64_t* word_counts;
   View<Word> words;

@@ -23,7 +23,8 @@ Texts Texts::Read(const Call& call) {
            call.ExtentOf(kBatchAxis.id, limits.shape[0]),
            {codes.size(), nullptr}},
           Vocabulary::Read(call),
-          RowsOf<int32_t>(call[kPieceOrder])};
+          RowsOf<int32_t>(call[kPieceOrder]),
+          call[kFreeSpaces]};
 }
 
 Status Texts::CheckValues() const {

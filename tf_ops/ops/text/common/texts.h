@@ -7,21 +7,32 @@
 #include <cstdint>
 
 #include "tf_ops/core/ragged.h"
-#include "tf_ops/ops/text/common/utf8.h"
 #include "tf_ops/ops/text/common/vocabulary.h"
 
 namespace seqops::text {
 
 // Stands in a text for any stretch of frames. Unicode keeps this code point
-// free for such uses.
+// free for such uses. Among bytes it is the three of its UTF-8.
 inline constexpr int32_t kWildcard = 0xffff;
 
-// [N] The code points of all texts, end to end. Only U+0020 is a space.
+// [N] The letters of all texts, end to end. Only U+0020 is a space.
 inline constexpr Input kTexts = {"texts", DType::kInt32};
 // [B] Where each text ends.
 inline constexpr Input kTextLimits = {"text_limits", DType::kInt64};
 // [pieces] The classes other than the blank, sorted by their pieces.
 inline constexpr Input kPieceOrder = {"piece_order", DType::kInt32};
+
+// Which of a text's spaces need no spelling.
+enum FreeSpaces : int64_t {
+  kNoFreeSpaces,
+  // Those that a vocabulary of whole words leaves out: beside a wide character,
+  // and before . , ! or ?
+  kTightSpaces,
+  kAllSpaces,
+  // Likewise, and each word is one piece.
+  kSpacesBetweenPieces,
+};
+inline constexpr Attr<int64_t> kFreeSpaces = {"free_spaces", kNoFreeSpaces};
 
 inline constexpr Axis kTextAxis = Axis::NeverPadded(kFirstFreeAxis, "text");
 inline constexpr Axis kPieceAxis =
@@ -41,6 +52,7 @@ struct Texts {
   RaggedRows rows;
   Vocabulary vocabulary;
   View<const int32_t> piece_order;
+  int64_t free_spaces;
 };
 
 }  // namespace seqops::text

@@ -4,6 +4,9 @@
 //
 // A text is what pieces spell end to end, with every run of spaces made one,
 // and none left at either end.
+//
+// If some class spells only a part of a character, all letters are the bytes of
+// UTF-8.
 
 #ifndef TF_OPS_OPS_TEXT_COMMON_VOCABULARY_H_
 #define TF_OPS_OPS_TEXT_COMMON_VOCABULARY_H_
@@ -12,8 +15,10 @@
 
 #include "tf_ops/core/op.h"
 #include "tf_ops/core/shape_inference.h"
+#include "tf_ops/core/utf8.h"
 #include "tf_ops/core/view.h"
 #include "tf_ops/ops/ctc/common/inputs.h"
+#include "tf_ops/ops/text/common/scripts.h"
 
 namespace seqops::text {
 
@@ -30,7 +35,7 @@ struct Letter {
   // Its column in the table of a pattern.
   int32_t column;
   // The code points under which words with it are looked up, padded with 0.
-  // Folding the case turns one character into up to three.
+  // Its accents are apart there, so one character can be up to three.
   int32_t folded[3];
 };
 
@@ -40,6 +45,14 @@ inline constexpr Input kLetters = {"letters", DType::kInt32};
 inline constexpr Input kPieceLimits = {"piece_limits", DType::kInt32};
 // Whether a word also ends with each piece, though no space follows.
 inline constexpr Attr<bool> kClassIsWord = {"class_is_word", false};
+inline constexpr Attr<bool> kInBytes = {"in_bytes", false};
+// One of Splits.
+inline constexpr Attr<int64_t> kSplits = {"splits", kNoSplits};
+// [ranges][Letter] For the characters beyond ASCII that bytes can spell. Each
+// row holds from its code up to the next row's. If its `folded` is 0, those
+// characters are looked up as they are.
+inline constexpr Input kCharacters =
+    Input{"characters", {"Tcharacters", {DType::kInt32}}}.Optional();
 
 inline constexpr Axis kLetterAxis = Axis::NeverPadded(3, "letters");
 // The text ops number their own axes from here.
@@ -52,7 +65,7 @@ Status ExpectRows(ShapeInference& shapes, const Input& input, Axis rows) {
 }
 template <typename Row>
 View<const Row> RowsOf(const Array& table) {
-  return {table.As<const Row>(), table.shape[0]};
+  return {table.As<const Row>(), table.present ? table.shape[0] : 0};
 }
 
 // The error for a table that no TextDecoder made.
@@ -69,8 +82,38 @@ struct Vocabulary {
     return letters.Slice(begin, limits[token] - begin);
   }
 
+  // Calls `visit(letter)` for each character that a token completes, until that
+  // returns false. `reader` holds the bytes that came before.
+  template <typename Visit>
+  bool Spell(int64_t token, Utf8Reader& reader, Visit visit) const {
+    const auto emit = [&](int32_t code) { return visit(LetterOf(code)); };
+    for (const Letter& letter : Piece(token)) {
+      const bool goes_on = !in_bytes ? visit(letter)
+                           : letter.code < 0x80
+                               ? reader.End(emit) && visit(letter)
+                               : reader.Add(letter.code, emit);
+      if (!goes_on) return false;
+    }
+    return true;
+  }
+  Letter LetterOf(int32_t code) const;
+  // Whether a token's first byte cannot begin a character.
+  bool BeginsInACharacter(int64_t token) const {
+    return in_bytes && Piece(token).size() > 0 &&
+           (Piece(token)[0].code & 0xc0) == 0x80;
+  }
+  // Returns the most words that a token can end or begin, beside one that it
+  // ends as it stands.
+  int64_t MostWordsOf(int64_t token) const;
+  // Whether it has one word at most, and adds no letters to a word that it
+  // then ends. Nearly all of a tokenizer's pieces are so.
+  bool IsPlain(int64_t token) const;
+
   View<const Letter> letters;
   View<const int32_t> limits;
+  bool in_bytes;
+  int64_t splits;
+  View<const Letter> characters;
 };
 
 }  // namespace seqops::text

@@ -21,7 +21,7 @@ const Op& Definition() {
       new Op{"SeqOps>TextEncode",
              {kTexts, kTextLimits, kLetters, kPieceLimits, kPieceOrder},
              {kTokens, kLengths},
-             {kMarksWords},
+             {kMarksWords, kInBytes, kSplits, kFreeSpaces},
              Infer};
   return *op;
 }

@@ -18,6 +18,10 @@ constexpr Axis kHotAxis = Table(2, "hot nodes");
 constexpr Axis kPhraseAxis = Table(3, "phrase nodes");
 constexpr Axis kStateAxis = Table(4, "states");
 constexpr Axis kColumnAxis = Table(5, "columns");
+constexpr Axis kRangeAxis = Table(6, "ranges");
+constexpr Axis kRunAxis = Table(7, "run nodes");
+constexpr Axis kTwinAxis = Table(8, "model's words");
+constexpr Axis kRichAxis = Table(9, "rich tokens");
 
 Status ExpectTables(ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(Vocabulary::Expect(shapes));
@@ -28,6 +32,11 @@ Status ExpectTables(ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(ExpectRows<PhraseNode>(shapes, kPhrases, kPhraseAxis));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPhraseProgress, {kPhraseAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPattern, {kStateAxis, kColumnAxis}));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<Letter>(shapes, kCharacters, kRangeAxis));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<PhraseNode>(shapes, kRuns, kRunAxis));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTwins, {kTwinAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTokenIds, {ctc::kClassAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kRichTokens, {kRichAxis}));
   return shapes.Expect(kWeights,
                        {Axis::Fixed(sizeof(Weights) / sizeof(double))});
 }
@@ -49,11 +58,12 @@ const Op& Definition() {
       new Op{"SeqOps>TextSearch",
              {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters,
               kPieceLimits, kLanguageModel, kWords, kWordLogProbs, kHotNodes,
-              kPhrases, kPhraseProgress, kPattern, kWeights},
+              kPhrases, kPhraseProgress, kPattern, kWeights, kCharacters, kRuns,
+              kTwins, kTokenIds, kRichTokens},
              {kTokens, kScores},
              {ctc::kTimeMajor, ctc::kBlankIndex, kBeamWidth, kTopPaths,
               kHasLexicon, kClassIsWord, kRareLogProb, kFreeLetters,
-              kLetterLogProb, kRefuseProbabilities},
+              kLetterLogProb, kRefuseProbabilities, kInBytes, kSplits},
              Infer};
   return *op;
 }
@@ -83,7 +93,12 @@ Settings Settings::Read(const Call& call) {
           call[kBeamWidth],
           call[kTopPaths],
           call[kHasLexicon],
-          call[kClassIsWord]};
+          call[kClassIsWord],
+          RowsOf<PhraseNode>(call[kRuns]),
+          RowsOf<int32_t>(call[kTwins]),
+          RowsOf<int32_t>(call[kTokenIds]),
+          RowsOf<int32_t>(call[kRichTokens]),
+          call[kRichTokens].present};
 }
 
 // The tables that may be large are checked only where the search reads them.
@@ -95,6 +110,9 @@ Status Settings::CheckValues() const {
     if (!(std::abs(weight) <= kLargestWeight)) return Damaged(kWeights);
   }
   if (!(weights.beam_threshold >= 0)) return Damaged(kWeights);
+  for (const int32_t token : rich_tokens) {
+    if (token < 0 || token >= vocabulary.classes()) return Damaged(kRichTokens);
+  }
   if (pattern.rows() > 0 && pattern.columns() <= kSpaceColumn) {
     return Damaged(kPattern);
   }

@@ -7,6 +7,8 @@
 #ifndef TF_OPS_OPS_TEXT_SEARCH_OP_H_
 #define TF_OPS_OPS_TEXT_SEARCH_OP_H_
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "tf_ops/ops/text/common/vocabulary.h"
@@ -77,6 +79,22 @@ inline constexpr Input kHotNodes = {"hot_nodes", DType::kFloat32};
 inline constexpr Input kPhrases = {"phrases", DType::kInt32};
 // [phrase nodes] The most of an unfinished hotword's worth that a node spells.
 inline constexpr Input kPhraseProgress = {"phrase_progress", DType::kFloat32};
+// [run nodes][PhraseNode] If some entry of the lexicon is several words, a trie
+// of all its entries. One ends where the worth is 1.
+inline constexpr Input kRuns =
+    Input{"runs", {"Truns", {DType::kInt32}}}.Optional();
+// [model's words] The next lower id that is the same word of a text, or 0.
+inline constexpr Input kTwins =
+    Input{"twins", {"Ttwins", {DType::kInt32}}}.Optional();
+// [C] If the model is one of tokens, each class's id in it. It is 0 for a class
+// that the model lacks, and negative for one that does not count.
+inline constexpr Input kTokenIds =
+    Input{"token_ids", {"Ttoken_ids", {DType::kInt32}}}.Optional();
+// [rich tokens] If a large vocabulary has only few classes that are not
+// Vocabulary::IsPlain or that begin a word of a hotword, those. They spare a
+// call from looking at every class.
+inline constexpr Input kRichTokens =
+    Input{"rich_tokens", {"Trich_tokens", {DType::kInt32}}}.Optional();
 // [states][columns] The next state, or -1. The first state is the start.
 inline constexpr Input kPattern = {"pattern", DType::kInt32};
 // [Weights]
@@ -101,6 +119,11 @@ inline constexpr Output kScores = {"scores", DType::kFloat32};
 
 const Op& Definition();
 
+// log10(10^a + 10^b), for finite a and b.
+inline double Log10Add(double a, double b) {
+  return std::max(a, b) + std::log1p(std::pow(10, -std::abs(a - b))) / M_LN10;
+}
+
 // All of a call but its frames and outputs.
 struct Settings {
   static Settings Read(const Call& call);
@@ -118,6 +141,9 @@ struct Settings {
   double rare_log_prob, free_letters, letter_log_prob;
   int64_t beam_width, top_paths;
   bool has_lexicon, class_is_word;
+  View<const PhraseNode> runs;
+  View<const int32_t> twins, token_ids, rich_tokens;
+  bool has_rich_tokens;
 };
 
 struct Problem : ctc::FrameProblem {

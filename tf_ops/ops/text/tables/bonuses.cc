@@ -4,31 +4,23 @@
 #include <cmath>
 #include <utility>
 
+#include "tf_ops/ops/text/common/scripts.h"
+
 namespace seqops::text::tables {
 namespace {
 
 // A model is seldom wrong about a letter that leads by more than this.
 constexpr double kLargestBonus = 10;
 
-// A Chinese, Japanese or Korean character is a syllable.
-bool IsSyllable(char32_t code) {
-  constexpr std::pair<char32_t, char32_t> kRanges[] = {
-      {0x3005, 0x3007}, {0x3041, 0x30FF}, {0x3400, 0x9FFF},
-      {0xAC00, 0xD7A3}, {0xF900, 0xFAFF}, {0x20000, 0x3FFFD}};
-  return std::any_of(std::begin(kRanges), std::end(kRanges), [&](auto range) {
-    return code >= range.first && code <= range.second;
-  });
-}
-
 }  // namespace
 
 // About one word in a hundred is taken to be a hotword. Without the list, a
-// word of n letters would turn up about once in 10^n words. A syllable says as
-// much as three letters.
+// word of n letters would turn up about once in 10^n words. An ideograph says
+// as much as three letters.
 double HotwordBonus(std::u32string_view hotword, int64_t hotwords) {
   double size = 0;
   for (const char32_t code : hotword) {
-    size += code == ' ' ? 0 : IsSyllable(code) ? 3 : 1;
+    size += code == ' ' ? 0 : IsIdeograph(code) ? 3 : 1;
   }
   const double odds = size * M_LN10 - std::log(100.0 * hotwords);
   // A short word is common by chance, but should still settle a close doubt.

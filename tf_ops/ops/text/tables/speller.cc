@@ -16,16 +16,21 @@ std::vector<Word> Split(Word text, Word separators) {
 }
 
 Speller::Speller(const Vocabulary& vocabulary, bool class_is_word)
-    : class_is_word_(class_is_word), ends_words_(class_is_word) {
+    : class_is_word_(class_is_word),
+      in_bytes_(vocabulary.in_bytes),
+      splits_(vocabulary.splits),
+      ends_words_(class_is_word || in_bytes_) {
   for (int64_t token = 0; token < vocabulary.classes(); ++token) {
-    for (const Letter& letter : vocabulary.Piece(token)) {
-      if (letter.EndsAWord()) {
-        ends_words_ = true;
-        text_ += ' ';
-      } else {
-        text_.append(letter.folded, letter.folded + letter.FoldedSize());
-      }
-    }
+    Utf8Reader reader;
+    vocabulary.Spell(token, reader, [&](const Letter& letter) {
+      const bool is_alone = StandsAlone(letter.code, splits_);
+      ends_words_ |= letter.EndsAWord() || is_alone;
+      if (letter.EndsAWord() || is_alone) text_ += ' ';
+      if (letter.EndsAWord()) return true;
+      text_.append(letter.folded, letter.folded + letter.FoldedSize());
+      if (is_alone) text_ += ' ';
+      return true;
+    });
     text_ += ' ';
   }
   for (const Word part : Split(text_, U" ")) {
@@ -36,24 +41,38 @@ Speller::Speller(const Vocabulary& vocabulary, bool class_is_word)
 
 bool Speller::CanSpell(Word word) const {
   if (class_is_word_) return parts_.count(word);
+  const auto is_alone = [&](char32_t code) {
+    return StandsAlone(code, splits_);
+  };
+  if (word.empty() ||
+      (word.size() > 1 && std::any_of(word.begin(), word.end(), is_alone))) {
+    return false;
+  }
+  if (in_bytes_) return true;  // Real vocabularies have every byte.
   for (size_t i = 0; i < word.size(); ++i) {
     if (!parts_.count(word.substr(i, 1))) return !Cut(word).empty();
   }
   return true;
 }
 
-std::vector<Word> Speller::WordsOf(const std::vector<Word>& runs) const {
-  if (!class_is_word_) return runs;
+std::vector<Word> Speller::WordsOf(Word run) const {
   std::vector<Word> words;
-  for (const Word run : runs) {
-    const std::vector<Word> parts = Cut(run);
-    words.insert(words.end(), parts.begin(), parts.end());
-    if (parts.empty()) words.push_back(run);
+  if (class_is_word_) {
+    words = Cut(run);
+    return words.empty() ? std::vector<Word>{run} : words;
+  }
+  for (size_t start = 0, end = 1; end <= run.size(); ++end) {
+    if (end == run.size() || StandsAlone(run[end - 1], splits_) ||
+        StandsAlone(run[end], splits_)) {
+      words.push_back(run.substr(start, end - start));
+      start = end;
+    }
   }
   return words;
 }
 
 size_t Speller::LongestPartIn(Word word) const {
+  if (in_bytes_) return word.size();  // A piece may begin inside a character.
   for (size_t size = std::min(word.size(), longest_part_); size > 1; --size) {
     for (size_t i = 0; i + size <= word.size(); ++i) {
       if (parts_.count(word.substr(i, size))) return size;

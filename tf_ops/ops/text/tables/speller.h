@@ -25,9 +25,10 @@ class Speller {
 
   // Whether a text can have more than one word.
   bool ends_words() const { return ends_words_; }
+  // Whether it can be one word of a text.
   bool CanSpell(Word word) const;
-  // Returns the words that a language model would see in runs of letters.
-  std::vector<Word> WordsOf(const std::vector<Word>& runs) const;
+  // Returns the words that a language model would see in a run of letters.
+  std::vector<Word> WordsOf(Word run) const;
   // Returns the most letters of this word that one class spells, or 1.
   size_t LongestPartIn(Word word) const;
 
@@ -36,7 +37,8 @@ class Speller {
   // that cannot be done.
   std::vector<Word> Cut(Word run) const;
 
-  const bool class_is_word_;
+  const bool class_is_word_, in_bytes_;
+  const int64_t splits_;
   bool ends_words_;
   // The runs of the pieces' letters between spaces and punctuation.
   std::u32string text_;

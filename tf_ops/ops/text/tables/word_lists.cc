@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "tf_ops/core/limits.h"
+#include "tf_ops/core/utf8.h"
 #include "tf_ops/ngram/model.h"
-#include "tf_ops/ops/text/common/utf8.h"
 #include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::tables {
@@ -83,7 +83,7 @@ class Reader {
     if (table.shape[0] == 0) return {};
     ngram::Model model;
     SEQOPS_RETURN_IF_ERROR(model.Open(RowsOf<uint32_t>(table)));
-    const std::vector<Word> words = Split(TextOf(call_[kModelWords]), U" ");
+    const std::vector<Word> words = Split(TextOf(call_[kModelWords]), U"\n");
     if (words.size() != model.size(0).entries) return Damaged(kModelWords);
     const auto log_prob_of = [&](ngram::Id id) {
       return std::max<float>(model.WeightsOf(0, id).log_prob, -kLargestWeight);
@@ -96,32 +96,34 @@ class Reader {
     // common ones. So words are also counted by their probabilities.
     double mass = 0, missing_mass = 0, long_mass = 0;
     for (ngram::Id id = 1; id < words.size(); ++id) {
+      const std::string_view spelling = model.Spelling(id);
+      // A word that was all punctuation has become a space.
+      if (IsMarker(spelling) || words[id] == U" ") continue;
       const Entry entry = {words[id], int32_t(id), log_prob_of(id)};
       const bool can_spell = speller_.CanSpell(entry.word);
-      if (can_spell) {
-        // Of words that differ only in case, the likeliest stays.
-        Entry& kept = known_.try_emplace(entry.word, entry).first->second;
-        if (entry.log_prob >= kept.log_prob) kept = entry;
-      }
-      const std::string_view spelling = model.Spelling(id);
-      if (IsMarker(spelling)) continue;
-      real.push_back({entry.log_prob, CountLetters(spelling)});
+      if (can_spell) AddKnown(entry, words.size());
+      real.push_back({entry.log_prob, int64_t(entry.word.size())});
       const double probability = std::pow(10.0, entry.log_prob) + 1e-300;
       mass += probability;
       if (can_spell) continue;
       missing.Add(spelling);
       missing_mass += probability;
-      if (real.back().letters == 1) continue;
+      if (speller_.WordsOf(entry.word).size() == 1) continue;
       too_long.Add(spelling);
       long_mass += probability;
     }
     if (real.empty()) return model.status();
+    if (long_mass > kLeastSpellable * mass) {
+      SEQOPS_RETURN_IF_ERROR(Refuse(
+          "Each character is a word here, as with word_separator=None. So ",
+          too_long.count(), " of the language model's words, such as ",
+          too_long.text(),
+          ", can never be read. Put spaces between their "
+          "characters, or train it on tokens."));
+    }
     if (std::min(missing_mass / mass, 1.0 * missing.count() / real.size()) >
         1 - kLeastSpellable) {
       return Unspellable("language model", missing, real.size());
-    }
-    if (long_mass > kLeastSpellable * mass) {
-      SEQOPS_RETURN_IF_ERROR(RefuseLongWords("language model", too_long));
     }
     if (!speller_.ends_words() && HasPairsOfWords(model)) {
       SEQOPS_RETURN_IF_ERROR(Refuse(kNoSeparator));
@@ -131,6 +133,15 @@ class Reader {
       unknown_log_prob_ = lists_.costs.rare_log_prob;
     }
     return model.status();
+  }
+
+  void AddKnown(Entry entry, size_t ids) {
+    const auto [place, is_new] = known_.try_emplace(entry.word, entry);
+    if (is_new) return;
+    lists_.twins.resize(ids);
+    lists_.twins[entry.id] = place->second.id;
+    entry.log_prob = search::Log10Add(entry.log_prob, place->second.log_prob);
+    place->second = entry;
   }
 
   static bool HasPairsOfWords(ngram::Model& model) {
@@ -146,13 +157,16 @@ class Reader {
   Status ReadHotwords() {
     std::map<std::vector<Word>, Word> lines;
     for (const Word line : Split(TextOf(call_[kHotwords]), U"\n")) {
-      lines.emplace(speller_.WordsOf(Split(line, U" ")), line);
+      std::vector<Word> words;
+      for (const Word run : Split(line, U" ")) {
+        for (const Word word : speller_.WordsOf(run)) words.push_back(word);
+      }
+      lines.emplace(words, line);
     }
     lines.erase(std::vector<Word>());
     Examples missing;
-    const auto can_spell = [&](Word word) { return speller_.CanSpell(word); };
     for (auto next = lines.begin(); next != lines.end();) {
-      if (std::all_of(next->first.begin(), next->first.end(), can_spell)) {
+      if (CanSpellAll(next->first)) {
         ++next;
       } else {
         missing.Add(next->second);
@@ -187,24 +201,39 @@ class Reader {
       return Status::Invalid(
           "lexicon has no words. For any word to be allowed, it must be None.");
     }
-    Examples missing, too_long;
+    Examples missing;
     for (const Word word : words) {
       if (int64_t(word.size()) > kLongestEntry) {
         SEQOPS_RETURN_IF_ERROR(Refuse("lexicon has a word of ", word.size(),
                                       " characters, but the limit is ",
                                       kLongestEntry, "."));
       }
-      if (speller_.CanSpell(word)) {
-        Add(word, 0);
-      } else {
-        missing.Add(word);
-        if (word.size() > 1) too_long.Add(word);
-      }
+      if (!AddRun(word)) missing.Add(word);
     }
     if (missing.count() > (1 - kLeastSpellable) * words.size()) {
       return Unspellable("lexicon", missing, words.size());
     }
-    return RefuseLongWords("lexicon", too_long);
+    // A hotword passes any lexicon.
+    for (const Word run : Split(TextOf(call_[kHotwords]), U" \n")) AddRun(run);
+    const auto is_one_word = [](const auto& run) { return run.size() == 1; };
+    if (std::all_of(lists_.runs.begin(), lists_.runs.end(), is_one_word)) {
+      lists_.runs.clear();
+    }
+    return {};
+  }
+
+  // Returns whether the run can be spelt.
+  bool AddRun(Word run) {
+    std::vector<Word> words = speller_.WordsOf(run);
+    if (!CanSpellAll(words)) return false;
+    for (const Word word : words) Add(word, 0);
+    lists_.runs.push_back(std::move(words));
+    return true;
+  }
+
+  bool CanSpellAll(const std::vector<Word>& words) const {
+    return std::all_of(words.begin(), words.end(),
+                       [&](Word word) { return speller_.CanSpell(word); });
   }
 
   void Add(Word word, double share) {
@@ -220,23 +249,12 @@ class Reader {
     return call_[kWasStored] ? Status() : Status::Invalid(parts...);
   }
 
-  Status RefuseLongWords(const char* source, const Examples& words) const {
-    if (!call_[kClassIsWord] || words.count() == 0) return {};
-    return Refuse("With word_separator=None, each class is a whole word. So ",
-                  words.count(), " of the ", source, "'s words, such as ",
-                  words.text(),
-                  ", can never be read. Put spaces between their classes.");
-  }
-
   Status Unspellable(const char* source, const Examples& missing,
                      int64_t total) const {
-    return Status::Invalid(
-        "The vocabulary can spell only ", total - missing.count(), " of the ",
-        source, "'s ", total, " words, and not ", missing.text(), ".",
-        call_[kClassIsWord]
-            ? " With word_separator=None, each class is a whole word."
-            : "",
-        CaseHint());
+    return Status::Invalid("The vocabulary can spell only ",
+                           total - missing.count(), " of the ", source, "'s ",
+                           total, " words, and not ", missing.text(), ".",
+                           CaseHint());
   }
 
   const char* CaseHint() const {
@@ -256,6 +274,8 @@ class Reader {
 Status Infer(const Call&, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(Vocabulary::Expect(shapes));
   int axis = kFirstFreeAxis;
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<Letter>(
+      shapes, kCharacters, Axis::NeverPadded(axis++, "ranges")));
   for (const Input& text :
        {search::kLanguageModel, kModelWords, kLexicon, kHotwords}) {
     SEQOPS_RETURN_IF_ERROR(
@@ -269,11 +289,11 @@ Status Infer(const Call&, ShapeInference& shapes) {
 const Op& Definition() {
   static const Op* const op =
       new Op{"WordTables",
-             {kLetters, kPieceLimits, search::kLanguageModel, kModelWords,
-              kLexicon, kHotwords},
+             {kLetters, kPieceLimits, kCharacters, search::kLanguageModel,
+              kModelWords, kLexicon, kHotwords},
              {},
-             {kClassIsWord, search::kHasLexicon, kScoresHotwords,
-              kScoresUnknown, kIgnoreCase, kWasStored},
+             {kClassIsWord, kInBytes, kSplits, search::kHasLexicon,
+              kScoresHotwords, kScoresUnknown, kIgnoreCase, kWasStored},
              Infer};
   return *op;
 }

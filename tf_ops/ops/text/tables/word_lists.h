@@ -18,7 +18,8 @@ namespace seqops::text::tables {
 // has_lexicon. Texts are folded code points, since only the caller knows
 // Unicode. Spaces and punctuation are both a space.
 
-// The model's words in the order of their ids, with its punctuation.
+// The model's words in the order of their ids, one on each line. Only the
+// punctuation at their ends is gone.
 inline constexpr Input kModelWords = {"model_words", DType::kInt32};
 inline constexpr Input kLexicon = {"lexicon", DType::kInt32};
 // One on each line.
@@ -37,7 +38,7 @@ const Op& Definition();
 
 struct Entry {
   Word word;
-  // Its id in the language model, or 0, and the log10 probability of that id.
+  // Its highest id in the language model, or 0, and its log10 probability.
   int32_t id;
   float log_prob;
   // The most of a hotword's worth that it stands for.
@@ -60,6 +61,10 @@ struct WordLists {
   // They are sorted.
   std::vector<Entry> entries;
   std::vector<Hotword> hotwords;
+  // The words of each entry of the lexicon, if any entry has several.
+  std::vector<std::vector<Word>> runs;
+  // The search's input of that name, if any word has a twin.
+  std::vector<int32_t> twins;
   // The most letters of a hotword that one class spells.
   size_t stride = 1;
   UnknownWordCosts costs;

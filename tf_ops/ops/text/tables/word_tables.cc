@@ -1,6 +1,7 @@
 #include "tf_ops/ops/text/tables/word_tables.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,16 @@ using search::TrieNode;
 using search::WordNode;
 
 constexpr float kLeast = -kLargestWeight;
+
+// Returns 0 if there is none.
+template <typename Node>
+int32_t ChildOf(const HostVector<Node>& nodes, int32_t parent, int32_t label) {
+  const auto last = nodes.begin() + nodes[parent].end_of_children;
+  const auto found = std::partition_point(
+      nodes.begin() + nodes[parent].first_child, last,
+      [&](const TrieNode& node) { return node.label < label; });
+  return found != last && found->label == label ? found - nodes.begin() : 0;
+}
 
 // Its nodes are in the order of their depths.
 struct Trie {
@@ -51,15 +62,6 @@ struct Trie {
       best[parents[node]] = std::max(best[parents[node]], best[node]);
     }
     return best;
-  }
-
-  // Returns 0 if there is none.
-  int32_t ChildOf(int32_t parent, int32_t label) const {
-    const auto last = nodes.begin() + nodes[parent].end_of_children;
-    const auto found = std::partition_point(
-        nodes.begin() + nodes[parent].first_child, last,
-        [&](const TrieNode& node) { return node.label < label; });
-    return found != last && found->label == label ? found - nodes.begin() : 0;
   }
 
   HostVector<TrieNode> nodes;
@@ -107,15 +109,29 @@ void AddHotNodes(const WordLists& lists, const Trie& trie, WordTables& tables) {
   }
 }
 
+// Returns the words' nodes, which are the labels of a phrase or a run.
+std::u32string KeyOf(const std::vector<Word>& phrase, const Trie& words) {
+  std::u32string key;
+  for (const Word word : phrase) {
+    int32_t node = 0;
+    for (const char32_t code : word) node = ChildOf(words.nodes, node, code);
+    key += node;
+  }
+  return key;
+}
+
+void AddRuns(const WordLists& lists, const Trie& words, WordTables& tables) {
+  std::set<std::u32string> keys;
+  for (const auto& run : lists.runs) keys.insert(KeyOf(run, words));
+  const Trie trie({keys.begin(), keys.end()});
+  for (const TrieNode& node : trie.nodes) tables.runs.push_back({node, 0, 0});
+  for (const int32_t end : trie.ends) tables.runs[end].worth = 1;
+}
+
 void AddPhrases(const WordLists& lists, const Trie& words, WordTables& tables) {
   std::vector<std::pair<std::u32string, const Hotword*>> sorted;
   for (const Hotword& hotword : lists.hotwords) {
-    std::u32string& key = sorted.emplace_back(U"", &hotword).first;
-    for (const Word word : hotword.words) {
-      int32_t node = 0;
-      for (const char32_t code : word) node = words.ChildOf(node, code);
-      key += node;
-    }
+    sorted.emplace_back(KeyOf(hotword.words, words), &hotword);
   }
   std::sort(sorted.begin(), sorted.end());
   std::vector<Word> keys;
@@ -140,20 +156,54 @@ void AddPhrases(const WordLists& lists, const Trie& words, WordTables& tables) {
     int32_t& fallback = nodes[node].fallback;
     for (int32_t suffix = trie.parents[node]; suffix > 0 && fallback == 0;) {
       suffix = nodes[suffix].fallback;
-      fallback = trie.ChildOf(suffix, nodes[node].label);
+      fallback = ChildOf(trie.nodes, suffix, nodes[node].label);
     }
     nodes[node].worth += nodes[fallback].worth;
     progress[node] = std::max(progress[node], progress[fallback]);
   }
 }
 
+// Whether a token with one word begins it, and that may become a hotword's.
+bool BeginsAHotWord(const Vocabulary& vocabulary, int32_t token,
+                    const WordTables& tables) {
+  int32_t node = 0;
+  bool begins = false;
+  Utf8Reader reader;
+  return vocabulary.Spell(token, reader, [&](const Letter& letter) {
+    begins |= letter.EndsAWord() || StandsAlone(letter.code, vocabulary.splits);
+    for (int i = 0; i < letter.FoldedSize() && !letter.EndsAWord(); ++i) {
+      node = ChildOf(tables.words, node, letter.folded[i]);
+      if (!begins || node == 0 || tables.words[node].hot < 0) return false;
+    }
+    return true;
+  }) && node > 0;
+}
+
 }  // namespace
+
+std::optional<HostVector<int32_t>> FindRichTokens(const Call& call,
+                                                  const WordTables& tables) {
+  constexpr int64_t kSmallVocabulary = 256, kPlainForEachRich = 8;
+  const Vocabulary vocabulary = Vocabulary::Read(call);
+  if (vocabulary.classes() <= kSmallVocabulary || call[kClassIsWord]) return {};
+  HostVector<int32_t> rich;
+  for (int32_t token = 0; token < vocabulary.classes(); ++token) {
+    if (!vocabulary.IsPlain(token) ||
+        BeginsAHotWord(vocabulary, token, tables)) {
+      rich.push_back(token);
+    }
+  }
+  if (kPlainForEachRich * int64_t(rich.size()) > vocabulary.classes())
+    return {};
+  return rich;
+}
 
 WordTables::WordTables(const WordLists& lists) {
   std::vector<Word> keys;
   for (const Entry& entry : lists.entries) keys.push_back(entry.word);
   const Trie trie(keys);
   AddWords(lists, trie, *this);
+  if (!lists.runs.empty()) AddRuns(lists, trie, *this);
   if (lists.hotwords.empty()) return;
   AddHotNodes(lists, trie, *this);
   AddPhrases(lists, trie, *this);

@@ -3,6 +3,8 @@
 #ifndef TF_OPS_OPS_TEXT_TABLES_WORD_TABLES_H_
 #define TF_OPS_OPS_TEXT_TABLES_WORD_TABLES_H_
 
+#include <optional>
+
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/ops/text/search/op.h"
 #include "tf_ops/ops/text/tables/word_lists.h"
@@ -18,7 +20,12 @@ struct WordTables {
   HostVector<search::HotNode> hot_nodes;
   HostVector<search::PhraseNode> phrases;
   HostVector<float> phrase_progress;
+  HostVector<search::PhraseNode> runs;
 };
+
+// Returns the search's input rich_tokens, or nothing if it would save no time.
+std::optional<HostVector<int32_t>> FindRichTokens(const Call& call,
+                                                  const WordTables& tables);
 
 }  // namespace seqops::text::tables
 

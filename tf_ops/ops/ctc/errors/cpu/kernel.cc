@@ -12,6 +12,7 @@
 #include "hwy/highway.h"
 #include "tf_ops/core/host/row_queue.h"
 #include "tf_ops/core/registry.h"
+#include "tf_ops/core/utf8.h"
 #include "tf_ops/ops/ctc/errors/op.h"
 #include "tf_ops/ops/edit_distance/cpu/comparer.h"
 #include "tf_ops/simd/softmax-inl.h"
@@ -76,8 +77,36 @@ using edit_distance::Comparer;
 
 struct RowScratch : Comparer {
   RowScratch(const Problem& problem, Workspace& workspace)
-      : Comparer(problem.logits.time, problem.max_labels, workspace) {}
+      : Comparer(problem.logits.time * problem.longest_spelling,
+                 problem.max_labels * problem.longest_spelling, workspace),
+        tokens(workspace.Take<int64_t>(
+            problem.spells *
+            std::max(problem.logits.time, problem.max_labels))) {}
+
+  const View<int64_t> tokens;
 };
+
+// Replaces the first `count` tokens of a side with their text, and returns its
+// size.
+int64_t Spell(const Problem& problem, int64_t count, View<int64_t> side,
+              View<int64_t> tokens) {
+  if (!problem.spells) return count;
+  std::copy_n(side.begin(), count, tokens.begin());
+  int64_t size = 0;
+  const auto emit = [&](int32_t code) {
+    if (code != ' ' || (size > 0 && side[size - 1] != ' ')) side[size++] = code;
+    return true;
+  };
+  Utf8Reader reader;
+  for (const int64_t token : tokens.Slice(0, count)) {
+    const int32_t end = problem.limits[token];
+    for (int32_t i = token ? problem.limits[token - 1] : 0; i < end; ++i) {
+      reader.Add(problem.spellings[i], emit);
+    }
+  }
+  reader.End(emit);
+  return size - (size > 0 && side[size - 1] == ' ');
+}
 
 double Cost(const Problem& problem, int64_t frames) {
   return 1.0 * frames * problem.logits.classes / 2 +
@@ -102,14 +131,17 @@ Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
   const auto cost = [&](int64_t row) {
     return Cost(problem, problem.frames.End(row));
   };
-  const auto count = [&](int64_t row, Comparer& comparer) {
+  const auto count = [&](int64_t row, RowScratch& comparer) {
     const LabelRange label = problem.FindLabel(row);
     for (int64_t j = 0; j < label.size; ++j) {
       comparer.reference[j] = problem.labels[label.begin + j];
     }
     const int64_t length = decode(problem, row, comparer.hypothesis);
     const auto [distance, units] = comparer.Compare(
-        std::max<int64_t>(length, 0), label.size, problem.separator);
+        Spell(problem, std::max<int64_t>(length, 0), comparer.hypothesis,
+              comparer.tokens),
+        Spell(problem, label.size, comparer.reference, comparer.tokens),
+        problem.separator);
     problem.distances[row] = length < 0 ? -1 : distance;
     problem.reference_units[row] = units;
   };

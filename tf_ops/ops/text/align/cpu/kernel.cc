@@ -14,7 +14,7 @@ namespace seqops::text::align {
 namespace {
 
 // Writes one row's words, which have room for one in each place of its text.
-// Until PackWords, their `first_byte` and `bytes` count code points in the row.
+// Until PackWords, their `first_byte` and `bytes` count letters in the row.
 class WordWriter {
  public:
   WordWriter(const Problem& problem, int64_t row, const Spellings& spellings,
@@ -33,6 +33,7 @@ class WordWriter {
         continue;
       }
       const int32_t source = spellings_.SourceOf(cursor);
+      if (spellings_.IsSplit(cursor)) EndWord();
       if (!in_word_) Begin({source, 0, start, end}, peak);
       in_word_ = true;
       Word& word = words_[count_ - 1];
@@ -66,7 +67,8 @@ class WordWriter {
            wildcards[wildcards_done_].cursor <= cursor;
          ++wildcards_done_) {
       const int32_t end = std::max(last_end_, next_start);
-      Begin({wildcards[wildcards_done_].source, 1, last_end_, end}, 0);
+      const Spellings::Wildcard wildcard = wildcards[wildcards_done_];
+      Begin({wildcard.source, wildcard.size, last_end_, end}, 0);
       last_end_ = end;
       EndWord();
     }
@@ -88,40 +90,87 @@ class RowAligner {
 
   Status Align(int64_t row) {
     SEQOPS_RETURN_IF_ERROR(spellings_.Build(problem_.texts, row));
-    const ctc::BestPathCost best_path = ReadFrames(row);
+    if (silent_.empty()) ListSilentClasses();
+    Frame frame(problem_.logits);
+    const ctc::BestPathCost best_path = ReadFrames(row, frame);
     const View<const UsedFrame> frames(frames_.data(), frames_.size());
     const double cost =
         best_path.finite()
             ? viterbi_.Align(row, frames, spellings_, problem_.margin)
             : INFINITY;
     problem_.log_probs[row] = best_path.LogProbOf(-cost);
-    problem_.word_counts[row] = std::isfinite(cost) ? WriteWords(row) : 0;
+    problem_.word_counts[row] =
+        std::isfinite(cost) ? WriteWords(row, frame) : 0;
     return {};
   }
 
  private:
-  ctc::BestPathCost ReadFrames(int64_t row) {
+  void ListSilentClasses() {
+    const Vocabulary& vocabulary = problem_.texts.vocabulary;
+    for (int32_t token = 0; token < vocabulary.classes(); ++token) {
+      if (token == problem_.blank || vocabulary.Piece(token).size() == 0) {
+        silent_.push_back(token);
+      }
+    }
+  }
+
+  // Lists the tokens of the text's spellings. Returns whether they are so few
+  // that reading them alone is quicker than reading a frame.
+  bool ListFewTokens() {
+    constexpr int64_t kFloatsInACacheLine = 16;
+    const int64_t most = problem_.logits.classes / kFloatsInACacheLine;
+    if (problem_.needs_log_probs || most < kFloatsInACacheLine) return false;
+    tokens_.clear();
+    for (const auto& arc : spellings_.arcs()) tokens_.push_back(arc.token);
+    std::sort(tokens_.begin(), tokens_.end());
+    tokens_.erase(std::unique(tokens_.begin(), tokens_.end()), tokens_.end());
+    return int64_t(tokens_.size()) < most;
+  }
+
+  float BestOf(View<const int32_t> tokens, int64_t row, int64_t time) const {
+    return VisitFloatType(problem_.logits.dtype, [&](auto type) {
+      const auto* logits = problem_.logits.Frame<decltype(type)>(row, time);
+      float best = -INFINITY;
+      for (const int32_t id : tokens)
+        best = std::max(best, ToFloat(logits[id]));
+      return best;
+    });
+  }
+
+  ctc::BestPathCost ReadFrames(int64_t row, Frame& frame) {
+    const bool reads_few = ListFewTokens();
     ctc::BestPathCost cost;
     frames_.clear();
-    Frame frame(problem_.logits);
     for (int32_t t = 0, end = problem_.frames.End(row); t < end; ++t) {
       if (!problem_.frames.Unmasked(row, t)) continue;
-      frame.Read(row, t, end);
-      cost.Add(frame.odds());
-      frames_.push_back({t, frame.max(), float(frame.odds())});
+      const float silence =
+          BestOf({silent_.data(), int64_t(silent_.size())}, row, t);
+      if (reads_few) {
+        const float max = std::max(
+            silence, BestOf({tokens_.data(), int64_t(tokens_.size())}, row, t));
+        cost.Add(std::isfinite(max) ? 0 : NAN);
+        frames_.push_back({t, max, NAN, silence});
+      } else {
+        frame.Read(row, t, end);
+        cost.Add(frame.odds());
+        frames_.push_back({t, frame.max(), float(frame.odds()), silence});
+      }
     }
     return cost;
   }
 
-  float Probability(int64_t row, const UsedFrame& frame, int32_t token) const {
-    const float logit = VisitFloatType(problem_.logits.dtype, [&](auto type) {
-      return ToFloat(
-          problem_.logits.Frame<decltype(type)>(row, frame.index)[token]);
-    });
-    return std::exp(logit - frame.max) / (1 + frame.odds);
+  float Probability(int64_t row, UsedFrame used, int32_t token,
+                    Frame& frame) const {
+    if (std::isnan(used.odds)) {
+      frame.Read(row, used.index, used.index + 1);
+      used.max = frame.max();
+      used.odds = frame.odds();
+    }
+    const float logit = BestOf({&token, 1}, row, used.index);
+    return std::exp(logit - used.max) / (1 + used.odds);
   }
 
-  int64_t WriteWords(int64_t row) {
+  int64_t WriteWords(int64_t row, Frame& frame) {
     const int64_t count = frames_.size();
     WordWriter writer(problem_, row, spellings_, count ? frames_[0].index : 0);
     for (int64_t first = 0, last; first < count; first = last) {
@@ -130,7 +179,8 @@ class RowAligner {
       for (last = first; last < count && &viterbi_.StateAt(last) == &state;
            ++last) {
         if (state.is_blank) continue;
-        peak = std::max(peak, Probability(row, frames_[last], state.token));
+        peak =
+            std::max(peak, Probability(row, frames_[last], state.token, frame));
       }
       writer.Add(state, frames_[first].index, frames_[last - 1].index + 1,
                  peak);
@@ -142,6 +192,7 @@ class RowAligner {
   const Problem& problem_;
   Spellings spellings_;
   HostVector<UsedFrame> frames_;
+  HostVector<int32_t> silent_, tokens_;
   Viterbi viterbi_;
 };
 
@@ -151,7 +202,7 @@ void PackWords(const Problem& problem) {
   int64_t count = 0, position = 0, byte = 0;
   const auto byte_at = [&](int64_t later) {
     for (; position < later; ++position)
-      byte += Utf8Size(texts.codes[position]);
+      byte += texts.vocabulary.in_bytes ? 1 : Utf8Size(texts.codes[position]);
     return byte;
   };
   for (int64_t row = 0; row < texts.batch(); ++row) {

@@ -56,9 +56,9 @@ void Viterbi::MakeStates(const Spellings& spellings) {
   }
   const auto& arcs = spellings.arcs();
   for (auto arc = arcs.rbegin(); arc != arcs.rend(); ++arc) {
-    const auto [from, to, token] = *arc;
-    states_[--first_state_[to]] = {from, to, token, false, false};
-    longest_arc_ = std::max(longest_arc_, to - from);
+    states_[--first_state_[arc->to]] = {arc->from, arc->to, arc->token, false,
+                                        false};
+    longest_arc_ = std::max(longest_arc_, arc->to - arc->from);
   }
   costs_.assign(states_.size(), INFINITY);
   next_.assign(states_.size(), INFINITY);
@@ -110,7 +110,7 @@ template <typename T>
 double Viterbi::Advance(int64_t frame, Band band) {
   const T* logits = logits_.Frame<T>(row_, frames_[frame].index);
   const double max = frames_[frame].max;
-  const double blank_cost = max - ToFloat(logits[blank_]);
+  const double blank_cost = max - frames_[frame].silence;
   double least = INFINITY;
   for (int32_t s = Begin(band), end = End(band); s < end; ++s) {
     const State& state = states_[s];

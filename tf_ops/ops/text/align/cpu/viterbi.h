@@ -1,10 +1,11 @@
 // The best path through the spellings of a text.
 //
 // Each arc has a state, for the frames of its token, and each cursor has one
-// for blanks. A path's cost is how far its log-probability is below that of the
-// path through each frame's best class, so it never falls. A sweep can
-// therefore drop any state that already costs more than some whole path, and
-// what is left of each frame is a narrow band of cursors.
+// for blanks and for the classes that spell nothing. A path's cost is how far
+// its log-probability is below that of the path through each frame's best
+// class, so it never falls. A sweep can therefore drop any state that already
+// costs more than some whole path, and what is left of each frame is a narrow
+// band of cursors.
 
 #ifndef TF_OPS_OPS_TEXT_ALIGN_CPU_VITERBI_H_
 #define TF_OPS_OPS_TEXT_ALIGN_CPU_VITERBI_H_
@@ -19,8 +20,11 @@ namespace seqops::text::align {
 
 struct UsedFrame {
   int32_t index;  // In the logits.
+  // Of all classes or, if the odds are NaN, of those that the text can use.
   float max;
   float odds;
+  // The best logit of the blank and the classes that spell nothing.
+  float silence;
 };
 
 class Viterbi {

@@ -5,6 +5,7 @@
 #define TF_OPS_OPS_TEXT_COMMON_CPU_FRAME_H_
 
 #include <cstdint>
+#include <memory>
 
 #include "tf_ops/core/dtype.h"
 #include "tf_ops/core/host/memory.h"
@@ -42,12 +43,14 @@ class Frame {
  private:
   ctc::Logits logits_;
   Summary (*read_)(const void* frame, const void* upcoming, int64_t classes,
-                   float* values);
+                   float* copy);
   int64_t (*list_)(const float* values, int64_t classes, float floor,
                    int32_t* listed);
   Summary summary_ = {};
-  HostVector<float> values_;  // In whole vectors.
-  HostVector<int32_t> listed_;
+  // float32 logits are read where they are, and others from a copy.
+  const float* values_ = nullptr;
+  HostVector<float> copy_;  // In whole vectors.
+  std::unique_ptr<int32_t[]> listed_;
 };
 
 }  // namespace seqops::text

@@ -13,10 +13,7 @@ std::string Describe(int32_t code) {
                                     std::setfill('0'), std::setw(4), code);
   const bool surrogate = code >= 0xd800 && code < 0xe000;
   if (code < kSpace || code > 0x10ffff || surrogate) return number;
-  const int more = Utf8Size(code) - 1;
-  std::string bytes(1, (more ? 0xff80 >> more : 0) | code >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) bytes += 0x80 | (code >> 6 * i & 0x3f);
-  return Concat("'", bytes, "' (", number, ")");
+  return Concat("'", ToUtf8(std::u32string(1, code)), "' (", number, ")");
 }
 
 // Narrows sorted `tokens` to those whose piece has `code` at `depth`. A piece
@@ -39,44 +36,110 @@ View<const int32_t> WithLetter(const Vocabulary& vocabulary,
 }  // namespace
 
 Status Spellings::Build(const Texts& texts, int64_t row) {
-  Tidy(texts.Row(row));
-  reached_.assign(last_cursor() + 1, false);
-  reached_[0] = reached_[1] = true;
+  Tidy(texts, texts.Row(row));
+  MarkCursors(texts);
+  pieces_are_words_ = texts.free_spaces == kSpacesBetweenPieces;
   arcs_.clear();
+  const Vocabulary& vocabulary = texts.vocabulary;
+  const View<const int32_t> tokens = texts.piece_order.From(
+      WithLetter(vocabulary, texts.piece_order, 0, -1).size());
   int32_t furthest = 0;
   for (int32_t cursor = 0; cursor <= last_cursor(); ++cursor) {
-    if (!reached_[cursor]) continue;
+    if (cursor > 1 && !(flags_[cursor] & kReached)) continue;
     furthest = cursor;
-    AddArcs(texts.vocabulary, texts.piece_order, 0, cursor, cursor);
+    AddArcs(vocabulary, tokens, 0, cursor, cursor);
   }
-  if (IsFinal(furthest)) return {};
-  // A word piece spells its space, but the fault then lies with the word.
-  const bool spells_space = std::any_of(
-      texts.vocabulary.letters.begin(), texts.vocabulary.letters.end(),
-      [](const Letter& letter) { return letter.code == kSpace; });
-  furthest += spells_space && IsSpace(furthest);
-  return Status::Invalid("texts: row ", row, " has ",
-                         Describe(letters_[furthest]), " at position ",
-                         sources_[furthest],
-                         ", which the vocabulary cannot spell there.");
+  return IsFinal(furthest) ? Status() : Unspellable(texts, row, furthest);
 }
 
-void Spellings::Tidy(View<const int32_t> text) {
+Status Spellings::Unspellable(const Texts& texts, int64_t row,
+                              int32_t cursor) const {
+  const Vocabulary& vocabulary = texts.vocabulary;
+  // A word piece spells its space, but the fault then lies with the word.
+  const bool spells_space =
+      std::any_of(vocabulary.letters.begin(), vocabulary.letters.end(),
+                  [](const Letter& letter) { return letter.code == kSpace; });
+  cursor += spells_space && IsSpace(cursor);
+  const auto begins_character = [&](int32_t letter) {
+    return !vocabulary.in_bytes || (letter & 0xc0) != 0x80;
+  };
+  while (!begins_character(letters_[cursor])) --cursor;
+  const int32_t* text = texts.Row(row).begin();
+  return Status::Invalid(
+      "texts: row ", row, " has ",
+      Describe(CharacterAt(cursor, vocabulary.in_bytes).first), " at position ",
+      std::count_if(text, text + sources_[cursor], begins_character),
+      ", which the vocabulary cannot spell there.");
+}
+
+void Spellings::Tidy(const Texts& texts, View<const int32_t> text) {
+  const bool in_bytes = texts.vocabulary.in_bytes;
+  const auto is_wildcard = [&](int32_t i) {
+    if (!in_bytes) return text[i] == kWildcard;
+    return i + 2 < text.size() && text[i] == 0xef && text[i + 1] == 0xbf &&
+           text[i + 2] == 0xbf;
+  };
   letters_ = {kSpace};
   sources_ = {0};
   wildcards_.clear();
   for (int32_t i = 0; i <= text.size(); ++i) {
     const int32_t code = i < text.size() ? text[i] : kSpace;
-    if (code == kWildcard) {
-      wildcards_.push_back({last_cursor(), i});
-    } else if (code != kSpace || letters_.back() != kSpace) {
+    if (i < text.size() && is_wildcard(i)) {
+      wildcards_.push_back({last_cursor(), i, in_bytes ? 3 : 1});
+      i += wildcards_.back().size - 1;
+      continue;
+    }
+    // A vocabulary of whole words begins one after a wide character.
+    if (texts.free_spaces == kTightSpaces && IsWide(letters_.back()) &&
+        code != kSpace && !IsWide(code)) {
+      letters_.push_back(kSpace);
+      sources_.push_back(i);
+    }
+    if (code != kSpace || letters_.back() != kSpace) {
       letters_.push_back(code);
       sources_.push_back(i);
     }
   }
-  has_wildcard_.assign(last_cursor() + 2, false);
-  for (const Wildcard wildcard : wildcards_)
-    has_wildcard_[wildcard.cursor] = true;
+}
+
+void Spellings::MarkCursors(const Texts& texts) {
+  const Vocabulary& vocabulary = texts.vocabulary;
+  flags_.assign(last_cursor() + 2, 0);
+  for (const Wildcard wildcard : wildcards_) {
+    if (IsSpace(wildcard.cursor - 1)) flags_[wildcard.cursor] = kAfterFreeSpace;
+  }
+  for (int32_t cursor = 1; cursor < last_cursor() - 1;) {
+    const auto [code, size] = CharacterAt(cursor, vocabulary.in_bytes);
+    if (StandsAlone(code, vocabulary.splits)) {
+      flags_[cursor] |= kSplit;
+      flags_[cursor + size] |= kSplit;
+    }
+    cursor += size;
+    if (code != kSpace || texts.free_spaces == kNoFreeSpaces) continue;
+    const int32_t next = letters_[cursor];
+    if (texts.free_spaces != kTightSpaces || IsWide(letters_[cursor - 2]) ||
+        IsWide(next) || next == '.' || next == ',' || next == '!' ||
+        next == '?') {
+      flags_[cursor] |= kAfterFreeSpace;
+    }
+  }
+}
+
+std::pair<int32_t, int32_t> Spellings::CharacterAt(int32_t cursor,
+                                                   bool in_bytes) const {
+  int32_t code = letters_[cursor], end = cursor;
+  Utf8Reader reader;
+  const auto stop = [&](int32_t found) {
+    code = found;
+    return false;
+  };
+  while (in_bytes && reader.Add(letters_[end], stop) &&
+         end + 1 < last_cursor()) {
+    ++end;
+  }
+  // Bytes that are no UTF-8 are taken one by one.
+  const int32_t size = end + 1 - cursor;
+  return {code, in_bytes && code != 0xfffd ? size : 1};
 }
 
 void Spellings::AddArcs(const Vocabulary& vocabulary,
@@ -84,7 +147,7 @@ void Spellings::AddArcs(const Vocabulary& vocabulary,
                         int32_t cursor) {
   for (; tokens.size() > 0; ++depth, ++cursor) {
     for (const int32_t token : WithLetter(vocabulary, tokens, depth, -1)) {
-      AddArc({from, cursor, token});
+      AddArc({from, cursor, token, /*skips_space=*/false});
     }
     // A piece has no two spaces in a row, so only its first can be a further
     // one.
@@ -98,11 +161,14 @@ void Spellings::AddArcs(const Vocabulary& vocabulary,
 }
 
 void Spellings::AddArc(Arc arc) {
+  // Only a damaged order of the pieces gives an arc that spells nothing here.
+  if (arc.to == 0) return;
+  if (pieces_are_words_ && !IsSpace(arc.to - 1) && !IsSpace(arc.to)) return;
   arcs_.push_back(arc);
-  reached_[arc.to] = true;
-  if (has_wildcard_[arc.to + 1] && IsSpace(arc.to)) {
-    arcs_.push_back({arc.from, arc.to + 1, arc.token});
-    reached_[arc.to + 1] = true;
+  flags_[arc.to] |= kReached;
+  if (flags_[arc.to + 1] & kAfterFreeSpace) {
+    arcs_.push_back({arc.from, arc.to + 1, arc.token, /*skips_space=*/true});
+    flags_[arc.to + 1] |= kReached;
   }
 }
 

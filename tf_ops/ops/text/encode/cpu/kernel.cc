@@ -14,9 +14,11 @@ namespace {
 // end.
 HostVector<const Spellings::Arc*> ChooseArcs(const Vocabulary& vocabulary,
                                              const Spellings& spellings) {
-  // Of arcs that go equally far, the one without a needless space is better.
+  // Of arcs that go equally far, the one that neither skips a space nor has a
+  // needless one is better, and then the first in the order of the pieces.
   const auto merit = [&](const Spellings::Arc& arc) {
-    return std::tuple(arc.to, -vocabulary.Piece(arc.token).size(), -arc.token);
+    return std::tuple(arc.to - arc.skips_space, !arc.skips_space,
+                      -vocabulary.Piece(arc.token).size());
   };
   HostVector<const Spellings::Arc*> chosen(spellings.last_cursor() + 1);
   const auto& arcs = spellings.arcs();
@@ -24,7 +26,7 @@ HostVector<const Spellings::Arc*> ChooseArcs(const Vocabulary& vocabulary,
     const bool leads_on =
         arc->to > arc->from && (spellings.IsFinal(arc->to) || chosen[arc->to]);
     const Spellings::Arc*& best = chosen[arc->from];
-    if (leads_on && (!best || merit(*arc) > merit(*best))) best = &*arc;
+    if (leads_on && (!best || merit(*arc) >= merit(*best))) best = &*arc;
   }
   return chosen;
 }
@@ -44,7 +46,9 @@ Status Encode(const Problem& problem) {
                             !spellings.IsFinal(1);
     const int64_t first = count;
     for (int32_t cursor = from_space ? 0 : 1; !spellings.IsFinal(cursor);) {
-      if (!chosen[cursor]) return Damaged(kPieceOrder);
+      if (!chosen[cursor] || count == problem.tokens.size()) {
+        return Damaged(kPieceOrder);
+      }
       problem.tokens[count++] = chosen[cursor]->token;
       cursor = chosen[cursor]->to;
     }

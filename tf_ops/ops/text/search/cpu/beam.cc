@@ -121,20 +121,34 @@ void Beam::TryLikeliest(const Frame& frame, const Hypothesis& best) {
   best_ = std::max(best_, best.was_total + prefix.outlook - prefix.promise);
 }
 
+void Beam::SharpenAll() {
+  reaches_[kBreaks] = -INFINITY;
+  for (size_t i = 0; i < old_size_; ++i) {
+    if (!beam_[i].prefix.is_sharp) scorer_.Sharpen(beam_[i].prefix);
+    reaches_[kBreaks] = std::max(reaches_[kBreaks], Reach(beam_[i], kBreaks));
+  }
+}
+
 void Beam::ListTokens(Frame& frame, TokenKind kind) {
   tokens_.clear();
   sorted_tokens_ = 0;
-  const double gain = scorer_.LargestGain(kind);
+  // In a large vocabulary, a loose reach would let thousands of tokens in.
+  if (kind == kBreaks && settings_.has_rich_tokens) SharpenAll();
   const bool has_leaders = reserve_ != Reserve::kNothing;
-  if (gain == -INFINITY || (reaches_[kind] == -INFINITY && !has_leaders))
-    return;
+  if (reaches_[kind] == -INFINITY && !has_leaders) return;
   const double least =
       has_leaders ? -INFINITY : ThresholdFloor() - reaches_[kind];
-  for (const int32_t id : frame.Above(least - gain)) {
-    if (id == blank_ || scorer_.KindOf(id) != kind) continue;
-    if (const Token token = TokenOf(frame, id); token.hope >= least) {
+  const auto add = [&](int32_t id) {
+    const Token token = TokenOf(frame, id);
+    if (token.hope >= least && token.emission > -INFINITY && id != blank_) {
       tokens_.push_back(token);
     }
+  };
+  for (const int32_t id : scorer_.RichTokens(kind)) add(id);
+  const double gain = scorer_.LargestGain(kind);
+  if (gain == -INFINITY) return;
+  for (const int32_t id : frame.Above(least - gain)) {
+    if (scorer_.KindOf(id) == kind && !scorer_.IsRich(id)) add(id);
   }
 }
 
@@ -340,15 +354,19 @@ const HostVector<Beam::Text>& Beam::End() {
   texts_.clear();
   index_.Clear();
   for (const Hypothesis& hypothesis : beam_) {
-    const std::optional<double> terms = scorer_.End(hypothesis.prefix);
+    Prefix ended = hypothesis.prefix;
+    const std::optional<double> terms = scorer_.End(ended);
     if (!terms) continue;
     const double score = hypothesis.total + *terms - best_path_cost_.value();
-    int32_t& index = index_[hypothesis.prefix.text_hash];
+    int32_t& index = index_[ended.text_hash];
     if (index == KeyIndex::kNone) {
       index = texts_.size();
-      texts_.push_back({hypothesis.prefix.text_hash, score, hypothesis.link});
+      texts_.push_back({ended.text_hash, score, hypothesis.link, score});
     } else {
-      texts_[index].score = LogAdd(texts_[index].score, score);
+      Text& text = texts_[index];
+      text.score = LogAdd(text.score, score);
+      if (score > text.best_part) text.link = hypothesis.link;
+      text.best_part = std::max(text.best_part, score);
     }
   }
   const size_t count = std::min<size_t>(settings_.top_paths, texts_.size());

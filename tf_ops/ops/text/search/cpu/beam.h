@@ -31,7 +31,9 @@ class Beam {
   struct Text {
     uint64_t hash;
     double score;
+    // That of its best hypothesis, and the score of that one alone.
     int32_t link;
+    double best_part;
   };
 
   Beam(const Settings& settings, int32_t blank);
@@ -72,7 +74,7 @@ class Beam {
     int32_t index;
   };
 
-  Token TokenOf(const Frame& frame, int32_t id) const {
+  Token TokenOf(const Frame& frame, int32_t id) {
     const double emission = frame.Emission(id);
     return {emission, emission + scorer_.GainOf(id), id};
   }
@@ -82,6 +84,8 @@ class Beam {
   // Returns the position of the best hypothesis.
   int32_t Stay(const Frame& frame);
   void TryLikeliest(const Frame& frame, const Hypothesis& best);
+  // Makes all of the beam's reaches for kBreaks exact.
+  void SharpenAll();
   void ListTokens(Frame& frame, TokenKind kind);
   // Sorts no more of the tokens than are asked for.
   const Token& TokenOfRank(size_t rank);

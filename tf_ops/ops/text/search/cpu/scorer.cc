@@ -2,16 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "tf_ops/core/limits.h"
 
 namespace seqops::text::search {
 namespace {
-
-// A probability of 0 is lifted to this logarithm, so that an alpha of 0 cancels
-// it.
-constexpr double kLeastLogProb = -1e30;
 
 void Spell(uint32_t code, Prefix& prefix) {
   prefix.text_hash = Mix(prefix.text_hash, code);
@@ -20,71 +15,73 @@ void Spell(uint32_t code, Prefix& prefix) {
 
 }  // namespace
 
-Scorer::Scorer(const Settings& settings) : settings_(settings) {
-  if (settings.language_model.size() > 0) OpenModel();
+Scorer::Scorer(const Settings& settings)
+    : settings_(settings),
+      model_(settings.language_model, settings.twins),
+      tokens_(settings.vocabulary.classes()) {
+  if (model_.is_open()) ReadWeights();
   double most_worth = 0;
   for (int64_t i = 0; i < settings.phrases.size(); ++i) {
     most_worth = std::max(most_worth, double{settings.phrase_progress[i]} +
                                           settings.phrases[i].worth);
   }
   most_of_hotword_ = std::max(settings.weights.hotword_score, 0.0) * most_worth;
-  largest_gains_.fill(-INFINITY);
-  tokens_.reserve(settings.vocabulary.classes());
-  for (int64_t token = 0; token < settings.vocabulary.classes(); ++token) {
-    const TokenFacts facts = Describe(settings.vocabulary.Piece(token));
-    tokens_.push_back(facts);
-    double& largest = largest_gains_[facts.kind];
-    largest = std::max<double>(largest, facts.gain);
-  }
+  settings.has_rich_tokens ? DescribeRich() : DescribeAll();
 }
 
-void Scorer::OpenModel() {
-  opened_ = model_.emplace().Open(settings_.language_model);
-  if (!opened_.ok()) return model_.reset();
+void Scorer::ReadWeights() {
   const Weights& weights = settings_.weights;
-  model_weight_ = weights.alpha * M_LN10;
-  word_bonus_ = weights.beta;
-  rare_log_prob_ = models_unknown_ = std::max<double>(
-      kLeastLogProb, model_->WeightsOf(0, ngram::kUnknownWord).log_prob);
+  rare_log_prob_ = models_unknown_ = model_.UnknownLogProb();
   if (settings_.rare_log_prob != 0) rare_log_prob_ = settings_.rare_log_prob;
   unknown_log_prob_ = rare_log_prob_ + weights.unknown_offset;
-  most_of_word_ =
-      word_bonus_ + std::max(model_weight_ * weights.unknown_offset, 0.0);
+  const double most_of_offset =
+      std::max(weights.alpha * M_LN10 * weights.unknown_offset, 0.0);
+  scores_tokens_ = settings_.token_ids.size() > 0;
+  scores_words_ = !scores_tokens_;
+  model_weight_ = scores_words_ ? weights.alpha * M_LN10 : 0;
+  word_bonus_ = weights.beta;
+  most_of_word_ = word_bonus_ + scores_words_ * most_of_offset;
+  most_of_token_ = 2 * scores_tokens_ * most_of_offset;
 }
 
 Prefix Scorer::Begin() {
-  history_keys_ = {~uint64_t{0}};
-  if (model_) {
-    answers_.fill({});
-    histories_.resize(model_->order() - 1);
-    model_->Begin(/*sentence_start=*/true, histories_.data());
-  }
+  model_.Begin();
   Prefix prefix;
   LookAhead(prefix);
   return prefix;
 }
 
 bool Scorer::Append(int32_t token, Prefix& prefix) {
-  for (const Letter& letter : settings_.vocabulary.Piece(token)) {
-    if (!AppendLetter(letter, prefix)) return false;
+  const bool had_space = prefix.IsSpaceDue() && prefix.bytes.state() == 0;
+  if (scores_tokens_) ScoreToken(token, prefix);
+  const auto append = [&](const Letter& letter) {
+    return AppendLetter(letter, prefix);
+  };
+  if (!settings_.vocabulary.Spell(token, prefix.bytes, append)) return false;
+  if (scores_tokens_ && !had_space && prefix.IsSpaceDue() &&
+      IsOnlyASpace(token)) {
+    prefix.spacing = Prefix::Spacing::kSpaceOwed;
   }
   if (settings_.class_is_word && prefix.node != Prefix::kBetweenWords) {
     if (!EndWord(prefix)) return false;
-    prefix.word_ends_hash = Mix(prefix.word_ends_hash, prefix.text_hash);
+    prefix.cuts_hash = Mix(prefix.cuts_hash, prefix.text_hash);
   }
   LookAhead(prefix);
   return damaged_ == nullptr;
 }
 
-std::optional<double> Scorer::End(Prefix prefix) {
+std::optional<double> Scorer::End(Prefix& prefix) {
+  if (!EndCharacter(prefix)) return std::nullopt;
   const Matrix<const int32_t> pattern = settings_.pattern;
   const bool matches =
       pattern.rows() == 0 || pattern[prefix.pattern][kAcceptsColumn];
-  if (!matches || !EndWord(prefix)) return std::nullopt;
-  if (!model_) return prefix.settled;
+  if (!matches || !EndWord(prefix) || !runs_.MayEnd(prefix.run)) {
+    return std::nullopt;
+  }
+  if (!model_.is_open()) return prefix.settled;
   return prefix.settled +
-         model_weight_ *
-             AskModel(prefix.history, model_->sentence_end()).log_prob;
+         settings_.weights.alpha * M_LN10 *
+             model_.Ask(prefix.history, model_.sentence_end()).log_prob;
 }
 
 void Scorer::Sharpen(Prefix& prefix) {
@@ -100,15 +97,16 @@ uint64_t Scorer::FutureOf(const Prefix& prefix) const {
   // After the free letters, the next one costs the same in any word.
   const uint64_t letters =
       std::clamp<double>(std::ceil(settings_.free_letters), 0, prefix.letters);
-  const uint64_t word =
-      (letters << 2 | int(prefix.spacing)) << 32 | uint32_t(prefix.node);
-  return Mix(Mix(prefix.tail, 0), word) +
-         Mix(history_keys_[prefix.history] * kGoldenRatio, states);
+  const uint64_t word = letters << 32 | uint32_t(prefix.node);
+  return Mix(Mix(prefix.tail, 0) +
+                 (prefix.Pending() << 32 | prefix.run) * kGoldenRatio,
+             word) +
+         Mix(model_.KeyOf(prefix.history) * kGoldenRatio, states);
 }
 
 Status Scorer::status() const {
   if (damaged_) return Damaged(*damaged_);
-  return model_ ? model_->status() : opened_;
+  return model_.status();
 }
 
 template <typename Node>
@@ -130,36 +128,73 @@ int32_t Scorer::ChildOf(View<const Node> trie, const Input& table,
   return trie[first].label == label ? first : -1;
 }
 
-Scorer::TokenFacts Scorer::Describe(View<const Letter> piece) {
-  const bool is_word = settings_.class_is_word && piece.size() > 0;
-  if (!is_word && std::none_of(piece.begin(), piece.end(),
-                               std::mem_fn(&Letter::EndsAWord))) {
-    return {0, piece.size() ? WordNode::BitOf(piece[0].folded[0]) : 0,
-            kContinues};
+void Scorer::DescribeAll() {
+  largest_gains_.fill(-INFINITY);
+  for (size_t token = 0; token < tokens_.size(); ++token) {
+    const TokenFacts& facts = FactsOf(token);
+    double& largest = largest_gains_[facts.kind];
+    largest = std::max(largest, facts.gain);
   }
-  const TokenKind kind = piece[0].EndsAWord() ? kBreaks : kFinishes;
-  // Any word may have begun before the piece, unless each class is a word.
-  bool may_be_hot = kind == kFinishes && !is_word;
-  double gain = 0;
+}
+
+void Scorer::DescribeRich() {
+  largest_gains_[kContinues] = most_of_token_;
+  largest_gains_[kBreaks] = most_of_token_ + std::max(most_of_word_, 0.0);
+  largest_gains_[kFinishes] = -INFINITY;
+  for (const int32_t token : settings_.rich_tokens) {
+    rich_[KindOf(token)].push_back(token);
+    tokens_[token].is_rich = true;
+  }
+}
+
+void Scorer::Describe(int32_t token) {
+  const Vocabulary& vocabulary = settings_.vocabulary;
+  TokenFacts& facts = tokens_[token];
+  if (vocabulary.BeginsInACharacter(token)) {
+    // Only the bytes before it show which character that is.
+    facts = {MostOfWords(vocabulary.MostWordsOf(token)), 0, kFinishes};
+  } else {
+    facts = DescribeLetters(token);
+  }
+  facts.gain += most_of_token_;
+}
+
+Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {
+  const Vocabulary& vocabulary = settings_.vocabulary;
+  const bool is_word =
+      settings_.class_is_word && vocabulary.Piece(token).size() > 0;
+  TokenFacts facts = {0, 0, kContinues};
+  bool is_first = true, may_be_hot = false;
   Prefix word;
   const auto end_word = [&] {
+    if (facts.kind == kContinues) {
+      facts.kind = is_first ? kBreaks : kFinishes;
+      // Any word may have begun before the piece, unless each class is a word.
+      may_be_hot = !is_first && !is_word;
+    }
     if (word.letters == 0) return;
-    gain += most_of_word_ + (may_be_hot || IsHot(word)) * most_of_hotword_;
+    facts.gain +=
+        most_of_word_ + (may_be_hot || IsHot(word)) * most_of_hotword_;
     word = {};
     may_be_hot = false;
   };
-  for (const Letter& letter : piece) {
-    if (letter.EndsAWord()) {
-      end_word();
-    } else {
-      word.node = FollowWord(letter, word.node);
-      word.letters += letter.FoldedSize();
-    }
-  }
+  Utf8Reader reader;
+  vocabulary.Spell(token, reader, [&](const Letter& letter) {
+    const bool is_alone = StandsAlone(letter.code, vocabulary.splits);
+    if (letter.EndsAWord() || is_alone) end_word();
+    if (is_first) facts.bit = WordNode::BitOf(letter.folded[0]);
+    is_first = false;
+    if (letter.EndsAWord()) return true;
+    word.node = FollowWord(letter, word.node);
+    word.letters += letter.FoldedSize();
+    if (is_alone) end_word();
+    return true;
+  });
   if (is_word) end_word();
+  if (facts.kind == kContinues) return facts;
   // The guess at a word that has only begun does not depend on what came first.
   LookAhead(word);
-  return {gain + word.outlook, 0, kind};
+  return {facts.gain + word.outlook, 0, facts.kind};
 }
 
 int32_t Scorer::FollowWord(const Letter& letter, int32_t node) {
@@ -180,13 +215,13 @@ bool Scorer::AppendLetter(const Letter& letter, Prefix& prefix) {
   if (letter.code == kSpace) {
     if (prefix.spacing == Spacing::kInText) prefix.spacing = Spacing::kSpaceDue;
     // The space must lead on in the pattern, or be left off the end of a match.
-    if (prefix.spacing == Spacing::kSpaceDue && settings_.pattern.rows() > 0) {
+    if (prefix.IsSpaceDue() && settings_.pattern.rows() > 0) {
       const View<const int32_t> state = settings_.pattern[prefix.pattern];
       if (state[kSpaceColumn] < 0 && !state[kAcceptsColumn]) return false;
     }
     return EndWord(prefix);
   }
-  if (prefix.spacing == Spacing::kSpaceDue) {
+  if (prefix.IsSpaceDue()) {
     if (!FollowPattern(kSpaceColumn, prefix)) return false;
     Spell(kSpace, prefix);
   }
@@ -194,9 +229,12 @@ bool Scorer::AppendLetter(const Letter& letter, Prefix& prefix) {
   prefix.spacing = Spacing::kInText;
   Spell(letter.code, prefix);
   if (letter.is_punctuation) return EndWord(prefix);
+  const bool is_alone = StandsAlone(letter.code, settings_.vocabulary.splits);
+  if (is_alone && !EndWord(prefix)) return false;
   prefix.node = FollowWord(letter, prefix.node);
   prefix.letters = std::min<int64_t>(prefix.letters, kLargestIndex - 4) +
                    letter.FoldedSize();
+  if (is_alone) return EndWord(prefix);
   return prefix.node != Prefix::kOffTrie || !settings_.has_lexicon;
 }
 
@@ -208,23 +246,29 @@ bool Scorer::FollowPattern(int32_t column, Prefix& prefix) {
   return prefix.pattern < pattern.rows() ? prefix.pattern >= 0 : Fail(kPattern);
 }
 
+bool Scorer::EndCharacter(Prefix& prefix) {
+  return prefix.bytes.End([&](int32_t code) {
+    return AppendLetter(settings_.vocabulary.LetterOf(code), prefix);
+  });
+}
+
 bool Scorer::EndWord(Prefix& prefix) {
   if (prefix.node == Prefix::kBetweenWords) return true;
   if (!MayEndWord(prefix)) return false;
-  if (model_) {
-    const int32_t word = WordOf(prefix);
-    const Answer& answer = AskModel(prefix.history, std::max(word, 0));
-    double log_prob = answer.log_prob;
-    if (word <= 0) {
-      log_prob -= models_unknown_;  // That leaves the effect of the context.
-      if (settings_.rare_log_prob != 0) log_prob = std::min(log_prob, 0.0);
-      log_prob += word == WordNode::kUnknownHotword
-                      ? rare_log_prob_
-                      : UnknownLogProb(prefix.letters);
-    }
-    prefix.history = answer.next_history;
-    prefix.settled += model_weight_ * log_prob + word_bonus_;
+  if (settings_.runs.size() > 0) {
+    prefix.run = runs_.Follow(settings_.runs, prefix.run, [&](int32_t node) {
+      return ChildOf(settings_.runs, kRuns, node, prefix.node);
+    });
+    if (prefix.run < 0) return false;
   }
+  if (scores_words_) {
+    const int32_t word = WordOf(prefix);
+    const bool is_hot = word == WordNode::kUnknownHotword;
+    ScoreByModel(std::max(word, 0),
+                 is_hot ? rare_log_prob_ : UnknownLogProb(prefix.letters),
+                 prefix);
+  }
+  prefix.settled += word_bonus_;
   if (settings_.phrases.size() > 0) {
     prefix.phrase =
         IsHot(prefix) ? FollowPhrase(prefix.phrase, prefix.node) : 0;
@@ -247,21 +291,34 @@ int32_t Scorer::FollowPhrase(int32_t phrase, int32_t node) {
   }
 }
 
-const Scorer::Answer& Scorer::AskModel(int32_t history, ngram::Id word) {
-  const uint64_t key = history_keys_[history];
-  Answer& answer = answers_[Mix(key * kGoldenRatio, word) % answers_.size()];
-  if (answer.history_key == key && answer.word == word) return answer;
-  const int64_t size = model_->order() - 1, next = history_keys_.size();
-  if (next == kLargestIndex) throw std::bad_alloc();
-  histories_.resize((next + 1) * size);
-  ngram::Id* ids = histories_.data() + next * size;
-  const double log_prob =
-      model_->Score(histories_.data() + history * size, word, ids);
-  // The longest n-gram in a history implies all of the shorter ones.
-  int64_t length = size;
-  while (length > 0 && ids[length - 1] == ngram::kNoId) --length;
-  history_keys_.push_back(length ? length << 32 | ids[length - 1] : 0);
-  return answer = {key, word, int32_t(next), std::max(log_prob, kLeastLogProb)};
+// A class that spells only a space counts once the next letter shows that the
+// space is part of the text.
+void Scorer::ScoreToken(int32_t token, Prefix& prefix) {
+  const View<const Letter> piece = settings_.vocabulary.Piece(token);
+  if (IsOnlyASpace(token)) space_id_ = settings_.token_ids[token];
+  if (piece.size() == 0 || IsOnlyASpace(token)) return;
+  const auto score = [&](int32_t id) {
+    if (id < 0) return;
+    ScoreByModel(id, unknown_log_prob_, prefix);
+    prefix.cuts_hash = Mix(Mix(prefix.cuts_hash, 0), id);
+  };
+  if (prefix.spacing == Prefix::Spacing::kSpaceOwed) {
+    prefix.spacing = Prefix::Spacing::kSpaceDue;
+    if (piece[0].code != kSpace) score(space_id_);
+  }
+  score(settings_.token_ids[token]);
+}
+
+void Scorer::ScoreByModel(int32_t id, double unknown, Prefix& prefix) {
+  const ModelReader::Answer& answer = model_.Ask(prefix.history, id);
+  double log_prob = answer.log_prob;
+  if (id == 0) {
+    log_prob -= models_unknown_;  // That leaves the effect of the context.
+    if (settings_.rare_log_prob != 0) log_prob = std::min(log_prob, 0.0);
+    log_prob += unknown;
+  }
+  prefix.history = answer.next_history;
+  prefix.settled += settings_.weights.alpha * M_LN10 * log_prob;
 }
 
 double Scorer::PhraseCredit(const Prefix& prefix) const {
@@ -316,6 +373,11 @@ void Scorer::LookAhead(Prefix& prefix) {
   prefix.rise[kBreaks] = in_word ? ending - guess - credit : 0;
   prefix.rise[kFinishes] = -guess;
   prefix.is_sharp = !in_word;
+  if (prefix.bytes.state() != 0) {
+    // A break would first add U+FFFD to the word.
+    prefix.rise[kBreaks] = MostOfWords(1) - guess;
+    prefix.is_sharp = true;
+  }
 }
 
 bool Scorer::Fail(const Input& table) {

@@ -11,13 +11,14 @@
 
 #include "tf_ops/core/hash.h"
 #include "tf_ops/core/host/memory.h"
-#include "tf_ops/ngram/model.h"
+#include "tf_ops/ops/text/search/cpu/model_reader.h"
+#include "tf_ops/ops/text/search/cpu/run_matcher.h"
 #include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::search {
 
 // What a token does to the word before it.
-enum TokenKind {
+enum TokenKind : uint8_t {
   kContinues,  // It only adds letters.
   kBreaks,     // It ends the word as it stands, and may spell more.
   kFinishes,   // It adds letters, and then ends the word.
@@ -33,19 +34,25 @@ struct Prefix {
     kInText,
     // A space was spelt last. It becomes part of the text only if more follows.
     kSpaceDue,
+    // Likewise, and a model of tokens has yet to score the class that spelt it.
+    kSpaceOwed,
   };
 
   // For `node`: no word has begun, or one has that the trie lacks.
   static constexpr int32_t kBetweenWords = 0, kOffTrie = -1;
 
+  bool IsSpaceDue() const { return spacing >= Spacing::kSpaceDue; }
+  // What has been spelt and is not yet part of the text.
+  uint64_t Pending() const {
+    return uint64_t{bytes.state()} << 2 | static_cast<int>(spacing);
+  }
   uint64_t Identity() const {
-    return text_hash + word_ends_hash +
-           static_cast<int>(spacing) * kGoldenRatio;
+    return text_hash + cuts_hash + Pending() * kGoldenRatio;
   }
 
   uint64_t text_hash = 0;
-  // Where words end, if no spaces show it.
-  uint64_t word_ends_hash = 0;
+  // How the text is cut into classes, if that counts for its score.
+  uint64_t cuts_hash = 0;
   // The last two code points.
   uint64_t tail = 0;
   // The terms of the score for the finished words.
@@ -66,10 +73,11 @@ struct Prefix {
   double outlook_off_trie = 0;
   // How many letters the unfinished word has.
   int32_t letters = 0;
-  // The language model's history, as Scorer numbers them.
+  // The language model's history, as ModelReader numbers them.
   int32_t history = 0;
-  // The states in the trie of words, the hotwords and the pattern.
-  int32_t node = kBetweenWords, phrase = 0, pattern = 0;
+  // The states in the trie of words, the hotwords, the pattern and the runs.
+  int32_t node = kBetweenWords, phrase = 0, pattern = 0, run = 0;
+  Utf8Reader bytes;
   Spacing spacing = Spacing::kNoText;
 };
 
@@ -84,15 +92,21 @@ class Scorer {
   Prefix Begin();
   // Returns false if no allowed text begins that way.
   bool Append(int32_t token, Prefix& prefix);
-  // The terms of the score if the text ends here, or nothing if it may not.
-  std::optional<double> End(Prefix prefix);
+  // Ends the text. Returns the terms of its score, or nothing if it may not
+  // end.
+  std::optional<double> End(Prefix& prefix);
 
   // See Prefix::trie_bits. It is 0 for a token that ends a word.
-  uint32_t BitOf(int32_t token) const { return tokens_[token].bit; }
+  uint32_t BitOf(int32_t token) { return FactsOf(token).bit; }
   // See Prefix::rise. The largest gain is -inf for a kind that has no tokens.
-  TokenKind KindOf(int32_t token) const { return tokens_[token].kind; }
-  double GainOf(int32_t token) const { return tokens_[token].gain; }
+  TokenKind KindOf(int32_t token) { return FactsOf(token).kind; }
+  double GainOf(int32_t token) { return FactsOf(token).gain; }
   double LargestGain(TokenKind kind) const { return largest_gains_[kind]; }
+  // A rich token may gain more than that, so it has to be looked at by itself.
+  bool IsRich(int32_t token) const { return tokens_[token].is_rich; }
+  const HostVector<int32_t>& RichTokens(TokenKind kind) const {
+    return rich_[kind];
+  }
   // Asks the language model what ending the word would really gain.
   void Sharpen(Prefix& prefix);
 
@@ -108,14 +122,15 @@ class Scorer {
   // A place is a state of the pattern and, if asked, of the lexicon. Prefixes
   // in the same place may be followed by the same letters.
   uint64_t PlaceOf(const Prefix& prefix, bool in_lexicon) const {
-    const uint32_t node = in_lexicon && settings_.has_lexicon ? prefix.node : 0;
-    return Mix(Mix(uint64_t(prefix.pattern) << 32 | node, 0),
-               int(prefix.spacing));
+    const uint64_t lexicon = uint64_t(prefix.run) << 32 | uint32_t(prefix.node);
+    return Mix(Mix(in_lexicon && settings_.has_lexicon ? lexicon : 0, 0),
+               prefix.Pending() << 32 | uint32_t(prefix.pattern));
   }
   // Whether the lexicon allows the word so far to end.
   bool MayEndWord(const Prefix& prefix) const {
-    return !settings_.has_lexicon || prefix.node == Prefix::kBetweenWords ||
-           WordOf(prefix) != WordNode::kNoWord;
+    if (!settings_.has_lexicon) return true;
+    if (prefix.node == Prefix::kBetweenWords) return runs_.MayEnd(prefix.run);
+    return WordOf(prefix) != WordNode::kNoWord;
   }
   // Prefixes with the same key end in the same two letters, and any
   // continuation changes their scores alike.
@@ -124,19 +139,17 @@ class Scorer {
   Status status() const;
 
  private:
-  // A word's end is tried again in frame after frame, so answers are kept.
-  struct Answer {
-    uint64_t history_key;
-    ngram::Id word = ngram::kNoId;
-    int32_t next_history;
-    double log_prob;
+  struct TokenFacts {
+    double gain = 0;
+    uint32_t bit = 0;
+    TokenKind kind = kTokenKinds;  // Until it has been described.
+    bool is_rich = false;
   };
 
-  struct TokenFacts {
-    double gain;
-    uint32_t bit;
-    TokenKind kind;
-  };
+  const TokenFacts& FactsOf(int32_t token) {
+    if (tokens_[token].kind == kTokenKinds) Describe(token);
+    return tokens_[token];
+  }
 
   int32_t WordOf(const Prefix& prefix) const {
     return prefix.node == Prefix::kOffTrie ? WordNode::kNoWord
@@ -147,8 +160,19 @@ class Scorer {
   int32_t ChildOf(View<const Node> trie, const Input& table, int32_t parent,
                   int32_t label);
 
-  void OpenModel();
-  TokenFacts Describe(View<const Letter> piece);
+  void ReadWeights();
+  void DescribeAll();
+  void DescribeRich();
+  [[gnu::noinline]] void Describe(int32_t token);
+  TokenFacts DescribeLetters(int32_t token);
+  // The most that a token can gain from so many words, whichever they are.
+  double MostOfWords(double words) const {
+    return words * (std::max(most_of_word_, 0.0) + most_of_hotword_);
+  }
+  bool IsOnlyASpace(int32_t token) const {
+    const View<const Letter> piece = settings_.vocabulary.Piece(token);
+    return piece.size() == 1 && piece[0].code == kSpace;
+  }
   // The log10 probability of an unknown word with no context.
   double UnknownLogProb(int32_t letters) const {
     return unknown_log_prob_ +
@@ -162,17 +186,24 @@ class Scorer {
   int32_t FollowWord(const Letter& letter, int32_t node);
   bool AppendLetter(const Letter& letter, Prefix& prefix);
   bool FollowPattern(int32_t column, Prefix& prefix);
+  // Ends a character that the bytes so far have left unfinished.
+  bool EndCharacter(Prefix& prefix);
   bool EndWord(Prefix& prefix);
+  // Adds the terms of a model of tokens, before the token's letters are spelt.
+  void ScoreToken(int32_t token, Prefix& prefix);
+  // Adds the term for the model's next word. If `id` is 0, the model lacks it,
+  // and `unknown` is its log10 probability with no context.
+  void ScoreByModel(int32_t id, double unknown, Prefix& prefix);
   int32_t FollowPhrase(int32_t phrase, int32_t node);
-  const Answer& AskModel(int32_t history, ngram::Id word);
   double PhraseCredit(const Prefix& prefix) const;
   void LookAhead(Prefix& prefix);
   bool Fail(const Input& table);
 
   const Settings settings_;
-  std::optional<ngram::Model> model_;
-  Status opened_;
-  // alpha * ln(10) and beta, or 0 without a model.
+  ModelReader model_;
+  RunMatcher runs_;
+  bool scores_words_ = false, scores_tokens_ = false;
+  // alpha * ln(10) with a model of words, and beta with any model, or else 0.
   double model_weight_ = 0, word_bonus_ = 0;
   // These log10 probabilities have no context. They are the model's own for an
   // unknown word, the one that counts for an unknown word of a hotword, and
@@ -181,13 +212,14 @@ class Scorer {
   // The most that a word can add to the outlook, and that it can add beside
   // that if it belongs to a hotword.
   double most_of_word_ = 0, most_of_hotword_ = 0;
+  // The most that a model of tokens can add for one and a space before it.
+  double most_of_token_ = 0;
+  // All classes that spell only a space have this id in a model of tokens.
+  int32_t space_id_ = -1;
 
   HostVector<TokenFacts> tokens_;
   std::array<double, kTokenKinds> largest_gains_;
-  HostVector<ngram::Id> histories_;  // [histories][order - 1]
-  // Equal for equal histories.
-  HostVector<uint64_t> history_keys_;
-  std::array<Answer, 1024> answers_;
+  std::array<HostVector<int32_t>, kTokenKinds> rich_;
   const Input* damaged_ = nullptr;
 };
 

@@ -12,7 +12,7 @@ namespace seqops::text::search {
 
 class Stream {
  public:
-  // The best text is now its first `kept` code points as they were, and then
+  // The best text is now its first `kept` letters as they were, and then
   // `added`. It may end with a space.
   struct Change {
     int64_t kept;

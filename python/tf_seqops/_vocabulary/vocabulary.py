@@ -1,0 +1,291 @@
+"""What each class of a model spells."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from pathlib import Path
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from tf_seqops._arguments import convert
+from tf_seqops._runtime import public
+from tf_seqops._runtime.dispatch import on_the_cpu
+from tf_seqops._vocabulary import kinds, sources
+from tf_seqops._vocabulary import texts as strings
+from tf_seqops._vocabulary.pieces import WILDCARD, Description, Pieces
+
+_SEPARATORS = " ", "|", "<space>", "▁"
+
+
+class Vocabulary:
+    """Says once what each class spells, and which is the blank.
+
+    A `TextDecoder` and the Keras classes take it, and store it. `len`, indexing and iteration give
+    the classes' names. [Vocabularies](../vocabularies.md) has the rules behind each default.
+
+    >>> vocabulary = tf_seqops.Vocabulary(["▁the", "▁caf", "<0xC3>", "<0xA9>", "<blank>"])
+    >>> vocabulary.kind, vocabulary.blank_index
+    ('sentencepiece', 4)
+    >>> vocabulary.to_text([0, 1, 2, 3]).numpy().decode()
+    'the café'
+
+    Args:
+        classes: A name for each class, or a dict from each name to its class.
+        blank_index: The blank's class, where a negative one counts from the end. "append" adds a
+            blank after the last class, and "prepend" one before the first. `None` goes by names.
+        kind: "characters", "sentencepiece", "wordpiece", "byte_level", "suffix" or "words". With
+            `None`, the list as a whole has to show it.
+        word_separator: The class that ends a word: by default the space, or else "|". `None` is for
+            scripts without spaces, where each character is a word.
+        hidden: The names or indices of classes that spell nothing. `None` means the special tokens.
+        tight_punctuation: Whether `.,!?` follow a word without a space, as BERT's decoder has them.
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[str] | Mapping[str, int],
+        *,
+        blank_index: int | Literal["append", "prepend"] | None = None,
+        kind: str | None = None,
+        word_separator: Any = ...,
+        hidden: Iterable[str | int] | None = None,
+        tight_punctuation: bool = False,
+    ) -> None:
+        names = _to_names(classes)
+        silent = _to_hidden(hidden, names)
+        if isinstance(blank_index, str) and blank_index in ("append", "prepend"):
+            blank = len(names) if blank_index == "append" else 0
+            names.insert(blank, "<blank>")
+            silent = {i + (i >= blank) for i in silent}
+        else:
+            blank = _find_blank(names) if blank_index is None else _to_blank(blank_index, names)
+        shown = [name for i, name in enumerate(names) if i != blank and i not in silent]
+        if any(WILDCARD in name for name in shown):
+            raise ValueError("The vocabulary holds U+FFFF, which is no character.")
+        if kind is None:
+            has_separator = word_separator is not ... or not {*_SEPARATORS}.isdisjoint(shown)
+            kind = kinds.infer_kind(shown, has_separator)
+        elif kind not in kinds.KINDS:
+            raise ValueError(f"kind is {kind!r}, but must be one of {', '.join(kinds.KINDS)}.")
+        if word_separator is ...:
+            word_separator = next(
+                (x for x in _SEPARATORS if x in shown and kind == "characters"), " "
+            )
+        elif word_separator is not None:
+            word_separator = convert.to_str("word_separator", word_separator)
+            _check_separator(word_separator, names, blank)
+        silent = {i for i in silent if names[i] != word_separator} - {blank}
+        self._description = Description(
+            tuple(names),
+            blank,
+            kind,
+            word_separator,
+            tuple(sorted(silent)),
+            bool(tight_punctuation),
+        )
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **settings: Any) -> "Vocabulary":
+        """Reads the vocabulary of a tokenizer's file, with what that file states about it.
+
+        Args:
+            path: A `tokenizer.json`, a `vocab.json`, a SentencePiece `.model`, or a text file in
+                UTF-8 with a token on each line, with or without its id after it.
+            settings: Arguments of the constructor, which overrule the file.
+        """
+        try:
+            return cls(**sources.read_file(Path(path)) | settings)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            cause = (
+                error
+                if isinstance(error, ValueError | TypeError)
+                else f"It is damaged ({error!r})."
+            )
+            raise ValueError(f"{path}: {cause}") from None
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any, **settings: Any) -> "Vocabulary":
+        """Reads the vocabulary of a tokenizer, with what that states about it.
+
+        Args:
+            tokenizer: One of Transformers, tokenizers, SentencePiece or KerasHub.
+            settings: Arguments of the constructor, which overrule the tokenizer.
+        """
+        return cls(**sources.read_tokenizer(tokenizer) | settings)
+
+    @property
+    def blank_index(self) -> int:
+        """The blank's class, from 0 up."""
+        return self._description.blank_index
+
+    @property
+    def kind(self) -> str:
+        """The kind in use."""
+        return self._description.kind
+
+    @property
+    def word_separator(self) -> str | None:
+        """The separator in use."""
+        return self._description.word_separator
+
+    @public
+    def encode(self, texts: Any) -> tf.Tensor:
+        """Turns texts into int32 labels `[B, L]`, padded with -1, by the longest piece that fits.
+
+        Args:
+            texts: `[B]` strings. A character that the vocabulary cannot spell is an error.
+        """
+        with on_the_cpu():
+            return strings.encode(strings.to_texts("texts", texts, self._pieces), self._pieces)
+
+    @public
+    def to_text(self, tokens: Any) -> tf.Tensor:
+        """Returns the `[B]` strings that tokens spell. They are always valid UTF-8.
+
+        Args:
+            tokens: `[B, L]` integers, as `encode` or a CTC decoder gives them. Negative ones and
+                blanks are padding. They may be ragged or sparse, or have more leading axes.
+        """
+        with tf.device("CPU:0"):
+            return self._pieces.mend(self._pieces.join(strings.to_tokens(tokens, len(self))))
+
+    def index(self, name: str) -> int:
+        """Returns the first class of a name.
+
+        Args:
+            name: As it is in the list of classes.
+        """
+        return self._description.classes.index(name)
+
+    def __len__(self) -> int:
+        return len(self._description.classes)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._description.classes[index]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._description.classes)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Vocabulary):
+            return self._description == other._description
+        return self._description.classes == other
+
+    def __hash__(self) -> int:
+        return hash(self._description.classes)
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary: {len(self)} classes, {self.kind}, blank {self.blank_index}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._description._asdict()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        lists: dict[str, Any] = {name: tuple(state[name]) for name in ("classes", "hidden")}
+        self._description = Description(**state | lists)
+
+    @functools.cached_property
+    def _pieces(self) -> Pieces:
+        return Pieces(self._description)
+
+
+def pieces_of(vocabulary: Vocabulary) -> Pieces:
+    """Gives the rest of the package what a vocabulary keeps from its users."""
+    return vocabulary._pieces  # noqa: SLF001
+
+
+def stored_vocabulary(state: dict[str, Any]) -> Vocabulary:
+    """Undoes `__getstate__`, which JSON can hold. Nothing is guessed or refused again."""
+    vocabulary = Vocabulary.__new__(Vocabulary)
+    vocabulary.__setstate__(state)
+    return vocabulary
+
+
+def check_blank(vocabulary: Any, blank_index: Any) -> None:
+    """Raises unless a class that was given both can take its blank from the vocabulary."""
+    if not isinstance(vocabulary, Vocabulary):
+        raise TypeError(f"vocabulary must be a Vocabulary, but is {type(vocabulary).__name__}.")
+    if blank_index not in (None, vocabulary.blank_index, vocabulary.blank_index - len(vocabulary)):
+        raise ValueError(
+            f"blank_index is {blank_index!r}, but the vocabulary's is {vocabulary.blank_index}. "
+            "Give it only to the Vocabulary."
+        )
+
+
+def check_classes(vocabulary: Vocabulary, shape: tuple[int | None, ...]) -> None:
+    """Raises unless logits of this shape have a class for each name, and says what may be wrong."""
+    classes, size = shape[-1], len(vocabulary)
+    if classes in (None, size):
+        return
+    if classes is not None and classes < size:
+        last = ", ".join(map(repr, vocabulary[classes:][:3]))
+        cause = f"If the model lacks the last of them ({last}), leave those out."
+    elif classes == size + 1:
+        cause = 'If the blank is not among them, pass blank_index="append" or "prepend".'
+    else:
+        cause = 'If the model has unused classes at its end, add "" for each.'
+    raise ValueError(
+        f"logits {shape} must have shape [batch, time, {size}], since the vocabulary has {size} "
+        f"strings. {cause}"
+    )
+
+
+def _to_names(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        if nested := [repr(key) for key, x in value.items() if isinstance(x, Mapping)]:
+            raise ValueError(
+                f"This is a vocabulary for each of {len(nested)} languages or parts, such as "
+                f"{', '.join(nested[:3])}. Give one of them."
+            )
+        for name, index in value.items():
+            if not hasattr(index, "__index__"):
+                raise ValueError(f"The id of {name!r} is {index!r}, but must be an integer.")
+        if missing := {*range(len(value))} - {*value.values()}:
+            raise ValueError(
+                f"A vocabulary's ids must be 0, 1, 2 and so on, but no name has {min(missing)}."
+            )
+        value = sorted(value, key=value.__getitem__)
+    if isinstance(value, Set | bytes) or not isinstance(value, Iterable):
+        raise TypeError(
+            f"vocabulary must list a name for each class, but is {type(value).__name__}."
+        )
+    entries = tf.get_static_value(value) if tf.is_tensor(value) else value
+    names = (convert.to_str("Each entry of vocabulary", "" if x is None else x) for x in entries)
+    return convert.limited("vocabulary", names)
+
+
+def _to_blank(value: Any, names: Sequence[str]) -> int:
+    index = convert.to_index("blank_index", value)
+    if not -len(names) <= index < len(names):
+        raise ValueError(f"blank_index is {index}, but vocabulary has {len(names)} classes.")
+    return index % len(names)
+
+
+def _find_blank(names: Sequence[str]) -> int:
+    found = [i for i, name in enumerate(names) if name.lower() in ("<blank>", "<blk>")]
+    pads = [i for i, name in enumerate(names) if name.lower() in ("<pad>", "[pad]")]
+    found = found or ([0] if not any(names[:1]) or 0 in pads else pads)
+    if len(found) > 1:
+        both = " or ".join(f"{names[i]!r}, class {i}" for i in found[:2])
+        raise ValueError(f"The blank could be {both}. Give blank_index.")
+    return _to_blank(found[0] if found else 0, names)
+
+
+def _to_hidden(hidden: Iterable[str | int] | None, names: Sequence[str]) -> set[int]:
+    if hidden is None:
+        return {i for i, name in enumerate(names) if kinds.SPECIAL.fullmatch(name)}
+    given = {hidden} if isinstance(hidden, str) else set(hidden)
+    if unknown := given - {*names, *range(len(names))}:
+        raise ValueError(f"hidden has {unknown.pop()!r}, which is not in the vocabulary.")
+    return {i for i, name in enumerate(names) if i in given or name in given}
+
+
+def _check_separator(separator: str, names: Sequence[str], blank: int) -> None:
+    if separator != " " and separator not in [*names[:blank], *names[blank + 1 :]]:
+        cause = (
+            "is the blank: give blank_index"
+            if names[blank] == separator
+            else "is not in the vocabulary"
+        )
+        raise ValueError(f"word_separator is {separator!r}, which {cause}.")
