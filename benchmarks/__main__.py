@@ -22,6 +22,7 @@ from benchmarks import (
     pooling,
     release,
     text,
+    text_in_service,
     vocabularies,
 )
 from benchmarks.report import Figures
@@ -53,7 +54,7 @@ _SECTIONS: dict[str, Callable[[], Figures]] = {
     "metrics": metrics.error_rates,
     "decoding": decoding.beam_search_and_alignment,
     "text": text.decoders,
-    "text_growth": text.growth,
+    "in_service": text_in_service.in_service,
     "vocabularies": vocabularies.vocabularies,
     "language_models": text.language_models,
     "pooling": pooling.pooling,

@@ -6,13 +6,11 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import jiwer
 import numpy as np
-import tensorflow as tf
 
 import tf_seqops
 from benchmarks.remote import Remote
@@ -20,10 +18,8 @@ from benchmarks.report import NO_DATA, Figures, milliseconds, table
 from benchmarks.text_contenders import NAMES
 from tools import toolchain
 from tools.shapes import SHARED_DATA
-from tools.timing import Timed, median_seconds, race
+from tools.timing import Timed, race
 
-_FRAMES_A_SECOND = 50
-_COPIES = 4
 _PEERS = "ctc-beam-decoder==0.2.0 flashlight-text==0.0.7 kenlm==0.3.0 pyctcdecode==0.5.0 pygtrie"
 
 
@@ -68,37 +64,6 @@ def decoders() -> Figures:
     return {"decoders": table(["Decoder", "Word errors", "ms", "Over ours"], rows)}
 
 
-def growth() -> Figures:
-    """Joins the sentences into one row, and repeats that."""
-    if not SHARED_DATA.is_dir():
-        return {"rows": NO_DATA}
-    speech = np.load(SHARED_DATA / "noisy_speech.npz")
-    model = tf_seqops.NGramModel.from_arpa(SHARED_DATA / "austen.arpa.gz")
-    decoder = tf_seqops.TextDecoder(speech["vocabulary"], word_separator="|", language_model=model)
-    used = np.arange(speech["logits"].shape[1]) < speech["logit_length"][:, None]
-    frames = speech["logits"][used]
-    long = np.tile(frames, [_COPIES, 1])
-    rows = {1: tf.constant(frames[None]), _COPIES: tf.constant(long[None])}
-    read = race({str(n): functools.partial(decoder, x) for n, x in rows.items()}, rounds=3)
-    texts = {n: [" ".join(speech["transcripts"].tolist() * n)] for n in rows}
-    aligned = [median_seconds(functools.partial(decoder.align, texts[n], rows[n]), 1) for n in rows]
-
-    stream, chunk_seconds = decoder.stream(), []
-    for chunk in np.split(long, range(_FRAMES_A_SECOND, len(long), _FRAMES_A_SECOND)):
-        start = time.perf_counter()
-        stream.feed(chunk)
-        chunk_seconds.append(time.perf_counter() - start)
-    first, *_, last = (float(part.mean()) for part in np.array_split(chunk_seconds, _COPIES))
-    pairs = {
-        "The decoder": list(read.values()),
-        "`align`": aligned,
-        "A stream's chunk of 1 s, in the row's last copy": [first, last],
-    }
-    minutes = [f"{len(x[0]) / _FRAMES_A_SECOND / 60:.3g} minutes, ms" for x in rows.values()]
-    lines = [[name, *map(milliseconds, (a, b)), f"{b / a:.1f}"] for name, (a, b) in pairs.items()]
-    return {"rows": table(["", *minutes, "Ratio"], lines)}
-
-
 def _random_sentences(count: int) -> Iterator[str]:
     """Twenty words each, whose frequencies fall as 1 / rank."""
     ranks = (200_000 ** np.random.default_rng(0).random([count, 20])).astype(int)
@@ -122,10 +87,6 @@ def _compare_models(name: str, text: Path, folder: Path) -> list[object]:
         "load": functools.partial(tf_seqops.NGramModel.load, saved),
         "from_text": estimate,
     }
-    lmplz = toolchain.provide(["kenlm"]) / "bin" / "lmplz"
-    options = ["-o", "4", "-S", "2G", "--discount_fallback", "--text", str(text)]
-    command = [str(lmplz), *options, "--arpa", str(folder / "theirs.arpa")]
-    calls["lmplz"] = lambda: subprocess.run(command, check=True, capture_output=True)
     seconds = race(calls, rounds=3)
     kenlm.close()
     times = [milliseconds(seconds[key]) for key in calls]
@@ -143,4 +104,4 @@ def language_models() -> Figures:
         text.write_text("\n".join(_random_sentences(50_000)) + "\n")
         rows.append(_compare_models("A million random words", text, folder))
     header = ["Text", "n-grams", "Bytes each", "`from_arpa`", "KenLM", "`load`", "`from_text`"]
-    return {"models": table([*header, "`lmplz`"], rows)}
+    return {"models": table(header, rows)}

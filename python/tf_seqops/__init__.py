@@ -27,7 +27,9 @@ from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._runtime.dispatch import portable
 from tf_seqops._runtime.library import library_path, runtime_info
 from tf_seqops._text.decoder import TextDecoder
+from tf_seqops._text.error_rate import error_rate
 from tf_seqops._text.stream import TextStream
+from tf_seqops._text.subtitles import subtitles
 from tf_seqops._text.transcripts import Transcripts
 from tf_seqops._vocabulary.vocabulary import Vocabulary
 
@@ -39,5 +41,6 @@ __all__ = [  # noqa: RUF022
     "ctc_align", "Alignment", "ctc_confidences", "edit_distance", "masked_mean",
     "beam_search", "Beams", "tile_batch", "gather_tree", "gather_tree_from_array",
     "TextDecoder", "Transcripts", "TextStream", "Vocabulary", "NGramModel",
+    "subtitles", "error_rate",
     "portable", "runtime_info", "library_path", "compat", "layers", "losses", "metrics",
 ]  # fmt: skip

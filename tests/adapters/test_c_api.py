@@ -13,6 +13,9 @@ from tf_seqops._runtime.c_api import Call, Spec
 
 Work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 Schedule = ctypes.CFUNCTYPE(None, ctypes.c_void_p, Work, ctypes.c_void_p)
+Allocate = ctypes.CFUNCTYPE(
+    ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64)
+)
 
 
 class Resources(ctypes.Structure):
@@ -22,6 +25,7 @@ class Resources(ctypes.Structure):
         ("workspace_bytes", ctypes.c_int64),
         ("schedule", Schedule),
         ("context", ctypes.c_void_p),
+        ("allocate", Allocate),
     )
 
 
@@ -34,11 +38,21 @@ def run(op, threads=None, missing_bytes=0, **arguments):
 
     functions, call = library.loaded.functions, Call(f"SeqOps>{op}", arguments, "cpu", threads=3)
     plan = functions.plan(call)
-    outputs = {x["name"]: np.empty(x["shape"], x["dtype"]) for x in plan["outputs"]}
+    outputs = {
+        x["name"]: np.empty([n or 0 for n in x["shape"]], x["dtype"]) for x in plan["outputs"]
+    }
+
+    def allocate(_, index, shape):
+        name, unsized = list(outputs.items())[index]
+        outputs[name] = np.empty(shape[: unsized.ndim], unsized.dtype)
+        return outputs[name].ctypes.data
+
     workspace = np.empty(plan["workspace_bytes"] - missing_bytes, np.uint8)
     addresses = (ctypes.c_void_p * len(outputs))(*(x.ctypes.data for x in outputs.values()))
     lent = Schedule() if threads is None else Schedule(schedule)
-    resources = Resources(addresses, workspace.ctypes.data, workspace.size, lent)
+    resources = Resources(
+        addresses, workspace.ctypes.data, workspace.size, lent, None, Allocate(allocate)
+    )
     functions.call("run", ctypes.byref(call), ctypes.byref(resources))
     for thread in threads or ():
         thread.join()

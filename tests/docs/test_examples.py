@@ -96,10 +96,10 @@ class TestSubtitles:
 
     def test_a_pause_ends_a_cue(self, subtitles):
         assert subtitles() == (
-            "1\n00:00:00,020 --> 00:00:00,160\nTHE COT\n\n"
-            "2\n00:00:01,000 --> 00:00:01,180\nA DOG RAN\n"
+            "1\n00:00:00,020 --> 00:00:00,720\nTHE COT\n\n"
+            "2\n00:00:01,000 --> 00:00:01,700\nA DOG RAN\n"
         )
-        assert "\n00:00:00,010 --> 00:00:00,590\nTHE COT A DOG RAN\n" in subtitles("--frame_ms=10")
+        assert "\n00:00:00,010 --> 00:00:00,710\nTHE COT A DOG RAN\n" in subtitles("--frame_ms=10")
 
     def test_a_language_model_and_hotwords_in_another_case(self, subtitles):
         tf_seqops.NGramModel.from_text(SENTENCES).to_arpa("model.arpa.gz")
@@ -109,8 +109,8 @@ class TestSubtitles:
     def test_a_transcript_keeps_its_spelling(self, subtitles, tmp_path):
         (tmp_path / "said.txt").write_bytes("\ufeff“The <cat>,”\r\n\r\n* ran.\r\n".encode())
         assert subtitles("--transcript=said.txt", output="talk.vtt") == (
-            "WEBVTT\n\n1\n00:00:00.020 --> 00:00:00.160\n“The &lt;cat&gt;,”\n\n"
-            "2\n00:00:01.120 --> 00:00:01.180\nran.\n"
+            "WEBVTT\n\n1\n00:00:00.020 --> 00:00:00.720\n“The &lt;cat&gt;,”\n\n"
+            "2\n00:00:01.120 --> 00:00:01.820\nran.\n"
         )
 
     def test_a_cue_has_two_short_lines_at_most(self, subtitles):
@@ -160,7 +160,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [page for page in PAGES if "```python" in page.read_text()]
 
 
-SLOW_PAGES = "hugging_face.md", "word_pieces.md"
+SLOW_PAGES = "hugging_face.md", "serving.md", "word_pieces.md"
+NEW_PROCESS = "# A new process.\n"
 
 
 @pytest.mark.parametrize(
@@ -169,10 +170,13 @@ SLOW_PAGES = "hugging_face.md", "word_pieces.md"
 )
 def test_the_samples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for sample in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(sample, names)
+    samples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    names, (here, _, elsewhere) = {}, "\n".join(samples).partition(NEW_PROCESS)
+    exec(here, names)
     assert "tf_seqops" in names
+    if elsewhere:
+        start = f"import os, sys; os.chdir({str(tmp_path)!r}); sys.modules['tf_seqops'] = None\n"
+        run_python(code=start + elsewhere, no_proxy="*")
 
 
 @pytest.mark.slow

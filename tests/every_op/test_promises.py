@@ -18,7 +18,7 @@ from tensorflow.python.framework.kernels import get_all_registered_kernels
 
 import tf_seqops
 from tests.support.calls import assert_same
-from tests.support.frozen import as_arrays, keras_results, text_results
+from tests.support.frozen import as_arrays, keras_results, service_results, text_results
 from tests.support.runner import MODES, ROOT, Runner, slow_if_portable
 
 TESTS = ROOT / "tests"
@@ -125,7 +125,12 @@ def test_a_stored_decoder_reads_the_same_text(folder):
     model = keras.saving.load_model(folder / "model.keras")
     assert model(logits).numpy().tolist() == expected["texts"][:, 0].tolist()
     loaded = tf.saved_model.load(folder / "saved_model")
-    for results in loaded.serve(logits), text_results(model.get_layer("text").decoder, logits):
+    decoder = model.get_layer("text").decoder
+    calls = [loaded.serve(logits), text_results(decoder, logits)]
+    if hasattr(loaded, "service"):
+        calls += loaded.service(logits), service_results(decoder, logits)
+        expected |= load(folder, "service_outputs")
+    for results in calls:
         for name, values in as_arrays(results).items():
             if values.dtype == np.float32:
                 np.testing.assert_allclose(values, expected[name], 1e-6, 1e-7)

@@ -67,6 +67,22 @@ def text_results(decoder, logits):
     return results | {name: getattr(read, name).to_tensor() for name in read._fields[2:]}
 
 
+def service_results(decoder, logits):
+    """Likewise for a call's hotwords, a written transcript and a stream."""
+    early, _, state = decoder.advance(decoder.start(hotwords=["cot"]), logits[0, :6])
+    results = {
+        "hot": decoder(logits, hotwords=[["cot"], []]),
+        "aligned": decoder.align(["The 1 sat!", "A *"], logits),
+        "early": early,
+        "late": decoder.advance(state, logits[0, 6:], last=True)[0],
+    }
+    return {
+        f"{name}_{field}": x.to_tensor() if isinstance(x, tf.RaggedTensor) else x
+        for name, result in results.items()
+        for field, x in result._asdict().items()
+    }
+
+
 def write_text(folder):
     """Every table of a decoder over words has something in it."""
     folder.mkdir()
@@ -92,6 +108,7 @@ def write_text(folder):
     logits[1, [5, 6, 8, 9], [28, 29, 31, 32]] = 13
     spec = tf.TensorSpec([None, None, logits.shape[2]])
     module.serve = tf.function(lambda logits: text_results(decoder, logits), [spec])
+    module.service = tf.function(lambda logits: service_results(decoder, logits), [spec])
     tf.saved_model.save(module, folder / "saved_model", module.serve)
     inputs = keras.Input(spec.shape[1:])
     keras.Model(inputs, layers.TextDecode(decoder, name="text")(inputs)).save(
@@ -99,6 +116,7 @@ def write_text(folder):
     )
     np.savez_compressed(folder / "inputs.npz", logits=logits)
     np.savez_compressed(folder / "outputs.npz", **as_arrays(module.serve(logits)))
+    np.savez_compressed(folder / "service_outputs.npz", **as_arrays(module.service(logits)))
 
 
 def as_arrays(tensors):

@@ -1,5 +1,6 @@
 """Inputs for the tests of text, and plain forms of the results."""
 
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -56,6 +57,18 @@ def clean(decoder, sentences, margins=12):
     path = np.stack([np.maximum(tokens, 0), np.zeros_like(tokens)], 2).reshape(len(tokens), -1)
     logits = np.eye(len(decoder.vocabulary), dtype=np.float32)[path] * np.float32(margins)
     return logits, 2 * (tokens >= 0).sum(1)
+
+
+def joined(pieces):
+    """Returns the pieces of a stream as `plain` gives one row. It puts spaces between them."""
+    text, scores, *others = (
+        [field[0] for field in fields] for fields in zip(*map(plain, pieces), strict=True)
+    )
+    return [
+        [" ".join(filter(None, text))],
+        [sum(scores)],
+        *([list(itertools.chain(*x))] for x in others),
+    ]
 
 
 def best(decoder, *frames):

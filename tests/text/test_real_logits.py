@@ -21,6 +21,13 @@ def noisy_speech():
     return speech, TextDecoder(speech["vocabulary"], word_separator="|", language_model=model)
 
 
+def one_row():
+    """Returns the frames of all the noisy sentences, end to end, and their transcripts."""
+    speech = noisy_speech()[0]
+    used = np.arange(speech["logits"].shape[1]) < speech["logit_length"][:, None]
+    return speech["logits"][used], speech["transcripts"].tolist()
+
+
 def word_errors(**settings):
     speech, decoder = noisy_speech()
     result = decoder.replace(**settings)(speech["logits"], speech["logit_length"])

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import pickle
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,6 @@ import tensorflow as tf
 
 from tests.text.support import LETTERS, doubtful, frames_of, full_decoder, plain
 from tf_seqops import NGramModel, TextDecoder
-from tf_seqops._runtime.c_api import Functions
 
 
 @pytest.mark.parametrize("cuts", [[], [0, 0, 1, 30], range(60)], ids=["whole", "uneven", "1"])
@@ -71,21 +71,20 @@ def test_a_bad_chunk_raises_and_is_left_out(place, value, message):
 
 
 def test_an_interrupted_chunk_is_left_out():
-    stream, call = full_decoder().stream(), Functions.call
+    stream = full_decoder().stream()
     stream.feed(frames_of("the "))
-
-    def interrupted(functions, name, *arguments):
-        """Python acts on a signal as soon as the library returns."""
-        call(functions, name, *arguments)
-        if name == "stream_feed":
-            raise KeyboardInterrupt
-
-    with mock.patch.object(Functions, "call", interrupted), pytest.raises(KeyboardInterrupt):
+    # Python acts on a signal as soon as the kernel returns.
+    with (
+        mock.patch.object(tf, "split", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
         stream.feed(frames_of("cat"))
     assert_goes_on(stream)
 
 
-@pytest.mark.parametrize("make_copy", [copy.copy, copy.deepcopy])
+@pytest.mark.parametrize(
+    "make_copy", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
 def test_a_copy_goes_on_by_itself(make_copy):
     stream = full_decoder().stream()
     stream.feed(frames_of("the "))

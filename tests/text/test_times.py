@@ -73,7 +73,7 @@ def test_a_long_rows_own_text_gets_the_times_of_an_exact_alignment():
     [
         ("ab * ef", [(1, 4), (4, 11), (11, 14)]),
         ("* cd *", [(0, 7), (7, 9), (9, 15)]),
-        (" ab\t* *  * ef", [(1, 4), (4, 11), (11, 11), (11, 11), (11, 14)]),
+        (" ab\t* *  * ef", [(1, 4), (4, 6), (6, 8), (8, 11), (11, 14)]),
         ("ab * cd ef", [(1, 4), (4, 7), (7, 9), (11, 14)]),
         ("*", [(0, 15)]),
     ],
@@ -135,7 +135,7 @@ def test_encode_takes_the_longest_piece_that_fits(vocabulary, text, pieces):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a É", r"row 0 has 'É' \(U\+00C9\) at position 2"), (b"a\xff", "Invalid formatting")],
+    [("a ЖЯ", r"row 0 has 'Ж' \(U\+0416\) at position 2"), (b"a\xff", "Invalid formatting")],
 )
 def test_text_that_cannot_be_spelt(text, message):
     decoder = TextDecoder(LETTERS)

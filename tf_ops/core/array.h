@@ -3,6 +3,7 @@
 #ifndef TF_OPS_CORE_ARRAY_H_
 #define TF_OPS_CORE_ARRAY_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -42,6 +43,10 @@ struct Array {
   void* data = nullptr;
 
   int rank() const { return static_cast<int>(shape.size()); }
+
+  bool has_all_sizes() const {
+    return rank_known && !std::count(shape.begin(), shape.end(), kUnknown);
+  }
 
   // The product of dimensions [begin, end).
   int64_t Count(int begin, int end) const;

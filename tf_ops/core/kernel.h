@@ -2,7 +2,7 @@
 //
 //   1. ShapeInference checks the inputs, and gives the outputs' shapes and
 //   types.
-//   2. The adapter allocates the outputs,
+//   2. The adapter allocates the outputs whose sizes that gave,
 //   3. and kernel.workspace_bytes of scratch memory.
 //   4. kernel.run checks the values and computes.
 //

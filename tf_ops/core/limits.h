@@ -27,12 +27,19 @@ inline constexpr double kBonusUnit = 1.0 / (1 << 18);
 // The characters of a class, a hotword or a word of a lexicon.
 inline constexpr int64_t kLongestEntry = 1 << 10;
 
+// The characters of a list of hotwords, counting one more for each.
+inline constexpr int64_t kMostHotwordLetters = 1 << 22;
+
 // A wildcard stands for any stretch of frames, so the aligners treat it as a
 // blank that fits every frame. Its log-probability is the blank's, or this much
 // below the best class's, whichever is more. At no cost it would tie with its
 // neighbours' own tokens and take their frames. At a cost for blanks too, the
 // neighbours would gain by stretching into its pauses.
 inline constexpr double kWildcardCost = 0.6931471805599453;  // ln 2
+
+// How far behind the best a path may fall while a long row is aligned to the
+// text that a search read from it.
+inline constexpr double kMarginForOwnText = 200;
 
 // A distribution's sum is this close to 1, even if it was made in bfloat16.
 inline constexpr double kDistributionSlack = 0.02;
@@ -52,6 +59,8 @@ inline constexpr std::pair<const char*, double> kSharedLimits[] = {
     {"LARGEST_LOSS", kLargestLoss},
     {"BONUS_UNIT", kBonusUnit},
     {"LONGEST_ENTRY", kLongestEntry},
+    {"MOST_HOTWORD_LETTERS", kMostHotwordLetters},
+    {"MARGIN_FOR_OWN_TEXT", kMarginForOwnText},
     {"WILDCARD_COST", kWildcardCost},
     {"LARGEST_WEIGHT", kLargestWeight},
     {"DISTRIBUTION_SLACK", kDistributionSlack},

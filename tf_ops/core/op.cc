@@ -26,6 +26,20 @@ Call::Call(const Op& op)
   for (const AnyAttr& attr : op.attrs) attrs.push_back(attr.default_value);
 }
 
+Status Call::Deliver(const Output& declared, Shape shape,
+                     const void* values) const {
+  if (!allocate) {
+    return Status::Invalid(op->name, " needs a way to allocate ", declared.name,
+                           " as it runs.");
+  }
+  Array output = (*this)[declared];
+  output.shape = std::move(shape);
+  SEQOPS_RETURN_IF_ERROR(allocate(IndexOf(op->outputs, declared.name), output));
+  std::copy_n(static_cast<const char*>(values), output.bytes(),
+              output.As<char>());
+  return {};
+}
+
 Status Call::SetInput(std::string_view name, Array array) {
   const std::optional<size_t> index = Find(op->inputs, name);
   if (!index) return Status::Invalid(op->name, " has no input ", name, ".");

@@ -15,6 +15,7 @@
 #define TF_OPS_CORE_OP_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -149,6 +150,10 @@ struct Call {
     return {bound, dynamic_sizes ? dynamic_sizes + axis_id : nullptr};
   }
 
+  // Has the adapter allocate an output with an Axis::FoundByKernel, and fills
+  // it.
+  Status Deliver(const Output& output, Shape shape, const void* values) const;
+
   const Op* op;
   // Each of these follows the order in which the op declares them.
   std::vector<Array> inputs;
@@ -157,6 +162,8 @@ struct Call {
   // Null, unless XLA has padded the arrays. Then it holds the size in use of
   // each axis, indexed by the axis's id.
   const int32_t* dynamic_sizes = nullptr;
+  // Sets the data of the output that has this index and shape.
+  std::function<Status(int index, Array& output)> allocate;
 };
 
 }  // namespace seqops

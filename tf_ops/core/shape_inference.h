@@ -19,6 +19,10 @@ struct Axis {
   static constexpr int kFixed = -1;
   static constexpr Axis Fixed(int64_t size) { return {kFixed, nullptr, size}; }
 
+  // For an output whose size only the kernel finds. It has to use
+  // Call::Deliver, and cannot run under XLA.
+  static constexpr Axis FoundByKernel() { return Fixed(kUnknown); }
+
   // XLA pads an axis whose size depends on data. This makes an axis for which
   // that is an error, because the kernel could not ignore the padding.
   static constexpr Axis NeverPadded(int id, const char* name) {

@@ -31,6 +31,14 @@ inline std::string_view ToUtf8(std::string_view text) { return text; }
 // becomes one U+FFFD. `emit(code)` returns false to stop, and then so do these.
 class Utf8Reader {
  public:
+  Utf8Reader() = default;
+  // Goes on from a state(). One that cannot be counts as 0.
+  explicit Utf8Reader(uint32_t state)
+      : state_((state & 3) != 0 && (state & 3) <= (state >> 2 & 3) &&
+                       state >> 4 < 1u << (21 - 6 * (state & 3))
+                   ? state
+                   : 0) {}
+
   // It is 0 between characters.
   uint32_t state() const { return state_; }
 

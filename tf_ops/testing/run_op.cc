@@ -37,10 +37,17 @@ Result RunRounds(const Op& op, Arguments arguments, bool aligned,
   std::vector<Result> results;
   for (const uint8_t poison : kPoisons) {
     Result& result = results.emplace_back(Result{&op, "", {}});
+    result.outputs.resize(op.outputs.size());
+    call.outputs = shapes.outputs();
+    call.allocate = [&](int index, Array& output) {
+      result.outputs[index] =
+          Tensor(output.dtype, output.shape, poison, aligned);
+      output = result.outputs[index].array();
+      return Status();
+    };
     for (size_t i = 0; i < op.outputs.size(); ++i) {
-      const Array& output = shapes.outputs()[i];
-      result.outputs.emplace_back(output.dtype, output.shape, poison, aligned);
-      call.outputs[i] = result.outputs[i].array();
+      if (call.outputs[i].has_all_sizes())
+        (void)call.allocate(i, call.outputs[i]);
     }
     Tensor memory;
     std::optional<Workspace> workspace;

@@ -8,7 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import LARGEST_BEAM_WIDTH, LARGEST_INDEX, LONGEST_ENTRY
+from tf_seqops._arguments.limits import (
+    LARGEST_BEAM_WIDTH,
+    LARGEST_INDEX,
+    LONGEST_ENTRY,
+    MOST_HOTWORD_LETTERS,
+)
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._stock.axes import length_mask
 from tf_seqops._stock.floats import sum_type
@@ -18,7 +23,7 @@ _FLOATS = (tf.float32, tf.float16, tf.bfloat16, tf.float64)
 _LARGEST_COUNT = LARGEST_INDEX - 1
 _WHOLE_LIMIT = 2.0**62
 # The characters of a whole list, counting one more for each entry.
-_MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": 2**22, "lexicon": 2**25}
+_MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": MOST_HOTWORD_LETTERS, "lexicon": 2**25}
 
 
 def to_tensor(name: str, value: Any) -> tf.Tensor:
@@ -167,6 +172,16 @@ def to_str(name: str, value: Any) -> str:
         return known.decode() if isinstance(known, bytes) else str(known)
     except UnicodeDecodeError:
         raise ValueError(f"{name} must be UTF-8, but is {known[:60]!r}.") from None
+
+
+def to_strings(name: str, value: Any) -> tf.Tensor:
+    """Converts `value` to a dense tensor of strings."""
+    tensor = to_tensor(name, value)
+    if tensor.dtype == tf.string:
+        return tensor
+    if tensor.shape.num_elements() == 0:  # TensorFlow and NumPy make [] a float.
+        return tf.zeros(tensor.shape, tf.string)
+    raise TypeError(f"{name} must be strings, but is {tensor.dtype.name}.")
 
 
 def limited(name: str, entries: Iterable[str]) -> list[str]:

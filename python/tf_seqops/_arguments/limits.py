@@ -14,6 +14,12 @@ BONUS_UNIT = 2.0**-18
 LONGEST_ENTRY = 2**10
 """The characters of a class, a hotword or a word of a lexicon."""
 
+MOST_HOTWORD_LETTERS = 2**22
+"""The characters of a list of hotwords, counting one more for each."""
+
+MARGIN_FOR_OWN_TEXT = 200.0
+"""How far behind the best a path may fall while a long row is aligned to the text read from it."""
+
 WILDCARD_COST = 0.6931471805599453
 """A wildcard's log-probability is the blank's, or this much below the best class's if that is more.
 core/limits.h says why."""

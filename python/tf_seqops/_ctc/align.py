@@ -10,7 +10,7 @@ from tf_seqops._arguments import convert
 from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._ctc import align_portable, wildcards
 from tf_seqops._ctc.checks import as_logits
-from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_frames
+from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
 from tf_seqops._ctc.labels import Labels, to_dense_labels
 from tf_seqops._runtime import Op, interruptibly, public
 
@@ -73,7 +73,8 @@ def ctc_align(
         has `-inf` and -1 throughout.
     """
     refuse_unread_mask(logits, logit_length)
-    frames = to_frames(logits, logit_length, logits_time_major, blank_index)
+    frames = to_decoded_frames(logits, logit_length, logits_time_major, blank_index)
+    frames = frames._replace(frame_mask=None)
     frames = as_logits(frames, from_logits)
     wildcard_index = convert.to_optional_index("wildcard_index", wildcard_index)
     dense = to_dense_labels(labels, label_length, padding_value, frames=None)

@@ -3,10 +3,9 @@
 from typing import Any
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._ctc import beam_portable
 from tf_seqops._ctc.checks import as_logits
-from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_frames
+from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_decoded_frames
 from tf_seqops._runtime import Op, interruptibly, public
 
 _SEARCH = Op("CtcBeamSearchDecode", None, OVER_LOGITS, cpu_only=True)
@@ -34,7 +33,8 @@ def ctc_beam_search_decode(
 
     Args:
         logits: `[T, B, C]` logits or log-probabilities, where C counts the blank. The Keras mask of
-            batch-major ones applies.
+            batch-major ones applies. They may also be ragged `[B, None, C]`, or a list of `[T, C]`
+            arrays of different lengths.
         logit_length: `[B]` numbers of frames in use, or `None` for all.
         beam_width: How many unfinished labels are kept after each frame.
         top_paths: How many labels are returned, from 1 to `beam_width`.
@@ -48,8 +48,7 @@ def ctc_beam_search_decode(
         length 0 and `-inf`. The scores have no gradient: for one, give the tokens to `ctc_loss`.
     """
     width, paths = to_beam_sizes(beam_width, top_paths)
-    mask = frame_mask_of(logits, logits_time_major)
-    frames = to_frames(logits, logit_length, logits_time_major, blank_index, mask)
+    frames = to_decoded_frames(logits, logit_length, logits_time_major, blank_index)
     return search_frames(as_logits(frames, from_logits), width, paths)
 
 

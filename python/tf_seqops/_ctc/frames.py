@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._arguments.shapes import Argument, lengths_argument
+from tf_seqops._ctc.ragged_logits import has_rows_of_their_own, padded
 from tf_seqops._runtime import Batching, tf_internals
 
 OVER_LOGITS = Batching(time_major_inputs=["logits"])
@@ -62,3 +64,13 @@ def to_frames(
         bool(time_major),
         convert.to_index("blank_index", blank_index),
     )
+
+
+@tf_internals.without_autograph
+def to_decoded_frames(logits: Any, logit_length: Any, time_major: bool, blank_index: Any) -> Frames:
+    """Likewise for a decoder, which also reads a Keras mask, and rows of different lengths."""
+    mask = frame_mask_of(logits, time_major)
+    if has_rows_of_their_own(logits, time_major):
+        logits, logit_length = padded(logits, logit_length)
+        time_major = False
+    return to_frames(logits, logit_length, time_major, blank_index, mask)

@@ -4,10 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._ctc import greedy_portable
 from tf_seqops._ctc.checks import as_logits
-from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_frames
+from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_decoded_frames
 from tf_seqops._runtime import Op, public
 
 
@@ -28,7 +27,8 @@ def ctc_greedy_decode(
 
     Args:
         logits: `[T, B, C]` logits or log-probabilities, where C counts the blank. The Keras mask of
-            batch-major ones applies.
+            batch-major ones applies. They may also be ragged `[B, None, C]`, or a list of `[T, C]`
+            arrays of different lengths.
         logit_length: `[B]` numbers of frames in use, or `None` for all.
         logits_time_major: If false, the logits are `[B, T, C]`, as a Keras model gives them.
         blank_index: The blank's class. A negative one counts from the end.
@@ -38,8 +38,7 @@ def ctc_greedy_decode(
         `Decoded`, with `tokens [B, T]`, `lengths [B]`, and the `log_probs [B]` of the one best
         path, which have a gradient.
     """
-    mask = frame_mask_of(logits, logits_time_major)
-    frames = to_frames(logits, logit_length, logits_time_major, blank_index, mask)
+    frames = to_decoded_frames(logits, logit_length, logits_time_major, blank_index)
     return decode_frames(as_logits(frames, from_logits))
 
 

@@ -10,6 +10,7 @@ from packaging.version import Version
 from tf_seqops._arguments import convert, masks, shapes
 from tf_seqops._arguments.blanks import Role, agree_on_blank
 from tf_seqops._ctc.frames import Frames, to_frames
+from tf_seqops._ctc.ragged_logits import padded
 from tf_seqops._vocabulary.vocabulary import (
     Vocabulary,
     check_blank,
@@ -87,6 +88,8 @@ class Configured:
         """Converts batch-major logits. Narrow ones stay narrow, unless `dtype` is float64."""
         mask = masks.mask_of(logits) if mask is None else mask
         name = "logits" if isinstance(self, keras.layers.Layer) else "y_pred"
+        if role == "reader" and isinstance(logits, tf.RaggedTensor):
+            logits, lengths = padded(logits, lengths)
         self._check_mask(name, lengths if mask is None else mask)
         if role:
             agree_on_blank(logits, self.blank_index, self, role)

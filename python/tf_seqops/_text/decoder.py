@@ -1,5 +1,6 @@
 """From logits to text."""
 
+import copy
 import inspect
 import operator
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,18 +9,17 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._arguments.masks import frame_mask_of
-from tf_seqops._ctc.frames import Frames, to_frames
+from tf_seqops._ctc.frames import Frames, to_decoded_frames
 from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._runtime.tables import HoldsTables
-from tf_seqops._text import transcripts
+from tf_seqops._text import stream, written
 from tf_seqops._text.search import Search, stored_search
 from tf_seqops._text.settings import Settings
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
-from tf_seqops._text.tuning import find_weights
+from tf_seqops._text.tuning import tuned
 from tf_seqops._vocabulary.texts import to_texts
 from tf_seqops._vocabulary.vocabulary import Vocabulary
 
@@ -59,7 +59,8 @@ class TextDecoder(HoldsTables):
         ignore_case: Whether words match the model, the lexicon and the hotwords in any case.
         lexicon: The only words allowed, beside those of the hotwords.
         pattern: A regular expression that the whole text must match.
-        hotwords: Words or phrases to favour, such as names. The vocabulary must spell them.
+        hotwords: Words or phrases to favour, such as names. The vocabulary must spell them. A dict
+            gives each its own bonus, from -1000 to 1000.
         hotword_score: What each occurrence of a hotword adds to the score. With `None`, that grows
             with the hotword's length, and shrinks with the length of the list.
         beam_width: The most hypotheses that the search keeps. `None` is 100, or more for a heavily
@@ -84,7 +85,7 @@ class TextDecoder(HoldsTables):
         ignore_case: bool = False,
         lexicon: Iterable[str] | None = None,
         pattern: str | None = None,
-        hotwords: Iterable[str] = (),
+        hotwords: Iterable[str] | Mapping[str, float] = (),
         hotword_score: float | None = None,
         beam_width: int | None = None,
         beam_threshold: float | None = None,
@@ -103,7 +104,6 @@ class TextDecoder(HoldsTables):
     ignore_case = _setting("ignore_case")
     lexicon = _setting("lexicon")
     pattern = _setting("pattern")
-    hotwords = _setting("hotwords")
     hotword_score = _setting("hotword_score")
     from_logits = _setting("from_logits")
 
@@ -112,6 +112,11 @@ class TextDecoder(HoldsTables):
         """The blank's class, as it was given or else from 0 up."""
         given = self._search.settings.blank_index
         return given if isinstance(given, int) else self._search.pieces.blank
+
+    @property
+    def hotwords(self) -> Any:
+        """The argument of that name."""
+        return copy.copy(self._search.settings.hotwords)
 
     @property
     def beam_width(self) -> int:
@@ -129,40 +134,46 @@ class TextDecoder(HoldsTables):
         return self._search.language_model
 
     @public
-    def __call__(self, logits: Any, logit_length: Any = None) -> Transcripts:
+    def __call__(
+        self, logits: Any, logit_length: Any = None, *, hotwords: Any = None
+    ) -> Transcripts:
         """Returns `Transcripts`: each row's best text, with its score and words.
 
         A row with no allowed text gives "" and `-inf`. NaN in a used frame gives "" and NaN.
 
         Args:
             logits: `[B, T, C]`, from before any softmax. If they have a Keras mask, it applies.
+                They may also be ragged, or a list of `[T, C]` arrays.
             logit_length: `[B]` frames in use, or `None` for all.
+            hotwords: More hotwords, for this call alone: strings for all rows, or a list of them
+                for each row. They may be dense or ragged tensors, in which "" is padding.
         """
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
-            return self._search.read(frames)
+            return self._search.read(frames, hotwords)
 
     @public
     def n_best(
-        self, logits: Any, logit_length: Any = None, *, top_paths: int
+        self, logits: Any, logit_length: Any = None, *, top_paths: int, hotwords: Any = None
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns each row's best texts and their scores, both `[B, top_paths]`, the best first.
 
         If the beam ends with too few texts, the rest are "" with `-inf`.
 
         Args:
-            logits: `[B, T, C]`, from before any softmax. If they have a Keras mask, it applies.
+            logits: As for a call of the decoder.
             logit_length: `[B]` frames in use, or `None` for all.
             top_paths: How many texts to return for each row, from 1 to `beam_width`.
+            hotwords: As for a call of the decoder.
         """
         top_paths = convert.to_index("top_paths", top_paths)
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
-            return self._search.n_best(frames, top_paths)
+            return self._search.n_best(frames, top_paths, hotwords)
 
     @public
     def align(
-        self, texts: Any, logits: Any, logit_length: Any = None, *, wildcard: str | None = "*"
+        self, texts: Any, logits: Any, logit_length: Any = None, *, wildcard: Any = ...
     ) -> Transcripts:
         """Finds the frames of the words of known texts. It uses only the vocabulary.
 
@@ -172,16 +183,20 @@ class TextDecoder(HoldsTables):
         ([[0, 1, 5]], [[1, 5, 6]])
 
         Args:
-            texts: `[B]` strings that the vocabulary can spell.
-            logits: `[B, T, C]`, from before any softmax. If they have a Keras mask, it applies.
+            texts: `[B]` strings as people write them. Case and punctuation need not be the
+                vocabulary's. What it cannot spell, such as "25", takes the speech at its place.
+            logits: As for a call of the decoder.
             logit_length: `[B]` frames in use, or `None` for all.
             wildcard: A word that stands for any stretch of frames, or `None`. It gets all frames
-                between its neighbours, and a confidence of 0.
+                between its neighbours, and a confidence of 0. By default it is "*", unless a class
+                spells that.
 
         Returns:
-            `Transcripts` whose scores are the best paths' log-probabilities. A text that does not
-            fit its frames gives "" and `-inf`.
+            `Transcripts` with the words as they were written, and the best paths' log-probabilities
+            as scores. A text that does not fit its frames gives "" and `-inf`.
         """
+        if wildcard is ...:
+            wildcard = None if "*" in self._search.pieces.alphabet else "*"
         if wildcard is not None:
             wildcard = convert.to_str("wildcard", wildcard)
             if wildcard.split() != [wildcard]:
@@ -190,7 +205,7 @@ class TextDecoder(HoldsTables):
         with on_the_cpu():
             pieces, splits = self._search.pieces, self._search.splits
             texts = to_texts("texts", texts, pieces, frames.arguments()[0])
-            return transcripts.align_known(texts, frames, pieces, splits, wildcard)
+            return written.align_written(texts, frames, pieces, splits, wildcard)
 
     @public
     def encode(self, texts: Any) -> tf.Tensor:
@@ -228,35 +243,73 @@ class TextDecoder(HoldsTables):
     def tune(self, logits: Any, logit_length: Any, references: Any) -> "TextDecoder":
         """Returns a decoder with the `alpha` and `beta` that make the fewest word errors.
 
-        It decodes the batch about fifty times. Use rows that the model was not trained on.
+        If there are hotwords, it also chooses `hotword_score`, but keeps the bonuses of a dict. It
+        decodes the batch about fifty times. Use rows that the model was not trained on.
 
         Args:
-            logits: `[B, T, C]`, from before any softmax. If they have a Keras mask, it applies.
+            logits: As for a call of the decoder.
             logit_length: `[B]` frames in use, or `None` for all.
             references: The `[B]` true texts.
         """
         _require_eager("tune")
-        if self.language_model is None:
-            raise ValueError("Without a language_model, alpha and beta have no effect to tune.")
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
             references = to_texts(
                 "references", references, self._search.pieces, frames.arguments()[0]
             )
-            alpha, beta = find_weights(self._search, frames, references)
-        return self.replace(alpha=alpha, beta=beta)
+            return decoder_of(tuned(self._search, frames, references))
 
-    def stream(self) -> TextStream:
-        """Returns a `TextStream`, which reads one row as its frames arrive."""
+    def stream(self, *, hotwords: Any = None) -> TextStream:
+        """Returns a `TextStream`, which reads one row as its frames arrive.
+
+        Args:
+            hotwords: More hotwords, for this stream alone.
+        """
         _require_eager("stream")
         with on_the_cpu():
-            return TextStream(self._search)
+            made = TextStream(self._search, stream.first_cells(hotwords), hotwords is not None)
+        if hotwords is not None:  # This shows at once whether they can be spelt.
+            made.feed(tf.zeros([0, len(self.vocabulary)]))
+        return made
+
+    @public
+    def start(self, *, hotwords: Any = None) -> tf.Tensor:
+        """Returns the state of a stream before any frames, for `advance`. It is a scalar string.
+
+        Args:
+            hotwords: More hotwords, for this stream alone. With none, the state is "".
+        """
+        with on_the_cpu():
+            return stream.to_state(stream.first_cells(hotwords))
+
+    @public
+    def advance(
+        self, state: Any, logits: Any, last: Any = False
+    ) -> tuple[Transcripts, tf.Tensor, tf.Tensor]:
+        """Takes a stream through a chunk. Unlike a `TextStream`, it works in a SavedModel.
+
+        >>> decoder = tf_seqops.TextDecoder(["", " ", "a", "b"])
+        >>> final, partial, state = decoder.advance(decoder.start(), 20 * tf.one_hot([2, 1, 3], 4))
+        >>> final.text.numpy(), partial.numpy()
+        (array([b'a'], dtype=object), b'b')
+
+        Args:
+            state: What `start` or the last call gave.
+            logits: `[T, C]`, as for `TextStream.feed`.
+            last: Whether the text ends with these frames. It may be a tensor.
+
+        Returns:
+            `Transcripts` of one row, as `TextStream.take` gives them; a scalar string with the best
+            text after those words; and the next state, which after the last chunk is a fresh one.
+        """
+        with on_the_cpu():
+            return stream.advance(self._search, state, logits, last)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._search.settings.as_dict(), self.language_model)
 
     def _to_frames(self, logits: Any, logit_length: Any) -> Frames:
-        frames = to_frames(logits, logit_length, False, self.blank_index, frame_mask_of(logits))
+        frames = to_decoded_frames(logits, logit_length, False, self.blank_index)
         return self._search.conform(frames)
 
     def __setstate__(self, search: Search) -> None:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from tf_seqops._ngram.table import MARKERS, Table
-from tf_seqops._text.letters import Folding
+from tf_seqops._text.folding import Folding
 from tf_seqops._text.settings import Settings
 from tf_seqops._vocabulary.kinds import IDEOGRAPHS, MARKS
 from tf_seqops._vocabulary.pieces import Pieces

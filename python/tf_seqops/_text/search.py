@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tf_seqops._arguments.limits import MARGIN_FOR_OWN_TEXT
 from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._ngram.model import NGramModel, table_of
 from tf_seqops._runtime import Op, interruptibly, library
 from tf_seqops._runtime.tables import HoldsTables, to_table
+from tf_seqops._text.hotwords import call_arguments
 from tf_seqops._text.settings import Settings, stored_settings
 from tf_seqops._text.tables import make_tables
 from tf_seqops._text.transcripts import Transcripts, align
 from tf_seqops._vocabulary.pieces import SPACES_BETWEEN_PIECES
 from tf_seqops._vocabulary.vocabulary import check_classes, pieces_of
 
-# How far behind the best a path may fall while a long row's own text is aligned.
-_ALIGNMENT_MARGIN = 200.0
+# Only a call that brings hotwords reads these tables.
+_FOR_HOTWORDS = "own_hotwords", "own_worths", "parts", "known_words", "folding"
 
 _SEARCH = Op("TextSearch", batching=None, cpu_only=True)
 
@@ -64,11 +66,11 @@ class Search(HoldsTables):
         from_logits = self.settings.from_logits if from_logits is None else from_logits
         return as_logits(frames._replace(logits=narrow), from_logits)
 
-    def arguments(self, top_paths: int) -> dict[str, Any]:
-        """Returns all arguments of the op but the frames."""
+    def arguments(self, top_paths: int, for_hotwords: bool) -> dict[str, Any]:
+        """Returns all arguments of the op but the frames and the hotwords."""
         model, (width, threshold) = self.language_model, self.beam()
         return {
-            **self.tables,
+            **{x: y for x, y in self.tables.items() if for_hotwords or x not in _FOR_HOTWORDS},
             **dict(self._attributes),
             "language_model": np.zeros(0, np.int32) if model is None else table_of(model).variable,
             "weights": self.settings.weights(threshold),
@@ -85,28 +87,35 @@ class Search(HoldsTables):
         classes, places = len(self.settings.vocabulary), int(self.tables["pattern"].shape[0])
         return frames * max(self.beam()[0] * min(classes, 128), places * classes)
 
-    def n_best(self, frames: Frames, top_paths: int) -> tuple[tf.Tensor, tf.Tensor]:
-        tokens, scores = self._search(frames, top_paths)
+    def n_best(
+        self, frames: Frames, top_paths: int, hotwords: Any = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        tokens, scores = self._search(frames, top_paths, hotwords)
         return self.pieces.mend(self.pieces.join(tokens)), scores
 
     def best(self, frames: Frames) -> tuple[tf.Tensor, tf.Tensor]:
         texts, scores = self.n_best(frames, top_paths=1)
         return tf.squeeze(texts, 1), tf.squeeze(scores, 1)
 
-    def read(self, frames: Frames) -> Transcripts:
+    def read(self, frames: Frames, hotwords: Any = None) -> Transcripts:
         """Returns each row's best text, with its words."""
-        tokens, scores = (tf.squeeze(result, 1) for result in self._search(frames, 1))
+        tokens, scores = (tf.squeeze(result, 1) for result in self._search(frames, 1, hotwords))
         frames = frames._replace(refuse_probabilities=False)  # The search has looked.
         texts = cut = self.pieces.join(tokens)
-        attributes = {"margin": _ALIGNMENT_MARGIN, "splits": self.splits, "needs_log_probs": False}
+        attributes = {
+            "margin": MARGIN_FOR_OWN_TEXT,
+            "splits": self.splits,
+            "needs_log_probs": False,
+        }
         if self.pieces.class_is_word:  # The text alone does not show which classes were picked.
             cut, attributes["free_spaces"] = self.pieces.join(tokens, " "), SPACES_BETWEEN_PIECES
         words = align(cut, frames, self.pieces, **attributes)
         return words._replace(text=self.pieces.mend(texts), scores=scores)
 
-    def _search(self, frames: Frames, top_paths: int) -> Any:
+    def _search(self, frames: Frames, top_paths: int, hotwords: Any) -> Any:
+        more = {} if hotwords is None else call_arguments(hotwords)
         return interruptibly(
-            lambda: _SEARCH(**frames._asdict() | self.arguments(top_paths)),
+            lambda: _SEARCH(**frames._asdict() | self.arguments(top_paths, bool(more)) | more),
             lambda: self.steps(frames.frame_count()),
         )
 

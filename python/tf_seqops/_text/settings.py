@@ -15,8 +15,9 @@ from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT
 from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, stored_vocabulary
 
 _WEIGHTS = "alpha", "beta", "unknown_offset", "hotword_score"
-# What the op gets for `None`. The rule itself is then in its tables and attributes.
-_WEIGHTS_WITH_A_RULE = {"unknown_offset": 0.0, "hotword_score": BONUS_UNIT}
+# With `None`, their rule is in the op's tables and attributes.
+_WEIGHTS_WITH_A_RULE = "unknown_offset", "hotword_score"
+_LARGEST_OWN_BONUS, _NO_WORTH = 1000, -(2**31)
 # The tables do not depend on these.
 _OF_THE_SEARCH = {*_WEIGHTS, "beam_width", "beam_threshold", "from_logits"}
 
@@ -35,7 +36,7 @@ class Settings:
     ignore_case: bool
     lexicon: tuple[str, ...] | None
     pattern: str | None
-    hotwords: tuple[str, ...]
+    hotwords: tuple[str, ...] | dict[str, float | None]
     hotword_score: float | None
     beam_width: int | None
     beam_threshold: float | None
@@ -58,8 +59,8 @@ class Settings:
         self.ignore_case = bool(self.ignore_case)
         if self.lexicon is not None:
             self.lexicon = self._to_strings("lexicon", self.lexicon)
-        self.hotwords = self._to_strings("hotwords", () if self.hotwords is None else self.hotwords)
         self._check_the_search()
+        self._read_hotwords()
 
     def refuse(self, problem: str) -> None:
         """Raises for a setting that would not do what it says. What was stored still opens."""
@@ -89,15 +90,24 @@ class Settings:
 
     def weights(self, beam_threshold: float) -> np.ndarray:
         """Returns the op's input `weights`."""
-        given = {name: getattr(self, name) for name in _WEIGHTS}
-        values = [_WEIGHTS_WITH_A_RULE[name] if x is None else x for name, x in given.items()]
-        return np.minimum([*values, beam_threshold], LARGEST_WEIGHT)
+        bonus = BONUS_UNIT if self._has_bonuses_in_tables() else self.hotword_score
+        values = self.alpha, self.beta, self.unknown_offset or 0, bonus, beam_threshold
+        return np.minimum(np.array(values, np.float64), LARGEST_WEIGHT)
+
+    def worths(self) -> dict[str, np.ndarray]:
+        """Returns the op's arguments that say how many times that bonus each hotword gets."""
+        bonuses = self.hotwords.values() if isinstance(self.hotwords, dict) else ()
+        own, usual = np.array(list(map(_to_worth, bonuses)), np.int32), self.hotword_score
+        usual = _to_worth(usual) if self._has_bonuses_in_tables() else 1
+        return {"own_worths": own, "usual_worth": np.array(usual)}
 
     def needs_other_tables(self, changes: Mapping[str, Any]) -> bool:
         """Returns whether some changes go further than `with_search` can."""
+        if isinstance(self.hotwords, dict) and "hotword_score" in changes:
+            return True
         return not changes.keys() <= _OF_THE_SEARCH or any(
             (changes[name] is None) != (getattr(self, name) is None)
-            for name in changes.keys() & _WEIGHTS_WITH_A_RULE.keys()
+            for name in changes.keys() & _WEIGHTS_WITH_A_RULE
         )
 
     def with_tables(self, **changes: Any) -> "Settings":
@@ -126,6 +136,20 @@ class Settings:
             self.beam_width = convert.to_beam_width(self.beam_width)
         for name in *_WEIGHTS, "beam_threshold":
             setattr(self, name, _to_weight(name, getattr(self, name)))
+
+    def _has_bonuses_in_tables(self) -> bool:
+        return self.hotword_score is None or isinstance(self.hotwords, dict)
+
+    def _read_hotwords(self) -> None:
+        given: Any = () if self.hotwords is None else self.hotwords
+        if not isinstance(given, Mapping):
+            self.hotwords = self._to_strings("hotwords", given)
+            return
+        pairs = zip(self._to_strings("hotwords", given.keys()), given.values(), strict=True)
+        self.hotwords = {
+            word: _to_weight(f"The bonus of {word!r}", x, _LARGEST_OWN_BONUS) for word, x in pairs
+        }
+        _to_weight("Beside a dict, hotword_score", self.hotword_score, _LARGEST_OWN_BONUS)
 
     def _read_vocabulary(self) -> None:
         if not isinstance(self.blank_index, str | None):
@@ -174,7 +198,11 @@ def stored_settings(stored: dict[str, Any]) -> Settings:
     return Settings(stored_vocabulary(state), **others, was_stored=True)
 
 
-def _to_weight(name: str, value: Any) -> float | None:
+def _to_worth(bonus: float | None) -> int:
+    return _NO_WORTH if bonus is None else round(bonus / BONUS_UNIT)
+
+
+def _to_weight(name: str, value: Any, largest: float = LARGEST_WEIGHT) -> float | None:
     if value is None and name not in ("alpha", "beta"):
         return None
     if not hasattr(value, "__float__"):
@@ -183,6 +211,6 @@ def _to_weight(name: str, value: Any) -> float | None:
     if name == "beam_threshold":
         if math.isnan(number) or number < 0:
             raise ValueError(f"beam_threshold is {number}, but must be from 0 to inf.")
-    elif not abs(number) <= LARGEST_WEIGHT:
-        raise ValueError(f"{name} is {number}, but must lie within ±{LARGEST_WEIGHT:g}.")
+    elif not abs(number) <= largest:
+        raise ValueError(f"{name} is {number}, but must lie within ±{largest:g}.")
     return number

@@ -1,47 +1,121 @@
 """Reads text from frames as they arrive."""
 
-import codecs
-import ctypes
 import threading
-import weakref
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
-from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._runtime import c_api, interruptibly, library
+from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.shapes import Argument, conform
+from tf_seqops._ctc.frames import to_frames
+from tf_seqops._runtime import Op, interruptibly
 from tf_seqops._runtime.dispatch import on_the_cpu
-from tf_seqops._runtime.tables import values_of
+from tf_seqops._text.hotwords import call_arguments
 from tf_seqops._text.search import Search
 from tf_seqops._text.transcripts import Transcripts
+
+_ADVANCE = Op("TextAdvance", batching=None, cpu_only=True)
+
+
+class _Piece(NamedTuple):
+    """Some final words. The text begins with a space if one parts it from the piece before."""
+
+    text: Any
+    score: Any
+    words: Any
+    starts: Any
+    ends: Any
+    confidences: Any
+
+    def to_transcripts(self) -> Transcripts:
+        text, score, words, *others = map(tf.convert_to_tensor, self)
+        splits = tf.pad(tf.shape(words, tf.int64), [[1, 0]])
+        ragged = tf.RaggedTensor.from_row_splits(words, splits, validate=False)
+        text = tf.reshape(tf.strings.strip(text), [1])
+        return Transcripts(
+            text, tf.cast(score, tf.float32), ragged, *map(ragged.with_values, others)
+        )
+
+
+def first_cells(hotwords: Any) -> tf.Tensor:
+    """Returns the op's state before any frames."""
+    arguments = call_arguments(() if hotwords is None else hotwords)
+    if "hotword_limits" in arguments:
+        raise ValueError("A stream has one row, so hotwords must have shape [hotwords].")
+    return tf.convert_to_tensor(arguments["hotwords"])
+
+
+def to_state(cells: tf.Tensor) -> tf.Tensor:
+    """As one string, the state keeps its shape, so nothing is traced again as it changes."""
+    whole, size = tf.io.serialize_tensor(cells), 4 * tf.size(cells)
+    return tf.strings.substr(whole, tf.strings.length(whole) - size, size)  # The values come last.
+
+
+def advance(
+    search: Search, state: Any, logits: Any, last: Any
+) -> tuple[Transcripts, tf.Tensor, tf.Tensor]:
+    """Does `TextDecoder.advance`."""
+    (state,) = conform(Argument("state", convert.to_strings("state", state), ()))
+    is_whole = tf.equal(tf.strings.length(state) % 4, 0)
+    with tf.control_dependencies(checks.require(is_whole, lambda: ["state has been cut short."])):
+        cells = tf.io.decode_raw(state, tf.int32)
+    piece, partial, cells = _advance(search, cells, logits, last, may_have_hotwords=True)
+    return piece.to_transcripts(), tf.strings.strip(partial), to_state(cells)
+
+
+def _advance(
+    search: Search, cells: Any, logits: Any, last: Any, may_have_hotwords: bool
+) -> tuple[_Piece, tf.Tensor, tf.Tensor]:
+    logits, pieces = convert.to_floats("logits", logits), search.pieces
+    if not logits.shape.is_compatible_with([None, len(pieces.names)]):
+        raise ValueError(
+            f"logits must have shape [time, {len(pieces.names)}], but has {logits.shape}."
+        )
+    frames = search.conform(to_frames(tf.expand_dims(logits, 0), None, False, pieces.blank))
+    last = tf.cast(convert.to_tensor("last", last), tf.bool)
+    arguments = frames._asdict() | search.arguments(1, may_have_hotwords)
+    arguments |= {name: pieces.arguments[name] for name in ("piece_order", "free_spaces")}
+    cells, codes, splits, *others, score = interruptibly(
+        lambda: _ADVANCE(state=cells, last=last, **arguments),
+        lambda: search.steps(frames.frame_count()),
+    )
+    strings = tf.raw_ops.UnicodeEncode(
+        input_values=codes, input_splits=splits, output_encoding="UTF-8"
+    )
+    text, partial, words = tf.split(strings, [1, 1, -1])
+    return _Piece(text, score, words, *others), tf.reshape(partial, []), cells
+
+
+class _Held(NamedTuple):
+    """All that a `TextStream` holds. One assignment replaces it, so no error leaves half of it."""
+
+    cells: Any
+    text: str = ""
+    """That of the final words that have not been taken."""
+    pieces: Any = ()
+    """Those words, as a chain of pairs of the earlier pieces and the last."""
+    is_open: bool = True
 
 
 class TextStream:
     """One row that is read chunk by chunk. `TextDecoder.stream` makes it.
 
     >>> stream = tf_seqops.TextDecoder(["", " ", "a", "b"]).stream()
-    >>> stream.feed(9 * tf.one_hot([2, 3], 4)), stream.feed(9 * tf.one_hot([3, 1, 2], 4))
+    >>> stream.feed(20 * tf.one_hot([2, 3], 4)), stream.feed(20 * tf.one_hot([3, 1, 2], 4))
     ('ab', 'ab a')
-    >>> stream.finish().ends.to_list()
-    [[3, 5]]
+    >>> stream.take().ends.to_list(), stream.finish().ends.to_list()
+    ([[3]], [[5]])
 
-    It keeps all its frames for `finish`, at 4 bytes for each logit. A copy goes on by itself.
+    It keeps only the frames of the words that may still change. A copy goes on by itself.
     """
 
-    def __init__(
-        self, search: Search, chunks: Iterable[np.ndarray] = (), is_open: bool = True
-    ) -> None:
-        self._search, self._is_open = search, is_open
-        self._chunks = list(chunks) or [np.zeros([0, len(search.settings.vocabulary)], np.float32)]
-        # The chunks are the stream's state. A beam is made from them whenever there is none.
-        self._beam: _Beam | None = None
+    def __init__(self, search: Search, cells: Any, has_hotwords: bool) -> None:
+        self._search, self._has_hotwords, self._held = search, has_hotwords, _Held(cells)
         self._lock = threading.Lock()
 
     def feed(self, logits: Any) -> str:
-        """Adds frames, and returns the best text so far. Its last word may be unfinished.
+        """Adds frames, and returns the best text since the last `take`. Its end may still change.
 
         If it raises, or is interrupted, the stream goes on as if it had not been called.
 
@@ -49,79 +123,80 @@ class TextStream:
             logits: `[T, C]`, with any number of frames. A frame with NaN or `+inf`, or with only
                 `-inf`, is an error.
         """
-        chunk = self._to_chunk(logits)
         with self._lock:
-            if not self._is_open:
+            if not self._held.is_open:
                 raise RuntimeError("This stream has finished. Begin another.")
-            count = len(self._chunks)
-            try:
-                if self._beam is None:
-                    self._beam = _Beam(self._search)
-                    self._beam.feed(np.concatenate(self._chunks))
-                self._chunks.append(chunk)
-                return self._beam.feed(chunk)
-            except BaseException:
-                self._beam = None  # It may be in the middle of a frame.
-                del self._chunks[count:]
-                raise
+            self._held, partial = self._after(logits, last=False)
+            return (self._held.text + partial).lstrip(" ")
 
-    def finish(self) -> Transcripts:
-        """Ends the stream, and returns what the decoder gives for all its frames as one row."""
+    def take(self) -> Transcripts:
+        """Returns the words that no later frame can change, and that no earlier `take` gave.
+
+        They are one row, and their frames count from the start of the stream.
+        """
         with self._lock, on_the_cpu():
-            result = self._search.read(self._to_frames(np.concatenate(self._chunks)))
-            self._is_open = False
+            result = _join(self._held.pieces).to_transcripts()
+            self._held = self._held._replace(text="", pieces=())
             return result
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def finish(self) -> Transcripts:
+        """Ends the stream, and returns all words that no `take` gave.
+
+        If the decoder allows no text that ends here, there are none, and the score is `-inf`.
+        """
+        with self._lock, on_the_cpu():
+            if self._held.is_open:
+                self._held = self._after(
+                    np.zeros([0, len(self._search.pieces.names)], np.float32), last=True
+                )[0]
+            piece = _join(self._held.pieces)
+            if piece.score[0] == -np.inf:
+                piece = _join(())._replace(score=piece.score)
+            return piece.to_transcripts()
+
+    def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            return TextStream, (self._search, tuple(self._chunks), self._is_open)
+            held = self._held._replace(pieces=((), _join(self._held.pieces)))
+            return vars(self) | {"_held": held, "_lock": None}
 
-    def _to_chunk(self, logits: Any) -> np.ndarray:
-        tensor, classes = convert.to_floats("logits", logits), self._chunks[0].shape[1]
-        if tensor.shape.rank != 2 or tensor.shape[1] != classes:
-            raise ValueError(f"logits must have shape [time, {classes}], but has {tensor.shape}.")
-        if self._search.settings.from_logits is False:
-            tensor = self._search.conform(self._to_frames(tensor)).logits[0]
-        chunk = np.array(tensor.numpy(), np.float32, order="C")
-        largest = chunk.max(1)
-        if not np.isfinite(largest).all():
-            frame = np.isfinite(largest).argmin()
-            fault = "only -inf" if largest[frame] < 0 else "+inf" if largest[frame] > 0 else "NaN"
-            raise ValueError(
-                f"logits: frame {frame} holds {fault}, so no text could go through it. The stream "
-                "goes on without this chunk."
-            )
-        return chunk
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
-    def _to_frames(self, logits: Any) -> Frames:
-        return to_frames(logits[None], None, False, self._search.pieces.blank)
+    def _after(self, logits: Any, last: bool) -> tuple[_Held, str]:
+        cells, text, pieces, _ = self._held
+        try:
+            with on_the_cpu():
+                piece, partial, cells = _advance(
+                    self._search, cells, logits, last, self._has_hotwords
+                )
+        except tf.errors.InvalidArgumentError as error:
+            cause = error.message.split("}} ")[-1].split(" [Op:")[0]
+            raise ValueError(f"{cause} The stream goes on without this chunk.") from None
+        piece = _Piece(*(field.numpy() for field in piece))
+        if last or len(piece.words):
+            text, pieces = text + piece.text[0].decode(), (pieces, piece)
+        return _Held(cells, text, pieces, not last), partial.numpy().decode()
 
 
-class _Beam:
-    """The library's search of one row, and its best text."""
-
-    def __init__(self, search: Search) -> None:
-        self._search, self._text, self._handle = search, "", ctypes.c_void_p()
-        self._functions = library.require("TextStream")
-        arguments = {
-            name: values_of(x) if isinstance(x, tf.Variable) else x
-            for name, x in search.arguments(1).items()
-        }
-        arguments["refuse_probabilities"] = search.settings.from_logits is None
-        # The library reads its arrays for as long as the beam lives.
-        self._call = c_api.Call("SeqOps>TextSearch", arguments)
-        weakref.finalize(self, self._functions.call, "stream_free", self._handle).atexit = False
-        self._functions.call("stream_begin", ctypes.byref(self._call), ctypes.byref(self._handle))
-
-    def feed(self, chunk: np.ndarray) -> str:
-        change = np.empty(3, np.int64)
-        interruptibly(
-            lambda: self._functions.call("stream_feed", self._handle, chunk, *chunk.shape, change),
-            lambda: self._search.steps(len(chunk)),
+def _join(chain: Any) -> _Piece:
+    times = np.zeros(0, np.int32)
+    pieces = [
+        _Piece(
+            np.array([b""], object),
+            [0.0],
+            np.zeros(0, object),
+            times,
+            times,
+            np.zeros(0, np.float32),
         )
-        kept, address, added = change.tolist()
-        self._text = self._text[:kept] + ctypes.string_at(address, 4 * added).decode("utf-32-le")
-        if not self._search.pieces.in_bytes:
-            return self._text.rstrip(" ")
-        # This leaves out a last character that is not yet whole.
-        return codecs.utf_8_decode(self._text.encode("latin-1"), "replace")[0].rstrip(" ")
+    ]
+    while chain:
+        chain, piece = chain
+        pieces.append(piece)
+    texts, scores, words, *others = (np.concatenate(x) for x in zip(*reversed(pieces), strict=True))
+    return _Piece(
+        np.array([b"".join(texts)], object),
+        scores.sum(keepdims=True),
+        tf.constant(words, tf.string),
+        *others,
+    )

@@ -8,28 +8,38 @@ import numpy as np
 
 from tf_seqops._ngram.table import MARKERS, Table
 from tf_seqops._runtime import c_api, library
-from tf_seqops._text.letters import Folding, letter_tables
+from tf_seqops._text.hotwords import to_list
+from tf_seqops._text.letters import folding_of, letter_tables
 from tf_seqops._text.model_unit import token_arguments
 from tf_seqops._text.settings import Settings
 from tf_seqops._vocabulary.kinds import IDEOGRAPHS
 from tf_seqops._vocabulary.pieces import NO_SPLITS, Pieces, to_codes
+from tf_seqops._vocabulary.texts import WHITE_SPACE
 
 
 def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict[str, np.ndarray]:
     """Returns the inputs and attributes of the search that follow from the arguments."""
-    folding = Folding(settings, pieces)
+    folding = folding_of(settings, pieces)
+    letters = set(folding.fold("".join(pieces.alphabet)))
     of_tokens = model and token_arguments(settings, pieces, folding, model)
     model = None if of_tokens else model
     words = model.words if model else []
     texts = {
         "model_words": folding.fold("\n".join(x.strip(settings.punctuation) or " " for x in words)),
-        "lexicon": folding.to_words(" ".join(settings.lexicon or ())),
-        "hotwords": "\n".join(map(folding.to_words, settings.hotwords)),
+        "lexicon": folding.to_words(" ".join(settings.lexicon or ()), settings.punctuation),
     }
     # Chinese that was cut into words with spaces stays so, where the vocabulary can write them.
     runs = len(re.findall(f"(?m)^[{IDEOGRAPHS}]{{2}}", texts["model_words"]))
     splits = NO_SPLITS if 10 * runs > len(words) and " " in pieces.alphabet else pieces.splits
-    tables = letter_tables(settings, pieces, folding) | {"splits": np.array(splits)}
+    tables = letter_tables(settings, pieces, folding) | {
+        "splits": np.array(splits),
+        "ignore_case": np.array(settings.ignore_case),
+        "own_hotwords": to_list(settings.hotwords),
+        **settings.worths(),
+        "folding": folding.table(
+            None if pieces.in_bytes else letters, "".join(WHITE_SPACE) + settings.punctuation
+        ),
+    }
     arguments: dict[str, Any] = {
         **{name: to_codes(text) for name, text in texts.items()},
         **{name: table for name, table in tables.items() if name != "pattern"},
@@ -37,15 +47,12 @@ def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict
         "class_is_word": pieces.class_is_word,
         "in_bytes": pieces.in_bytes,
         "has_lexicon": settings.lexicon is not None,
-        "scores_hotwords": settings.hotword_score is None,
         "scores_unknown": settings.unknown_offset is None,
-        "ignore_case": settings.ignore_case,
         "was_stored": settings.was_stored,
     }
     call = c_api.Call("WordTables", arguments)
     tables |= library.require("TextDecoder").collect("word_tables", ctypes.byref(call))
     if not settings.ignore_case:
-        letters = set(folding.fold("".join(pieces.alphabet)))
         _check_case(settings, letters, "lexicon", set(texts["lexicon"].split()), most_lost=0)
         model_words = set(texts["model_words"].split()) - MARKERS
         _check_case(settings, letters, "language model", model_words, len(model_words) // 20)

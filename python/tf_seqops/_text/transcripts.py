@@ -6,9 +6,8 @@ import tensorflow as tf
 
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._runtime import Op, interruptibly
-from tf_seqops._vocabulary.kinds import IDEOGRAPHS
-from tf_seqops._vocabulary.pieces import WILDCARD, Pieces, tidy
-from tf_seqops._vocabulary.texts import escape, op_arguments
+from tf_seqops._vocabulary.pieces import Pieces
+from tf_seqops._vocabulary.texts import op_arguments
 
 _ALIGN = Op("TextAlign", batching=None, cpu_only=True)
 
@@ -30,9 +29,9 @@ class Transcripts(NamedTuple):
     """float32: how sure the model is of each word's least certain token, from 0 to 1."""
 
 
-def align(texts: tf.Tensor, frames: Frames, pieces: Pieces, **attributes: Any) -> Transcripts:
+def align(texts: tf.Tensor, frames: Frames, pieces: Pieces, **others: Any) -> Transcripts:
     """Returns the texts as they are, with their best paths' log-probabilities and words."""
-    arguments = frames._asdict() | op_arguments(texts, pieces) | attributes
+    arguments = frames._asdict() | op_arguments(texts, pieces) | others
     log_probs, counts, words, confidences = interruptibly(
         lambda: _ALIGN(**arguments, class_is_word=pieces.class_is_word),
         lambda: frames.frame_count() * frames.logits.shape[1] / 4,
@@ -44,24 +43,5 @@ def align(texts: tf.Tensor, frames: Frames, pieces: Pieces, **attributes: Any) -
     spellings = tf.strings.substr(tf.strings.reduce_join(texts), first_bytes, sizes)
     spellings.set_shape([None])
     ragged = tf.RaggedTensor.from_row_splits(pieces.mend(spellings), splits, validate=False)
-    others = map(ragged.with_values, (starts, ends, tf.gather(confidences, found)))
-    return Transcripts(texts, log_probs, ragged, *others)
-
-
-def align_known(
-    texts: tf.Tensor, frames: Frames, pieces: Pieces, splits: int, wildcard: str | None
-) -> Transcripts:
-    """Does `align` for a user's texts."""
-    marked = texts
-    if wildcard is not None:
-        ends = "" if pieces.class_is_word else f"[ {IDEOGRAPHS if splits else ''}]"
-        pattern = f"(^|{ends}){escape(wildcard)}({ends}|$)"
-        # A match takes the space that the next one needs, so one pass finds only every other.
-        for _ in range(2):
-            marked = tf.strings.regex_replace(marked, pattern, rf"\1{WILDCARD}\2")
-    result = align(marked, frames, pieces, splits=splits)
-    words = result.words.values
-    if wildcard is not None:
-        words = tf.where(tf.equal(words, WILDCARD), wildcard, words)
-    text = tf.where(tf.math.is_finite(result.scores), tidy(texts), "")
-    return result._replace(text=text, words=result.words.with_values(words))
+    fields = map(ragged.with_values, (starts, ends, tf.gather(confidences, found)))
+    return Transcripts(texts, log_probs, ragged, *fields)

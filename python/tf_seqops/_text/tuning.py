@@ -1,15 +1,15 @@
-"""Searches for the language model's weights that make the fewest word errors."""
+"""Searches for the weights that make the fewest word errors."""
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import tensorflow as tf
 
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._edit_distance.edit_distance import edit_distance
 from tf_seqops._ngram.files import progress_bar
-from tf_seqops._text.letters import Folding
+from tf_seqops._text.letters import folding_of
 from tf_seqops._text.search import Search
 from tf_seqops._vocabulary.kinds import IDEOGRAPHS
 
@@ -19,24 +19,42 @@ _LARGE_ALPHAS = 1.5, 2.5
 _BETAS = -2.0, 0.0, 1.5, 3.0, 5.0
 # After that grid, a finer one is laid around the best point so far for each of these steps.
 _STEPS = (0.25, 1.0), (0.125, 0.5), (0.0625, 0.25)
+_BONUSES = 0.0, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 14.0
 
 Weights = tuple[float, float]
 
 
-def find_weights(search: Search, frames: Frames, references: tf.Tensor) -> Weights:
-    """Returns the `(alpha, beta)` that give the best texts.
+def tuned(search: Search, frames: Frames, references: tf.Tensor) -> Search:
+    """Returns the search that gives the best texts, which is never worse than this one."""
+    hotwords = search.settings.hotwords
+    has_bonus = None in hotwords.values() if isinstance(hotwords, dict) else bool(hotwords)
+    if search.language_model is None and not has_bonus:
+        raise ValueError(
+            "Without a language_model or a list of hotwords, there is nothing to tune."
+        )
+    count = _error_counter(search, references)
+    with progress_bar("Tuning", " trials") as bar:
 
-    Among equals it takes the nearest to the search's own, so it is never worse than those.
-    """
-    pieces, start = search.pieces, (search.settings.alpha, search.settings.beta)
-    folding, ids = Folding(search.settings, pieces), dict[str, int]()
+        def errors_of(trial: Search) -> int:
+            bar.update()
+            return count(trial.best(frames)[0])
+
+        if search.language_model is not None:
+            search = _with_best_weights(search, errors_of)
+        if has_bonus:
+            fixed = search.with_changes(hotword_score=0)
+            trials = (fixed.with_changes(hotword_score=bonus) for bonus in _BONUSES)
+            search = min(itertools.chain([search], trials), key=errors_of)
+    return search
+
+
+def _error_counter(search: Search, references: tf.Tensor) -> Callable[[tf.Tensor], int]:
+    pieces, punctuation = search.pieces, search.settings.punctuation
+    folding, ids = folding_of(search.settings, pieces), dict[str, int]()
     word = r"\S" if pieces.class_is_word else rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+"
 
-    def read(alpha: float, beta: float) -> tf.Tensor:
-        return search.with_changes(alpha=alpha, beta=beta).best(frames)[0]
-
     def to_ids(texts: tf.Tensor) -> tf.RaggedTensor:
-        rows = [re.findall(word, folding.to_words(text.decode())) for text in texts.numpy()]
+        rows = [re.findall(word, folding.to_words(x.decode(), punctuation)) for x in texts.numpy()]
         values = [ids.setdefault(word, len(ids)) for row in rows for word in row]
         lengths = tf.constant([len(row) for row in rows], tf.int64)
         return tf.RaggedTensor.from_row_lengths(
@@ -50,27 +68,30 @@ def find_weights(search: Search, frames: Frames, references: tf.Tensor) -> Weigh
             "references has no words, or the vocabulary cannot spell most of them. If they differ "
             "only in case, set ignore_case=True."
         )
-    errors: dict[Weights, int] = {}
+    return lambda texts: int(tf.reduce_sum(edit_distance(to_ids(texts), truth)))
+
+
+def _with_best_weights(search: Search, errors_of: Callable[[Search], int]) -> Search:
+    """Among equally good values of `alpha` and `beta`, it takes the nearest to the search's own."""
+    start, errors = (search.settings.alpha, search.settings.beta), dict[Weights, int]()
 
     def best_with(points: Iterable[Weights]) -> Weights:
-        for point in points:
-            if point not in errors:
-                errors[point] = int(tf.reduce_sum(edit_distance(to_ids(read(*point)), truth)))
-                bar.update()
+        for alpha, beta in points:
+            if (alpha, beta) not in errors:
+                errors[alpha, beta] = errors_of(search.with_changes(alpha=alpha, beta=beta))
         return min(
             errors, key=lambda p: (errors[p], 3 * abs(p[0] - start[0]) + abs(p[1] - start[1]))
         )
 
-    with progress_bar("Tuning", " trials") as bar:
-        alpha, beta = best_with([start, *itertools.product(_ALPHAS, _BETAS)])
-        for tried, larger in itertools.pairwise([_ALPHAS[-1], *_LARGE_ALPHAS]):
-            # With equal errors the start wins, which does not show that a larger alpha is worse.
-            if min(errors[tried, b] for b in _BETAS) > errors[alpha, beta]:
-                break
-            alpha, beta = best_with(itertools.product([larger], _BETAS))
-        for alpha_step, beta_step in _STEPS:
-            alphas = max(alpha - alpha_step, 0.0), alpha, alpha + alpha_step
-            alpha, beta = best_with(
-                itertools.product(alphas, (beta - beta_step, beta, beta + beta_step))
-            )
-    return alpha, beta
+    alpha, beta = best_with([start, *itertools.product(_ALPHAS, _BETAS)])
+    for tried, larger in itertools.pairwise([_ALPHAS[-1], *_LARGE_ALPHAS]):
+        # With equal errors the start wins, which does not show that a larger alpha is worse.
+        if min(errors[tried, b] for b in _BETAS) > errors[alpha, beta]:
+            break
+        alpha, beta = best_with(itertools.product([larger], _BETAS))
+    for alpha_step, beta_step in _STEPS:
+        alphas = max(alpha - alpha_step, 0.0), alpha, alpha + alpha_step
+        alpha, beta = best_with(
+            itertools.product(alphas, (beta - beta_step, beta, beta + beta_step))
+        )
+    return search.with_changes(alpha=alpha, beta=beta)

@@ -70,18 +70,18 @@ class Pieces:
     @functools.cached_property
     def arguments(self) -> dict[str, Any]:
         """What the ops that are given texts need of the vocabulary."""
+        facts = {"in_bytes": self.in_bytes, "splits": self.splits, "free_spaces": self.free_spaces}
+        return self.tables_of(self._texts) | facts
+
+    def tables_of(self, texts: list[str]) -> dict[str, Any]:
+        """Returns the tables among those arguments, for classes that spell these letters."""
         # Of equal pieces the first is taken, and a byte is only what a tokenizer falls back on.
-        keys = [
-            (x, bool(BYTE_PIECE.fullmatch(y))) for x, y in zip(self._texts, self.names, strict=True)
-        ]
+        keys = [(x, bool(BYTE_PIECE.fullmatch(y))) for x, y in zip(texts, self.names, strict=True)]
         order = sorted((i for i in range(len(keys)) if i != self.blank), key=keys.__getitem__)
         return {
-            "letters": to_constant(np.pad(self.codes[:, None], [(0, 0), (0, 5)])),
-            "piece_limits": to_constant(self.limits),
+            "letters": to_constant(np.pad(to_codes("".join(texts))[:, None], [(0, 0), (0, 5)])),
+            "piece_limits": to_constant(np.cumsum(list(map(len, texts)), dtype=np.int32)),
             "piece_order": to_constant(np.array(order, np.int32)),
-            "in_bytes": self.in_bytes,
-            "splits": self.splits,
-            "free_spaces": self.free_spaces,
         }
 
     @functools.cached_property

@@ -11,7 +11,7 @@ from tf_seqops._runtime import Op
 from tf_seqops._vocabulary.pieces import Pieces
 
 _ENCODE = Op("TextEncode", batching=None, cpu_only=True)
-_OTHER_SPACES = set(filter(str.isspace, map(chr, range(0x3001)))) - {" "}
+WHITE_SPACE = set(filter(str.isspace, map(chr, range(0x3001))))
 
 
 def to_tokens(value: Any, classes: int) -> tf.Tensor:
@@ -33,18 +33,14 @@ def to_tokens(value: Any, classes: int) -> tf.Tensor:
 
 def to_texts(name: str, value: Any, pieces: Pieces, *others: Argument) -> tf.Tensor:
     """Converts `[B]` strings. Any white space that no class spells becomes a space."""
-    empty = isinstance(value, list | tuple) and not value
-    texts = tf.constant([], tf.string) if empty else convert.to_tensor(name, value)
-    if texts.dtype != tf.string:
-        raise TypeError(f"{name} must be strings, but is {texts.dtype.name}.")
-    *_, texts = conform(*others, Argument(name, texts))
+    *_, texts = conform(*others, Argument(name, convert.to_strings(name, value)))
     # Decoding them takes many times their size, so the kernel's own check would come too late.
     sizes = tf.strings.length(texts, unit="BYTE" if pieces.in_bytes else "UTF8_CHAR")
     letters = tf.reduce_sum(tf.cast(sizes, tf.int64))
     reason = f" characters, but may have at most {MOST_LETTERS} in all."
     fits = checks.require(letters <= MOST_LETTERS, lambda: [f"{name} has ", letters, reason])
     with tf.control_dependencies(fits):
-        spaces = escape("".join(sorted(_OTHER_SPACES - pieces.alphabet)))
+        spaces = escape("".join(sorted(WHITE_SPACE - {" "} - pieces.alphabet)))
         return tf.strings.regex_replace(texts, f"[{spaces}]", " ")
 
 
@@ -53,11 +49,19 @@ def escape(text: str) -> str:
     return "".join(rf"\x{{{ord(letter):x}}}" for letter in text)
 
 
+def to_bytes(texts: Any) -> tf.Tensor:
+    """Returns the bytes of all strings, end to end, in int32."""
+    return tf.cast(tf.io.decode_raw(tf.strings.reduce_join(texts), tf.uint8), tf.int32)
+
+
+def byte_limits(texts: tf.Tensor) -> tf.Tensor:
+    return tf.cumsum(tf.cast(tf.strings.length(texts), tf.int64))
+
+
 def op_arguments(texts: tf.Tensor, pieces: Pieces) -> dict[str, Any]:
     """Returns the arguments of an op that finds the pieces of texts."""
     if pieces.in_bytes:
-        codes = tf.cast(tf.io.decode_raw(tf.strings.reduce_join(texts), tf.uint8), tf.int32)
-        limits = tf.cumsum(tf.cast(tf.strings.length(texts), tf.int64))
+        codes, limits = to_bytes(texts), byte_limits(texts)
     else:
         splits, codes = tf.raw_ops.UnicodeDecode(
             input=texts, input_encoding="UTF-8", errors="strict"

@@ -53,8 +53,7 @@ struct Plan {
     call.outputs = shapes.outputs();
     if (given.device == nullptr) return {};
     for (const Array& input : call.inputs) {
-      if (!input.rank_known ||
-          std::count(input.shape.begin(), input.shape.end(), kUnknown)) {
+      if (!input.has_all_sizes()) {
         return Status::Invalid("A kernel needs all sizes to be known.");
       }
     }
@@ -95,6 +94,16 @@ struct Plan {
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       call.outputs[i].data = resources.outputs[i];
     }
+    call.allocate = [&](int index, Array& output) {
+      output.data = resources.allocate
+                        ? resources.allocate(resources.context, index,
+                                             output.shape.data())
+                        : nullptr;
+      return output.data
+                 ? Status()
+                 : Status::Exhausted(call.op->name, " was given no memory for ",
+                                     call.op->outputs[index].name, ".");
+    };
     Workspace workspace(resources.workspace, resources.workspace_bytes);
     if (gpu) return gpu->run(call, workspace, resources.context);
     LentThreads pool(resources, threads);

@@ -45,8 +45,11 @@ typedef struct {
   // On the CPU, this has another thread call work(argument), at any time and
   // even after the run. With null, the calling thread does all the work.
   void (*schedule)(void* context, void (*work)(void*), void* argument);
-  // The context of `schedule`, or on a GPU the CUDA stream.
+  // The context of the two functions, or on a GPU the CUDA stream.
   void* context;
+  // Returns the memory of an output whose size the plan left unknown, or null
+  // if there is none. Only SeqOps>TextAdvance has such outputs.
+  void* (*allocate)(void* context, int64_t output, const int64_t* shape);
 } SeqOpsResources;
 
 // Checks the types and shapes. Gives the name, dtype and shape of each of the

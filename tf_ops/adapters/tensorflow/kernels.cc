@@ -73,16 +73,25 @@ class Adapter : public tf::OpKernel {
     ShapeInference shapes(call);
     TF_RETURN_IF_ERROR(ToAbsl(shapes.Run()));
     call.outputs = shapes.TakeOutputs();
-    index = 0;
-    for (Array& output : call.outputs) {
-      TF_RETURN_IF_ERROR(ToAbsl(CheckMemory(call, output.bytes())));
-      tf::TensorShape shape;
-      TF_RETURN_IF_ERROR(
-          tf::TensorShape::BuildTensorShape(output.shape, &shape));
-      tf::Tensor* tensor;
-      TF_RETURN_IF_ERROR(context->allocate_output(index++, shape, &tensor));
-      output.data = tensor->data();
+    call.allocate = [context](int index, Array& output) {
+      const absl::Status status = Allocate(context, index, output);
+      return status.ok() ? Status() : Status::Exhausted(status.message());
+    };
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (!call.outputs[i].has_all_sizes()) continue;
+      TF_RETURN_IF_ERROR(ToAbsl(CheckMemory(call, call.outputs[i].bytes())));
+      TF_RETURN_IF_ERROR(Allocate(context, i, call.outputs[i]));
     }
+    return absl::OkStatus();
+  }
+
+  static absl::Status Allocate(tf::OpKernelContext* context, int index,
+                               Array& output) {
+    tf::TensorShape shape;
+    TF_RETURN_IF_ERROR(tf::TensorShape::BuildTensorShape(output.shape, &shape));
+    tf::Tensor* tensor;
+    TF_RETURN_IF_ERROR(context->allocate_output(index, shape, &tensor));
+    output.data = tensor->data();
     return absl::OkStatus();
   }
 

@@ -166,13 +166,16 @@ class Run {
     ShapeInference shapes(call_);
     SEQOPS_RETURN_IF_ERROR(shapes.Run());
     call_.outputs = shapes.TakeOutputs();
-    int index = 0;
-    for (Array& output : call_.outputs) {
+    call_.allocate = [this](int index, Array& output) {
       SEQOPS_RETURN_IF_ERROR(CheckHostMemory(call_, output.bytes()));
-      TF_Tensor* tensor = TF_AllocateOutput(
-          context_, index++, FromDType(output.dtype), output.shape.data(),
-          output.rank(), output.bytes(), status_);
-      SEQOPS_RETURN_IF_ERROR(Hold(tensor, &output.data));
+      return Hold(TF_AllocateOutput(context_, index, FromDType(output.dtype),
+                                    output.shape.data(), output.rank(),
+                                    output.bytes(), status_),
+                  &output.data);
+    };
+    for (size_t i = 0; i < call_.outputs.size(); ++i) {
+      if (!call_.outputs[i].has_all_sizes()) continue;
+      SEQOPS_RETURN_IF_ERROR(call_.allocate(i, call_.outputs[i]));
     }
     return {};
   }

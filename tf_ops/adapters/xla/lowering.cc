@@ -97,6 +97,11 @@ class Lowering : public tf::XlaOpKernel {
 
     std::vector<xla::Shape> results;
     for (const Array& output : call.outputs) {
+      if (!output.has_all_sizes()) {
+        return ToAbsl(Status::Invalid(call.op->name,
+                                      " cannot run under XLA, since the sizes "
+                                      "of its results depend on values."));
+      }
       results.push_back(
           RowMajor(context->output_xla_type(results.size()), output.shape));
     }

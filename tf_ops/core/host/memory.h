@@ -11,6 +11,7 @@
 #include "tf_ops/core/host/huge_pages.h"
 #include "tf_ops/core/op.h"
 #include "tf_ops/core/status.h"
+#include "tf_ops/core/view.h"
 
 namespace seqops {
 
@@ -48,6 +49,11 @@ struct HostAllocator {
 
 template <typename T>
 using HostVector = std::vector<T, HostAllocator<T>>;
+
+template <typename T>
+View<const T> ViewOf(const HostVector<T>& values) {
+  return {values.data(), int64_t(values.size())};
+}
 
 // Returns the Status of `work()`, or an error that names the `job` if the
 // memory runs out.

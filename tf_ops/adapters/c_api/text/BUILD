@@ -8,7 +8,7 @@ seqops_library(
     deps = [
         "//tf_ops/adapters/c_api",
         "//tf_ops/ngram",
-        "//tf_ops/ops/text/search:cpu",
+        "//tf_ops/ops/text/search:definition",
         "//tf_ops/ops/text/tables:definition",
     ],
     alwayslink = True,

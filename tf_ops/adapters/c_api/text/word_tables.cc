@@ -8,6 +8,7 @@
 #include "tf_ops/adapters/c_api/arguments.h"
 #include "tf_ops/adapters/c_api/outcome.h"
 #include "tf_ops/core/export.h"
+#include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::tables {
 
@@ -20,7 +21,8 @@ SEQOPS_EXPORT char* seqops_word_tables(const SeqOpsCall* given,
     SEQOPS_RETURN_IF_ERROR(SetArguments(*given, call));
     WordLists lists;
     SEQOPS_RETURN_IF_ERROR(lists.Read(call));
-    WordTables tables(lists);
+    MadeTables tables;
+    SEQOPS_RETURN_IF_ERROR(tables.Make(call, lists));
 
     const auto lend = [&](const char* name, const char* dtype, int64_t rank,
                           auto* data, int64_t rows) {
@@ -32,19 +34,20 @@ SEQOPS_EXPORT char* seqops_word_tables(const SeqOpsCall* given,
       const int64_t rank = sizeof(rows[0]) > 4 ? 2 : 1;
       lend(input.name, dtype, rank, rows.data(), rows.size());
     };
-    table(search::kWords, "int32", tables.words);
-    table(search::kWordLogProbs, "float32", tables.word_log_probs);
-    table(search::kHotNodes, "float32", tables.hot_nodes);
-    table(search::kPhrases, "int32", tables.phrases);
-    table(search::kPhraseProgress, "float32", tables.phrase_progress);
-    if (!tables.runs.empty()) table(search::kRuns, "int32", tables.runs);
-    if (!lists.twins.empty()) table(search::kTwins, "int32", lists.twins);
-    if (auto rich = FindRichTokens(call, tables))
-      table(search::kRichTokens, "int32", *rich);
+    table(kWords, "int32", tables.words);
+    table(kWordLogProbs, "float32", tables.word_log_probs);
+    table(kHotNodes, "float32", tables.hot_nodes);
+    table(kPhrases, "int32", tables.phrases);
+    table(kPhraseProgress, "float32", tables.phrase_progress);
+    if (!tables.runs.empty()) table(kRuns, "int32", tables.runs);
+    if (!lists.twins.empty()) table(kTwins, "int32", lists.twins);
+    if (tables.rich_tokens) table(kRichTokens, "int32", *tables.rich_tokens);
+    table(kParts, "int32", lists.parts.trie);
+    table(kKnownWords, "int32", tables.known_words);
     const auto attribute = [&](const Attr<float>& attr, float value) {
       lend(attr.name, "float32", 0, &value, 1);
     };
-    attribute(search::kRareLogProb, lists.costs.rare_log_prob);
+    attribute(kRareLogProb, lists.costs.rare_log_prob);
     attribute(search::kFreeLetters, lists.costs.free_letters);
     attribute(search::kLetterLogProb, lists.costs.letter_log_prob);
     return Status();

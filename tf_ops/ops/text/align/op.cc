@@ -6,6 +6,8 @@ namespace {
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(ctc::ExpectFrames(call, shapes));
   SEQOPS_RETURN_IF_ERROR(Texts::Expect(shapes));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<Character>(
+      shapes, kFolding, Axis::NeverPadded(kPieceAxis.id + 1, "rows")));
   if (!(call[kMargin] > 0)) {
     return Status::Invalid("margin is ", call[kMargin],
                            ", but must be above 0.");
@@ -20,14 +22,15 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op = new Op{
-      "SeqOps>TextAlign",
-      {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kTexts, kTextLimits,
-       kLetters, kPieceLimits, kPieceOrder},
-      {kLogProbs, kWordCounts, kWords, kConfidences},
-      {ctc::kTimeMajor, ctc::kBlankIndex, kClassIsWord, kMargin,
-       kRefuseProbabilities, kInBytes, kSplits, kFreeSpaces, kNeedsLogProbs},
-      Infer};
+  static const Op* const op =
+      new Op{"SeqOps>TextAlign",
+             {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kTexts,
+              kTextLimits, kLetters, kPieceLimits, kPieceOrder, kFolding},
+             {kLogProbs, kWordCounts, kWords, kConfidences},
+             {ctc::kTimeMajor, ctc::kBlankIndex, kClassIsWord, kMargin,
+              kRefuseProbabilities, kInBytes, kSplits, kFreeSpaces,
+              kNeedsLogProbs, kSlack},
+             Infer};
   return *op;
 }
 
@@ -36,7 +39,9 @@ Problem Problem::Read(const Call& call) {
   return {FrameProblem::Read(call),
           Texts::Read(call),
           call[kClassIsWord],
+          RowsOf<Character>(call[kFolding]),
           call[kMargin],
+          call[kSlack],
           call[kNeedsLogProbs],
           call[kLogProbs].As<float>(),
           call[kWordCounts].As<int64_t>(),

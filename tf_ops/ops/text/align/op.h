@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tf_ops/ops/text/common/folding.h"
 #include "tf_ops/ops/text/common/texts.h"
 
 namespace seqops::text::align {
@@ -25,6 +26,13 @@ inline constexpr Output kConfidences = {"confidences", DType::kFloat32};
 // the best. The time then grows only linearly, which is safe for a text that
 // was read from these very logits.
 inline constexpr Attr<float> kMargin = {"margin", INFINITY};
+
+// If above 0, a long row is aligned in linear time, by the paths that keep
+// within about so many letters of where the text agrees with the best classes.
+inline constexpr Attr<int64_t> kSlack = {"slack", 0};
+
+// With the input `folding`, texts are read as cpu/written_text.h describes. The
+// pieces must have been folded likewise.
 
 // Without them, a large frame is read whole only where a token lies.
 inline constexpr Attr<bool> kNeedsLogProbs = {"needs_log_probs", true};
@@ -44,7 +52,9 @@ struct Problem : ctc::FrameProblem {
 
   Texts texts;
   bool class_is_word;
+  View<const Character> folding;
   double margin;
+  int64_t slack;
   bool needs_log_probs;
   float* log_probs;
   int64_t* word_counts;

@@ -41,11 +41,13 @@ TEST(TextAlignTest, ALongRowHasTheFramesThatCtcAlignFinds) {
   for (size_t j = 0; j < starts.size(); ++j) {
     words.insert(words.end(), {double(j), 1, starts[j], ends[j]});
   }
-  for (const float margin : {INFINITY, 1000.0f}) {
-    const Result out = RunOp(
-        Definition(),
-        batch.WithFrames(WithTexts({Spell(batch.Label(0), letters)}, letters,
-                                   {{kClassIsWord, true}, {kMargin, margin}})));
+  for (const auto& [margin, slack] :
+       {std::pair<float, int>{INFINITY, 0}, {1000, 0}, {INFINITY, 128}}) {
+    const Result out =
+        RunOp(Definition(),
+              batch.WithFrames(WithTexts(
+                  {Spell(batch.Label(0), letters)}, letters,
+                  {{kClassIsWord, true}, {kMargin, margin}, {kSlack, slack}})));
     ASSERT_EQ(out.error, "");
     EXPECT_EQ(out[kWords].values(), words);
   }
@@ -58,6 +60,25 @@ TEST(TextAlignTest, DamagedTablesCauseNoStrayAccess) {
   EXPECT_GT(SpoilEveryCell(Definition(), arguments,
                            {kTexts, kLetters, kPieceLimits, kPieceOrder}),
             100);
+}
+
+TEST(TextAlignTest, ADamagedFoldingCausesNoStrayAccess) {
+  const auto role = [](Role role) { return double(int(role)); };
+  // clang-format off
+  const Tensor folding = Rows(kInt, 6, {
+      0,   role(Role::kWordEnd),     0, 0,   0, 0,
+      '!', role(Role::kPunctuation), 0, 0,   0, 0,
+      '0', role(Role::kNumber),      0, 0,   0, 0,
+      'A', role(Role::kLetter),      0, 'a', 0, 0,
+      'B', role(Role::kLetter),      0, 0,   0, 0});
+  // clang-format on
+  const Arguments arguments =
+      Batch({2, 12, 5, 0}, kFloat, false, 3)
+          .WithFrames(WithTexts({"Ab, 25 7 a! *", "b-A * *"}, kPieces,
+                                {{kFolding, folding}}));
+  EXPECT_GT(SpoilEveryCell(Definition(), arguments,
+                           {kTexts, kLetters, kPieceOrder, kFolding}),
+            20);
 }
 
 }  // namespace

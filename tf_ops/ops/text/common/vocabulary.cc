@@ -21,6 +21,14 @@ Vocabulary Vocabulary::Read(const Call& call) {
                          : View<const Letter>()};
 }
 
+HostVector<int32_t> Vocabulary::SilentClasses(int64_t blank) const {
+  HostVector<int32_t> silent;
+  for (int32_t token = 0; token < classes(); ++token) {
+    if (token == blank || Piece(token).size() == 0) silent.push_back(token);
+  }
+  return silent;
+}
+
 Letter Vocabulary::LetterOf(int32_t code) const {
   const Letter* after =
       std::partition_point(characters.begin(), characters.end(),

@@ -13,6 +13,7 @@
 
 #include <cstdint>
 
+#include "tf_ops/core/host/memory.h"
 #include "tf_ops/core/op.h"
 #include "tf_ops/core/shape_inference.h"
 #include "tf_ops/core/utf8.h"
@@ -96,6 +97,8 @@ struct Vocabulary {
     }
     return true;
   }
+  // Returns the blank and the classes that spell nothing.
+  HostVector<int32_t> SilentClasses(int64_t blank) const;
   Letter LetterOf(int32_t code) const;
   // Whether a token's first byte cannot begin a character.
   bool BeginsInACharacter(int64_t token) const {

@@ -6,6 +6,7 @@ seqops_op(
     uses = [
         "//tf_ops/ops/ctc/common",
         "//tf_ops/ops/text/common",
+        "//tf_ops/ops/text/words",
     ],
     deps = ["//tf_ops/ngram"],
 )

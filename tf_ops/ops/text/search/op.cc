@@ -1,5 +1,6 @@
 #include "tf_ops/ops/text/search/op.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -23,6 +24,9 @@ constexpr Axis kRunAxis = Table(7, "run nodes");
 constexpr Axis kTwinAxis = Table(8, "model's words");
 constexpr Axis kRichAxis = Table(9, "rich tokens");
 
+constexpr Axis kHotwordAxis =
+    Axis::NeverPadded(Settings::kFirstOtherAxis, "bytes");
+
 Status ExpectTables(ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(Vocabulary::Expect(shapes));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLanguageModel, {kCellAxis}));
@@ -37,14 +41,15 @@ Status ExpectTables(ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTwins, {kTwinAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTokenIds, {ctc::kClassAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kRichTokens, {kRichAxis}));
+  SEQOPS_RETURN_IF_ERROR(HotwordSources::Expect(shapes, kRichAxis.id + 1));
   return shapes.Expect(kWeights,
                        {Axis::Fixed(sizeof(Weights) / sizeof(double))});
 }
 
 Status Infer(const Call& call, ShapeInference& shapes) {
-  SEQOPS_RETURN_IF_ERROR(ctc::ExpectFrames(call, shapes));
-  SEQOPS_RETURN_IF_ERROR(ExpectTables(shapes));
-  SEQOPS_RETURN_IF_ERROR(ctc::CheckBeam(call[kBeamWidth], call[kTopPaths]));
+  SEQOPS_RETURN_IF_ERROR(Settings::Expect(call, shapes));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kHotwords, {kHotwordAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kHotwordLimits, {kBatchAxis}));
   const Axis paths = Axis::Fixed(call[kTopPaths]);
   shapes.Produce(kTokens, {kBatchAxis, paths, ctc::kTimeAxis});
   shapes.Produce(kScores, {kBatchAxis, paths});
@@ -54,18 +59,38 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op =
-      new Op{"SeqOps>TextSearch",
-             {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters,
-              kPieceLimits, kLanguageModel, kWords, kWordLogProbs, kHotNodes,
-              kPhrases, kPhraseProgress, kPattern, kWeights, kCharacters, kRuns,
-              kTwins, kTokenIds, kRichTokens},
-             {kTokens, kScores},
-             {ctc::kTimeMajor, ctc::kBlankIndex, kBeamWidth, kTopPaths,
-              kHasLexicon, kClassIsWord, kRareLogProb, kFreeLetters,
-              kLetterLogProb, kRefuseProbabilities, kInBytes, kSplits},
-             Infer};
+  static const Op* const op = [] {
+    std::vector<Input> inputs = Settings::Inputs();
+    inputs.insert(inputs.end(), {kHotwords, kHotwordLimits});
+    return new Op{"SeqOps>TextSearch",
+                  inputs,
+                  {kTokens, kScores},
+                  Settings::Attrs(),
+                  Infer};
+  }();
   return *op;
+}
+
+std::vector<Input> Settings::Inputs() {
+  return {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters,
+          kPieceLimits, kLanguageModel,    kWords,          kWordLogProbs,
+          kHotNodes,    kPhrases,          kPhraseProgress, kPattern,
+          kWeights,     kCharacters,       kRuns,           kTwins,
+          kTokenIds,    kRichTokens,       kOwnHotwords,    kOwnWorths,
+          kParts,       kKnownWords,       kFolding};
+}
+
+std::vector<AnyAttr> Settings::Attrs() {
+  return {ctc::kTimeMajor, ctc::kBlankIndex,     kBeamWidth,   kTopPaths,
+          kHasLexicon,     kClassIsWord,         kRareLogProb, kFreeLetters,
+          kLetterLogProb,  kRefuseProbabilities, kInBytes,     kSplits,
+          kUsualWorth,     kIgnoreCase};
+}
+
+Status Settings::Expect(const Call& call, ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(ctc::ExpectFrames(call, shapes));
+  SEQOPS_RETURN_IF_ERROR(ExpectTables(shapes));
+  return ctc::CheckBeam(call[kBeamWidth], call[kTopPaths]);
 }
 
 Settings Settings::Read(const Call& call) {
@@ -78,13 +103,10 @@ Settings Settings::Read(const Call& call) {
   if (weights.beam_threshold >= kLargestWeight) {
     weights.beam_threshold = INFINITY;
   }
-  return {Vocabulary::Read(call),
+  return {&call,
+          Vocabulary::Read(call),
           RowsOf<uint32_t>(call[kLanguageModel]),
-          RowsOf<WordNode>(call[kWords]),
-          RowsOf<float>(call[kWordLogProbs]),
-          RowsOf<HotNode>(call[kHotNodes]),
-          RowsOf<PhraseNode>(call[kPhrases]),
-          RowsOf<float>(call[kPhraseProgress]),
+          WordTables::Read(call),
           {pattern.As<const int32_t>(), pattern.shape[0], pattern.shape[1]},
           weights,
           call[kRareLogProb],
@@ -94,11 +116,8 @@ Settings Settings::Read(const Call& call) {
           call[kTopPaths],
           call[kHasLexicon],
           call[kClassIsWord],
-          RowsOf<PhraseNode>(call[kRuns]),
           RowsOf<int32_t>(call[kTwins]),
-          RowsOf<int32_t>(call[kTokenIds]),
-          RowsOf<int32_t>(call[kRichTokens]),
-          call[kRichTokens].present};
+          RowsOf<int32_t>(call[kTokenIds])};
 }
 
 // The tables that may be large are checked only where the search reads them.
@@ -110,7 +129,8 @@ Status Settings::CheckValues() const {
     if (!(std::abs(weight) <= kLargestWeight)) return Damaged(kWeights);
   }
   if (!(weights.beam_threshold >= 0)) return Damaged(kWeights);
-  for (const int32_t token : rich_tokens) {
+  for (const int32_t token :
+       tables.rich_tokens.value_or(View<const int32_t>())) {
     if (token < 0 || token >= vocabulary.classes()) return Damaged(kRichTokens);
   }
   if (pattern.rows() > 0 && pattern.columns() <= kSpaceColumn) {
@@ -119,13 +139,38 @@ Status Settings::CheckValues() const {
   return {};
 }
 
+Status Settings::AddHotwords(View<const int32_t> list,
+                             std::unique_ptr<Hotwords>& storage) {
+  const auto is_end = [](int32_t byte) { return byte == kEndOfHotword; };
+  if (std::all_of(list.begin(), list.end(), is_end)) return {};
+  storage = std::make_unique<Hotwords>(HotwordSources{
+      *call, tables, RowsOf<PhraseNode>((*call)[kParts]),
+      RowsOf<WordNode>((*call)[kKnownWords]), twins, float(rare_log_prob),
+      language_model.size() > 0 && token_ids.size() == 0});
+  SEQOPS_RETURN_IF_ERROR(storage->Read(list, /*skips_own=*/true));
+  SEQOPS_RETURN_IF_ERROR(storage->GraftWords());
+  SEQOPS_RETURN_IF_ERROR(storage->GraftRunsAndTokens());
+  tables = storage->tables();
+  return {};
+}
+
 Problem Problem::Read(const Call& call) {
-  return {FrameProblem::Read(call), Settings::Read(call),
-          call[kTokens].As<int32_t>(), call[kScores].As<float>()};
+  const FrameProblem frames = FrameProblem::Read(call);
+  const View<const int32_t> hotwords = RowsOf<int32_t>(call[kHotwords]);
+  return {
+      frames,
+      Settings::Read(call),
+      hotwords,
+      {call[kHotwordLimits].AsInts(), frames.batch, {hotwords.size(), nullptr}},
+      call[kTokens].As<int32_t>(),
+      call[kScores].As<float>()};
 }
 
 Status Problem::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(FrameProblem::CheckValues());
+  if (hotword_rows.limits.present) {
+    SEQOPS_RETURN_IF_ERROR(hotword_rows.Check(kHotwords.name));
+  }
   return settings.CheckValues();
 }
 

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "tf_ops/core/limits.h"
 #include "tf_ops/core/utf8.h"
 #include "tf_ops/ngram/model.h"
-#include "tf_ops/ops/text/search/op.h"
+#include "tf_ops/ops/text/words/hotwords.h"
 
 namespace seqops::text::tables {
 namespace {
@@ -32,54 +30,38 @@ bool IsMarker(std::string_view word) {
          word == "</S>";
 }
 
-// Words that a message is about.
-class Examples {
- public:
-  template <typename Text>
-  void Add(Text word) {
-    if (++count_ > 3) return;
-    text_ += Concat(count_ > 1 ? " or '" : "'", ToUtf8(word), "'");
-  }
-  int64_t count() const { return count_; }
-  const std::string& text() const { return text_; }
-
- private:
-  int64_t count_ = 0;
-  std::string text_;
-};
+void SortOut(std::vector<Entry>& entries) {
+  std::sort(entries.begin(), entries.end(),
+            [](auto& a, auto& b) { return a.word < b.word; });
+  const auto same = [](auto& a, auto& b) { return a.word == b.word; };
+  entries.erase(std::unique(entries.begin(), entries.end(), same),
+                entries.end());
+}
 
 class Reader {
  public:
   Reader(const Call& call, WordLists& lists)
       : call_(call),
         lists_(lists),
-        speller_(Vocabulary::Read(call), call[kClassIsWord]) {}
+        speller_(Vocabulary::Read(call), call[kClassIsWord],
+                 ViewOf(lists.parts.trie)),
+        ends_words_(lists.parts.end_words || call[kClassIsWord]) {}
 
   Status Read() {
-    if (!speller_.ends_words() && speller_.CanSpell(U"|")) {
+    if (!ends_words_ && speller_.CanSpell(U"|")) {
       SEQOPS_RETURN_IF_ERROR(Refuse(kNoSeparator));
     }
     SEQOPS_RETURN_IF_ERROR(ReadModel());
-    SEQOPS_RETURN_IF_ERROR(ReadHotwords());
-    if (call_[search::kHasLexicon]) {
-      SEQOPS_RETURN_IF_ERROR(ReadLexicon());
-    } else {
-      for (const auto& [word, entry] : known_) lists_.entries.push_back(entry);
-    }
-    // Of equal words, the one with the largest share comes first, and stays.
-    std::vector<Entry>& entries = lists_.entries;
-    std::sort(entries.begin(), entries.end(), [](auto& a, auto& b) {
-      return std::pair(a.word, b.share) < std::pair(b.word, a.share);
-    });
-    const auto same = [](auto& a, auto& b) { return a.word == b.word; };
-    entries.erase(std::unique(entries.begin(), entries.end(), same),
-                  entries.end());
+    if (call_[kHasLexicon]) SEQOPS_RETURN_IF_ERROR(ReadLexicon());
+    for (const auto& [word, entry] : known_) lists_.known.push_back(entry);
+    SortOut(lists_.known);
+    SortOut(lists_.lexicon);
     return {};
   }
 
  private:
   Status ReadModel() {
-    const Array& table = call_[search::kLanguageModel];
+    const Array& table = call_[kLanguageModel];
     if (table.shape[0] == 0) return {};
     ngram::Model model;
     SEQOPS_RETURN_IF_ERROR(model.Open(RowsOf<uint32_t>(table)));
@@ -88,7 +70,6 @@ class Reader {
     const auto log_prob_of = [&](ngram::Id id) {
       return std::max<float>(model.WeightsOf(0, id).log_prob, -kLargestWeight);
     };
-    unknown_log_prob_ = log_prob_of(ngram::kUnknownWord);
 
     std::vector<KnownWord> real;
     Examples missing, too_long;
@@ -125,13 +106,10 @@ class Reader {
         1 - kLeastSpellable) {
       return Unspellable("language model", missing, real.size());
     }
-    if (!speller_.ends_words() && HasPairsOfWords(model)) {
+    if (!ends_words_ && HasPairsOfWords(model)) {
       SEQOPS_RETURN_IF_ERROR(Refuse(kNoSeparator));
     }
-    if (call_[kScoresUnknown]) {
-      lists_.costs = CostsFor(std::move(real));
-      unknown_log_prob_ = lists_.costs.rare_log_prob;
-    }
+    if (call_[kScoresUnknown]) lists_.costs = CostsFor(std::move(real));
     return model.status();
   }
 
@@ -140,7 +118,7 @@ class Reader {
     if (is_new) return;
     lists_.twins.resize(ids);
     lists_.twins[entry.id] = place->second.id;
-    entry.log_prob = search::Log10Add(entry.log_prob, place->second.log_prob);
+    entry.log_prob = Log10Add(entry.log_prob, place->second.log_prob);
     place->second = entry;
   }
 
@@ -154,50 +132,11 @@ class Reader {
     });
   }
 
-  Status ReadHotwords() {
-    std::map<std::vector<Word>, Word> lines;
-    for (const Word line : Split(TextOf(call_[kHotwords]), U"\n")) {
-      std::vector<Word> words;
-      for (const Word run : Split(line, U" ")) {
-        for (const Word word : speller_.WordsOf(run)) words.push_back(word);
-      }
-      lines.emplace(words, line);
-    }
-    lines.erase(std::vector<Word>());
-    Examples missing;
-    for (auto next = lines.begin(); next != lines.end();) {
-      if (CanSpellAll(next->first)) {
-        ++next;
-      } else {
-        missing.Add(next->second);
-        next = lines.erase(next);
-      }
-    }
-    if (missing.count() > 0) {
-      SEQOPS_RETURN_IF_ERROR(Refuse(
-          "The vocabulary cannot spell ", missing.count(),
-          " of the hotwords, such as ", missing.text(), ".", CaseHint()));
-    }
-    for (const auto& [words, line] : lines) {
-      const double bonus = HotwordBonus(line, lines.size());
-      const int32_t worth =
-          call_[kScoresHotwords] ? std::lrint(bonus / kBonusUnit) : 1;
-      const Hotword& hotword =
-          lists_.hotwords.emplace_back(Hotword{words, worth});
-      for (size_t i = 0; i < words.size(); ++i) {
-        Add(words[i], hotword.ShareOf(i + 1) - hotword.ShareOf(i));
-        lists_.stride =
-            std::max(lists_.stride, speller_.LongestPartIn(words[i]));
-      }
-    }
-    return {};
-  }
-
   Status ReadLexicon() {
     std::vector<Word> words = Split(TextOf(call_[kLexicon]), U" ");
     std::sort(words.begin(), words.end());
     words.erase(std::unique(words.begin(), words.end()), words.end());
-    if (words.empty() && call_[kHotwords].shape[0] == 0) {
+    if (words.empty() && RowsOf<int32_t>(call_[kOwnHotwords]).size() == 0) {
       return Status::Invalid(
           "lexicon has no words. For any word to be allowed, it must be None.");
     }
@@ -213,39 +152,24 @@ class Reader {
     if (missing.count() > (1 - kLeastSpellable) * words.size()) {
       return Unspellable("lexicon", missing, words.size());
     }
-    // A hotword passes any lexicon.
-    for (const Word run : Split(TextOf(call_[kHotwords]), U" \n")) AddRun(run);
-    const auto is_one_word = [](const auto& run) { return run.size() == 1; };
-    if (std::all_of(lists_.runs.begin(), lists_.runs.end(), is_one_word)) {
-      lists_.runs.clear();
-    }
     return {};
   }
 
   // Returns whether the run can be spelt.
   bool AddRun(Word run) {
     std::vector<Word> words = speller_.WordsOf(run);
-    if (!CanSpellAll(words)) return false;
-    for (const Word word : words) Add(word, 0);
+    if (!speller_.CanSpellAll(words)) return false;
+    for (const Word word : words) {
+      const auto found = known_.find(word);
+      lists_.lexicon.push_back(found == known_.end() ? Entry{word, 0, 0}
+                                                     : found->second);
+    }
     lists_.runs.push_back(std::move(words));
     return true;
   }
 
-  bool CanSpellAll(const std::vector<Word>& words) const {
-    return std::all_of(words.begin(), words.end(),
-                       [&](Word word) { return speller_.CanSpell(word); });
-  }
-
-  void Add(Word word, double share) {
-    const auto found = known_.find(word);
-    Entry entry = {word, 0, unknown_log_prob_};
-    if (found != known_.end()) entry = found->second;
-    entry.share = share;
-    lists_.entries.push_back(entry);
-  }
-
-  template <typename... Parts>
-  Status Refuse(const Parts&... parts) const {
+  template <typename... Texts>
+  Status Refuse(const Texts&... parts) const {
     return call_[kWasStored] ? Status() : Status::Invalid(parts...);
   }
 
@@ -254,21 +178,16 @@ class Reader {
     return Status::Invalid("The vocabulary can spell only ",
                            total - missing.count(), " of the ", source, "'s ",
                            total, " words, and not ", missing.text(), ".",
-                           CaseHint());
-  }
-
-  const char* CaseHint() const {
-    return call_[kIgnoreCase]
-               ? ""
-               : " If they differ only in case, set ignore_case=True.";
+                           CaseHint(call_));
   }
 
   const Call& call_;
   WordLists& lists_;
   const Speller speller_;
+  // Whether a text can have more than one word.
+  const bool ends_words_;
   // The model's words that can be spelt.
   std::unordered_map<Word, Entry> known_;
-  float unknown_log_prob_ = 0;
 };
 
 Status Infer(const Call&, ShapeInference& shapes) {
@@ -276,40 +195,31 @@ Status Infer(const Call&, ShapeInference& shapes) {
   int axis = kFirstFreeAxis;
   SEQOPS_RETURN_IF_ERROR(ExpectRows<Letter>(
       shapes, kCharacters, Axis::NeverPadded(axis++, "ranges")));
-  for (const Input& text :
-       {search::kLanguageModel, kModelWords, kLexicon, kHotwords}) {
+  for (const Input& text : {kLanguageModel, kModelWords, kLexicon}) {
     SEQOPS_RETURN_IF_ERROR(
         shapes.Expect(text, {Axis::NeverPadded(axis++, "size")}));
   }
-  return {};
+  return HotwordSources::Expect(shapes, axis);
 }
 
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op =
-      new Op{"WordTables",
-             {kLetters, kPieceLimits, kCharacters, search::kLanguageModel,
-              kModelWords, kLexicon, kHotwords},
-             {},
-             {kClassIsWord, kInBytes, kSplits, search::kHasLexicon,
-              kScoresHotwords, kScoresUnknown, kIgnoreCase, kWasStored},
-             Infer};
+  static const Op* const op = new Op{
+      "WordTables",
+      {kLetters, kPieceLimits, kCharacters, kLanguageModel, kModelWords,
+       kLexicon, kOwnHotwords, kOwnWorths, kParts, kKnownWords, kFolding},
+      {},
+      {kClassIsWord, kInBytes, kSplits, kHasLexicon, kUsualWorth,
+       kScoresUnknown, kIgnoreCase, kWasStored},
+      Infer};
   return *op;
-}
-
-double Hotword::ShareOf(size_t count) const {
-  double spelt = 0, letters = 0;
-  for (size_t i = 0; i < words.size(); ++i) {
-    letters += words[i].size();
-    spelt += i < count ? words[i].size() : 0;
-  }
-  return worth * spelt / letters;
 }
 
 Status WordLists::Read(const Call& call) {
   SEQOPS_RETURN_IF_ERROR(ShapeInference(call).Run());
   SEQOPS_RETURN_IF_ERROR(Vocabulary::Read(call).CheckValues());
+  parts = Parts(Vocabulary::Read(call));
   return Reader(call, *this).Read();
 }
 

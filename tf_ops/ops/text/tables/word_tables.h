@@ -1,4 +1,4 @@
-// Makes the tables of words and hotwords that ../search/op.h describes.
+// Makes the tables that ../words describes.
 
 #ifndef TF_OPS_OPS_TEXT_TABLES_WORD_TABLES_H_
 #define TF_OPS_OPS_TEXT_TABLES_WORD_TABLES_H_
@@ -6,26 +6,23 @@
 #include <optional>
 
 #include "tf_ops/core/host/memory.h"
-#include "tf_ops/ops/text/search/op.h"
 #include "tf_ops/ops/text/tables/word_lists.h"
+#include "tf_ops/ops/text/words/tables.h"
 
 namespace seqops::text::tables {
 
 // The search's inputs of the same names.
-struct WordTables {
-  explicit WordTables(const WordLists& lists);
+struct MadeTables {
+  Status Make(const Call& call, const WordLists& lists);
 
-  HostVector<search::WordNode> words;
+  HostVector<WordNode> words, known_words;
   HostVector<float> word_log_probs;
-  HostVector<search::HotNode> hot_nodes;
-  HostVector<search::PhraseNode> phrases;
+  HostVector<HotNode> hot_nodes;
+  HostVector<PhraseNode> phrases;
   HostVector<float> phrase_progress;
-  HostVector<search::PhraseNode> runs;
+  HostVector<PhraseNode> runs;
+  std::optional<HostVector<int32_t>> rich_tokens;
 };
-
-// Returns the search's input rich_tokens, or nothing if it would save no time.
-std::optional<HostVector<int32_t>> FindRichTokens(const Call& call,
-                                                  const WordTables& tables);
 
 }  // namespace seqops::text::tables
 

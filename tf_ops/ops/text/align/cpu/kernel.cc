@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "tf_ops/core/registry.h"
 #include "tf_ops/ops/ctc/common/cpu/log_sum.h"
-#include "tf_ops/ops/text/align/cpu/viterbi.h"
+#include "tf_ops/ops/text/align/cpu/corridor.h"
+#include "tf_ops/ops/text/align/cpu/word_times.h"
+#include "tf_ops/ops/text/align/cpu/written_text.h"
 #include "tf_ops/ops/text/align/op.h"
 #include "tf_ops/ops/text/common/cpu/frame.h"
 #include "tf_ops/ops/text/common/cpu/rows.h"
@@ -13,91 +16,24 @@
 namespace seqops::text::align {
 namespace {
 
-// Writes one row's words, which have room for one in each place of its text.
-// Until PackWords, their `first_byte` and `bytes` count letters in the row.
-class WordWriter {
- public:
-  WordWriter(const Problem& problem, int64_t row, const Spellings& spellings,
-             int32_t first_frame)
-      : words_(problem.words.From(problem.texts.rows.Begin(row))),
-        confidences_(problem.confidences.From(problem.texts.rows.Begin(row))),
-        spellings_(spellings),
-        last_end_(first_frame) {}
-
-  // Adds a token that has the frames [start, end).
-  void Add(const Viterbi::State& arc, int32_t start, int32_t end, float peak) {
-    for (int32_t cursor = arc.from; cursor < arc.to; ++cursor) {
-      AddWildcards(cursor, spellings_.IsSpace(cursor) ? kNotYet : start);
-      if (spellings_.IsSpace(cursor)) {
-        EndWord();
-        continue;
-      }
-      const int32_t source = spellings_.SourceOf(cursor);
-      if (spellings_.IsSplit(cursor)) EndWord();
-      if (!in_word_) Begin({source, 0, start, end}, peak);
-      in_word_ = true;
-      Word& word = words_[count_ - 1];
-      word.bytes = source + 1 - word.first_byte;
-      word.end = last_end_ = end;
-      confidences_[count_ - 1] = std::min(confidences_[count_ - 1], peak);
-    }
-  }
-
-  void EndWord() { in_word_ = false; }
-
-  // Returns the number of words.
-  int64_t Finish(int32_t end_of_frames) {
-    AddWildcards(spellings_.last_cursor(), end_of_frames);
-    return count_;
-  }
-
- private:
-  static constexpr int32_t kNotYet = -1;
-
-  void Begin(Word word, float confidence) {
-    words_[count_] = word;
-    confidences_[count_++] = confidence;
-  }
-
-  // A wildcard has all frames between its neighbours, so it waits for the start
-  // of the next word.
-  void AddWildcards(int32_t cursor, int32_t next_start) {
-    const auto& wildcards = spellings_.wildcards();
-    for (; next_start != kNotYet && wildcards_done_ < wildcards.size() &&
-           wildcards[wildcards_done_].cursor <= cursor;
-         ++wildcards_done_) {
-      const int32_t end = std::max(last_end_, next_start);
-      const Spellings::Wildcard wildcard = wildcards[wildcards_done_];
-      Begin({wildcard.source, wildcard.size, last_end_, end}, 0);
-      last_end_ = end;
-      EndWord();
-    }
-  }
-
-  const View<Word> words_;
-  const View<float> confidences_;
-  const Spellings& spellings_;
-  int64_t count_ = 0;
-  size_t wildcards_done_ = 0;
-  int32_t last_end_;
-  bool in_word_ = false;
-};
-
 class RowAligner {
  public:
   RowAligner(const Problem& problem, Workspace&)
-      : problem_(problem), viterbi_(problem.logits, problem.blank) {}
+      : problem_(problem),
+        vocabulary_(problem.texts.vocabulary),
+        viterbi_(problem.logits, problem.blank) {}
 
   Status Align(int64_t row) {
-    SEQOPS_RETURN_IF_ERROR(spellings_.Build(problem_.texts, row));
-    if (silent_.empty()) ListSilentClasses();
+    SEQOPS_RETURN_IF_ERROR(ReadText(row));
+    if (silent_.empty()) silent_ = vocabulary_.SilentClasses(problem_.blank);
     Frame frame(problem_.logits);
     const ctc::BestPathCost best_path = ReadFrames(row, frame);
-    const View<const UsedFrame> frames(frames_.data(), frames_.size());
+    viterbi_.Begin(row, ViewOf(frames_), spellings_);
     const double cost =
-        best_path.finite()
-            ? viterbi_.Align(row, frames, spellings_, problem_.margin)
-            : INFINITY;
+        !best_path.finite() ? INFINITY
+        : problem_.slack > 0
+            ? AlignNearAnchors(viterbi_, vocabulary_, problem_.slack)
+            : viterbi_.Align(problem_.margin);
     problem_.log_probs[row] = best_path.LogProbOf(-cost);
     problem_.word_counts[row] =
         std::isfinite(cost) ? WriteWords(row, frame) : 0;
@@ -105,13 +41,18 @@ class RowAligner {
   }
 
  private:
-  void ListSilentClasses() {
-    const Vocabulary& vocabulary = problem_.texts.vocabulary;
-    for (int32_t token = 0; token < vocabulary.classes(); ++token) {
-      if (token == problem_.blank || vocabulary.Piece(token).size() == 0) {
-        silent_.push_back(token);
-      }
+  bool is_written() const { return problem_.folding.size() > 0; }
+
+  Status ReadText(int64_t row) {
+    const Texts& texts = problem_.texts;
+    if (is_written()) {
+      if (!written_)
+        written_.emplace(texts, problem_.folding, problem_.class_is_word);
+      return written_->Read(row, text_, spellings_);
     }
+    text_.Read(texts, row, problem_.class_is_word);
+    return spellings_.Build(texts, text_) ? Status()
+                                          : spellings_.Failure(texts, row);
   }
 
   // Lists the tokens of the text's spellings. Returns whether they are so few
@@ -120,10 +61,7 @@ class RowAligner {
     constexpr int64_t kFloatsInACacheLine = 16;
     const int64_t most = problem_.logits.classes / kFloatsInACacheLine;
     if (problem_.needs_log_probs || most < kFloatsInACacheLine) return false;
-    tokens_.clear();
-    for (const auto& arc : spellings_.arcs()) tokens_.push_back(arc.token);
-    std::sort(tokens_.begin(), tokens_.end());
-    tokens_.erase(std::unique(tokens_.begin(), tokens_.end()), tokens_.end());
+    tokens_ = spellings_.Tokens();
     return int64_t(tokens_.size()) < most;
   }
 
@@ -143,17 +81,16 @@ class RowAligner {
     frames_.clear();
     for (int32_t t = 0, end = problem_.frames.End(row); t < end; ++t) {
       if (!problem_.frames.Unmasked(row, t)) continue;
-      const float silence =
-          BestOf({silent_.data(), int64_t(silent_.size())}, row, t);
+      const float silence = BestOf(ViewOf(silent_), row, t);
       if (reads_few) {
-        const float max = std::max(
-            silence, BestOf({tokens_.data(), int64_t(tokens_.size())}, row, t));
+        const float max = std::max(silence, BestOf(ViewOf(tokens_), row, t));
         cost.Add(std::isfinite(max) ? 0 : NAN);
-        frames_.push_back({t, max, NAN, silence});
+        frames_.push_back({t, max, NAN, silence, int32_t(problem_.blank)});
       } else {
         frame.Read(row, t, end);
         cost.Add(frame.odds());
-        frames_.push_back({t, frame.max(), float(frame.odds()), silence});
+        frames_.push_back(
+            {t, frame.max(), float(frame.odds()), silence, frame.best_class()});
       }
     }
     return cost;
@@ -166,30 +103,36 @@ class RowAligner {
       used.max = frame.max();
       used.odds = frame.odds();
     }
-    const float logit = BestOf({&token, 1}, row, used.index);
-    return std::exp(logit - used.max) / (1 + used.odds);
+    return used.ProbabilityOf(BestOf({&token, 1}, row, used.index));
   }
 
+  // A row's words have room for one in each place of its text. Until PackWords,
+  // their `first_byte` and `bytes` count letters in the row.
   int64_t WriteWords(int64_t row, Frame& frame) {
-    const int64_t count = frames_.size();
-    WordWriter writer(problem_, row, spellings_, count ? frames_[0].index : 0);
-    for (int64_t first = 0, last; first < count; first = last) {
-      const Viterbi::State& state = viterbi_.StateAt(first);
-      float peak = 0;
-      for (last = first; last < count && &viterbi_.StateAt(last) == &state;
-           ++last) {
-        if (state.is_blank) continue;
-        peak =
-            std::max(peak, Probability(row, frames_[last], state.token, frame));
-      }
-      writer.Add(state, frames_[first].index, frames_[last - 1].index + 1,
-                 peak);
-      if (problem_.class_is_word) writer.EndWord();
+    const HostVector<TimedWord> words = TimeWords(
+        viterbi_,
+        {problem_.class_is_word, /*shares_gaps=*/is_written(),
+         [&](const UsedFrame& used, int32_t token) {
+           return Probability(row, used, token, frame);
+         },
+         [&](const UsedFrame& used) {
+           const View<const Letter> piece = vocabulary_.Piece(used.best_class);
+           return std::any_of(piece.begin(), piece.end(),
+                              [](const Letter& x) { return x.code != kSpace; });
+         }});
+    int64_t place = problem_.texts.rows.Begin(row);
+    for (const TimedWord& word : words) {
+      problem_.words[place] = {word.source, word.end_of_source - word.source,
+                               word.start, word.end};
+      problem_.confidences[place++] = word.confidence;
     }
-    return writer.Finish(count ? frames_.back().index + 1 : 0);
+    return words.size();
   }
 
   const Problem& problem_;
+  const Vocabulary& vocabulary_;
+  std::optional<WrittenText> written_;
+  TidyText text_;
   Spellings spellings_;
   HostVector<UsedFrame> frames_;
   HostVector<int32_t> silent_, tokens_;

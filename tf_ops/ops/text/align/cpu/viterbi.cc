@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
+#include <utility>
 
 #include "tf_ops/core/limits.h"
 
@@ -19,26 +21,71 @@ constexpr double kSmallRow = 1 << 22;
 // The trail may always hold this many costs.
 constexpr double kLeastTrail = 1 << 18;
 
+// Within a corridor the checkpoints are small, so they can be this near. Going
+// back then has to make only a narrow trail again.
+constexpr double kRowsInACorridorsTrail = 48;
+
+constexpr uint32_t kFirstClass = 2;
+
 }  // namespace
 
-double Viterbi::Align(int64_t row, View<const UsedFrame> frames,
-                      const Spellings& spellings, double margin) {
-  row_ = row;
-  frames_ = frames;
-  MakeStates(spellings);
+template <typename Visit>
+void Viterbi::ForEachBefore(int32_t state, Visit visit) const {
+  // A token cannot follow itself without a blank between.
+  const int32_t from = states_[state].from, token = states_[state].token;
+  for (int32_t s = first_state_[from + 1] - 1; s >= first_state_[from]; --s) {
+    if (states_[s].token != token) visit(s);
+  }
+}
+
+bool Viterbi::IsSmall() const {
+  return 1.0 * frames_.size() * states_.size() <= kSmallRow;
+}
+
+double Viterbi::Align(double margin) {
   double cost = Sweep(INFINITY, kFirstMargin);
   if (cost > kFirstMargin) {
     const double ceiling = cost;
-    const bool small = 1.0 * frames.size() * states_.size() <= kSmallRow;
-    cost = small || std::isinf(margin) ? INFINITY : Sweep(ceiling, margin);
+    cost = IsSmall() || std::isinf(margin) ? INFINITY : Sweep(ceiling, margin);
     if (std::isinf(cost)) cost = Sweep(ceiling, INFINITY);
   }
   if (std::isfinite(cost)) TraceBack();
   return cost;
 }
 
-void Viterbi::MakeStates(const Spellings& spellings) {
-  last_cursor_ = spellings.last_cursor();
+double Viterbi::AlignWithin(View<const Band> corridor) {
+  const double cost = Sweep(INFINITY, INFINITY, corridor);
+  if (std::isfinite(cost)) TraceBack();
+  return cost;
+}
+
+HostVector<int32_t> Viterbi::FramesNeeded() const {
+  constexpr int32_t kNever = kLargestIndex - 1;
+  HostVector<int32_t> of_states(states_.size(), kNever),
+      needed(last_cursor_ + 1, kNever);
+  of_states[first_state_[2] - 1] = 0;
+  for (size_t s = 0; s < states_.size(); ++s) {
+    ForEachBefore(s, [&](int32_t before) {
+      of_states[s] = std::min(of_states[s], of_states[before] + 1);
+    });
+    int32_t& least =
+        needed[std::min(states_[s].to, spellings_->final_cursor())];
+    least = std::min(least, of_states[s]);
+  }
+  std::fill(needed.begin() + spellings_->final_cursor(), needed.end(),
+            int32_t{needed[spellings_->final_cursor()]});
+  for (int32_t cursor = last_cursor_; cursor-- > 0;) {
+    needed[cursor] = std::min(needed[cursor], needed[cursor + 1]);
+  }
+  return needed;
+}
+
+void Viterbi::Begin(int64_t row, View<const UsedFrame> frames,
+                    const Spellings& spellings) {
+  row_ = row;
+  frames_ = frames;
+  spellings_ = &spellings;
+  last_cursor_ = text().last_cursor();
   longest_arc_ = 0;
   // This is a counting sort, which fills each cursor's states from their end.
   first_state_.assign(last_cursor_ + 2, 1);
@@ -49,42 +96,70 @@ void Viterbi::MakeStates(const Spellings& spellings) {
                    first_state_.begin());
   states_.resize(first_state_.back());
   for (int32_t cursor = 0; cursor <= last_cursor_; ++cursor) {
-    states_[--first_state_[cursor]] = {cursor, cursor, blank_, true, false};
+    states_[--first_state_[cursor]] = {cursor, cursor, blank_,
+                                       cursor, true,   false};
   }
-  for (const Spellings::Wildcard wildcard : spellings.wildcards()) {
+  for (const TidyText::Wildcard wildcard : text().wildcards) {
     states_[first_state_[wildcard.cursor]].has_wildcard = true;
   }
   const auto& arcs = spellings.arcs();
   for (auto arc = arcs.rbegin(); arc != arcs.rend(); ++arc) {
-    states_[--first_state_[arc->to]] = {arc->from, arc->to, arc->token, false,
-                                        false};
+    states_[--first_state_[arc->to]] = {arc->from,  arc->to, arc->token,
+                                        arc->first, false,   false};
     longest_arc_ = std::max(longest_arc_, arc->to - arc->from);
   }
   costs_.assign(states_.size(), INFINITY);
   next_.assign(states_.size(), INFINITY);
   band_ = {0, 0};
+  MakeSteps();
 }
 
-double Viterbi::Sweep(double ceiling, double margin) {
+void Viterbi::MakeSteps() {
+  if (!emissions_) emissions_.reset(new double[kFirstClass + logits_.classes]);
+  steps_.resize(states_.size());
+  for (int32_t s = 0; s < int32_t(states_.size()); ++s) {
+    const State& state = states_[s];
+    Step& step = steps_[s] = {
+        {s, s, s},
+        state.is_blank ? state.has_wildcard : kFirstClass + state.token};
+    size_t count = 0;
+    ForEachBefore(s, [&](int32_t before) {
+      if (count < std::size(step.before)) step.before[count] = before;
+      ++count;
+    });
+    if (count > std::size(step.before)) step.before[0] = Step::kMany;
+  }
+}
+
+double Viterbi::Sweep(double ceiling, double margin,
+                      View<const Band> corridor) {
   Clear();
   band_ = {1, 1};
   costs_[End(band_) - 1] = 0;
   bands_.clear();
   checkpoints_.clear();
   checkpoint_costs_.clear();
-  // This size balances the trail against the checkpoints.
-  const double most_costs =
-      std::max(kLeastTrail, std::sqrt(frames_.size()) * states_.size() / 8);
+  const double rows_in_trail = std::sqrt(frames_.size());
   for (int64_t frame = 0; frame < frames_.size(); ++frame) {
+    // This size balances the trail against the checkpoints.
+    const double width = End(band_) - Begin(band_);
+    const double most_costs =
+        corridor.size() > 0 ? kRowsInACorridorsTrail * width
+                            : std::max(kLeastTrail, rows_in_trail * width);
     if (frame == 0 || trail_costs_.size() > most_costs) {
       Save(frame, checkpoints_, checkpoint_costs_);
       trail_.clear();
       trail_costs_.clear();
     }
     Save(frame, trail_, trail_costs_);
-    const double least = Advance(
-        frame,
-        {band_.first, std::min(band_.last + longest_arc_, last_cursor_)});
+    Band band = {band_.first,
+                 std::min(band_.last + longest_arc_, last_cursor_)};
+    if (corridor.size() > 0) {
+      band = {std::max(band.first, corridor[frame].first),
+              std::min(band.last, corridor[frame].last)};
+      if (band.first > band.last) return INFINITY;
+    }
+    const double least = Advance(frame, band);
     if (least > ceiling || std::isinf(least) || IsInterrupted())
       return INFINITY;
     const double limit = std::min(ceiling, least + margin);
@@ -99,48 +174,56 @@ double Viterbi::Sweep(double ceiling, double margin) {
   }
   // Of equally good states the furthest wins, which puts the words earliest.
   end_state_ = states_.size() - 1;
-  for (int32_t s = end_state_; s >= first_state_[std::max(last_cursor_ - 1, 1)];
+  for (int32_t s = end_state_; s >= first_state_[spellings_->final_cursor()];
        --s) {
     if (costs_[s] < costs_[end_state_]) end_state_ = s;
   }
   return costs_[end_state_];
 }
 
-template <typename T>
-double Viterbi::Advance(int64_t frame, Band band) {
-  const T* logits = logits_.Frame<T>(row_, frames_[frame].index);
+void Viterbi::ReadEmissions(int64_t frame, Band band) {
   const double max = frames_[frame].max;
-  const double blank_cost = max - frames_[frame].silence;
-  double least = INFINITY;
-  for (int32_t s = Begin(band), end = End(band); s < end; ++s) {
-    const State& state = states_[s];
-    double cost = costs_[s];
-    // A token cannot follow itself without a blank between.
-    for (int32_t before = first_state_[state.from];
-         before < first_state_[state.from + 1]; ++before) {
-      if (states_[before].token != state.token) {
-        cost = std::min(cost, costs_[before]);
-      }
-    }
-    if (!state.is_blank) {
-      cost += max - ToFloat(logits[state.token]);
+  emissions_[0] = max - frames_[frame].silence;
+  emissions_[1] = std::min(emissions_[0], kWildcardCost);
+  VisitFloatType(logits_.dtype, [&](auto type) {
+    const auto* logits =
+        logits_.Frame<decltype(type)>(row_, frames_[frame].index);
+    const auto read = [&](int32_t token) {
+      emissions_[kFirstClass + token] = max - ToFloat(logits[token]);
+    };
+    if (logits_.classes <= End(band) - Begin(band)) {
+      for (int32_t token = 0; token < logits_.classes; ++token) read(token);
     } else {
-      cost +=
-          state.has_wildcard ? std::min(blank_cost, kWildcardCost) : blank_cost;
+      for (int32_t s = Begin(band), end = End(band); s < end; ++s)
+        read(states_[s].token);
     }
-    next_[s] = cost;
-    least = std::min(least, cost);
+  });
+}
+
+double Viterbi::Advance(int64_t frame, Band band) {
+  ReadEmissions(frame, band);
+  const double *const costs = costs_.data(), *const emissions =
+                                                 emissions_.get();
+  double* const next = next_.data();
+  // Two minima in turn do not wait for each other.
+  double least = INFINITY, other_least = INFINITY;
+  for (int32_t s = Begin(band), end = End(band); s < end; ++s) {
+    const Step& step = steps_[s];
+    double cost = costs[s];
+    if (step.before[0] == Step::kMany) {
+      ForEachBefore(
+          s, [&](int32_t before) { cost = std::min(cost, costs[before]); });
+    } else {
+      cost = std::min(std::min(cost, costs[step.before[0]]),
+                      std::min(costs[step.before[1]], costs[step.before[2]]));
+    }
+    next[s] = cost += emissions[step.emission];
+    least = std::min(std::exchange(other_least, least), cost);
   }
   Clear();
   costs_.swap(next_);
   band_ = band;
-  return least;
-}
-
-double Viterbi::Advance(int64_t frame, Band band) {
-  return VisitFloatType(logits_.dtype, [&](auto type) {
-    return Advance<decltype(type)>(frame, band);
-  });
+  return std::min(least, other_least);
 }
 
 void Viterbi::Narrow(Band band) {
@@ -198,12 +281,8 @@ int32_t Viterbi::BestBefore(int32_t state, const Saved& before) const {
                  : INFINITY;
   };
   int32_t best = state;
-  const int32_t from = states_[state].from;
-  for (int32_t s = first_state_[from + 1] - 1; s >= first_state_[from]; --s) {
-    if (states_[s].token != states_[state].token && cost(s) < cost(best)) {
-      best = s;
-    }
-  }
+  ForEachBefore(state,
+                [&](int32_t s) { best = cost(s) < cost(best) ? s : best; });
   return best;
 }
 

@@ -10,7 +10,9 @@
 #ifndef TF_OPS_OPS_TEXT_ALIGN_CPU_VITERBI_H_
 #define TF_OPS_OPS_TEXT_ALIGN_CPU_VITERBI_H_
 
+#include <cmath>
 #include <cstdint>
+#include <memory>
 
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/ops/ctc/common/inputs.h"
@@ -19,35 +21,62 @@
 namespace seqops::text::align {
 
 struct UsedFrame {
+  float ProbabilityOf(float logit) const {
+    return std::exp(logit - max) / (1 + odds);
+  }
+
   int32_t index;  // In the logits.
   // Of all classes or, if the odds are NaN, of those that the text can use.
   float max;
   float odds;
   // The best logit of the blank and the classes that spell nothing.
   float silence;
+  int32_t best_class;  // Known only with the odds.
 };
 
 class Viterbi {
  public:
   struct State {
     // The arc, or for a blank its cursor twice.
-    int32_t from, to, token;
+    int32_t from, to, token, first;
     bool is_blank, has_wildcard;
+  };
+
+  // The cursors [first, last].
+  struct Band {
+    int32_t first, last;
   };
 
   Viterbi(const ctc::Logits& logits, int64_t blank)
       : logits_(logits), blank_(blank) {}
 
+  // The frames and the spellings must last until the next call.
+  void Begin(int64_t row, View<const UsedFrame> frames,
+             const Spellings& spellings);
+  View<const UsedFrame> frames() const { return frames_; }
+  const TidyText& text() const { return spellings_->text(); }
+  // Whether even the widest band takes little time.
+  bool IsSmall() const;
+  // Returns for each cursor the fewest frames in which a path gets at least so
+  // far. The last is for the whole text.
+  HostVector<int32_t> FramesNeeded() const;
+
   // Returns the path's cost, which is infinite if there is none. Otherwise
   // StateAt gives the path. `margin` is the op's attribute.
-  double Align(int64_t row, View<const UsedFrame> frames,
-               const Spellings& spellings, double margin);
+  double Align(double margin);
+  // Likewise for the paths that end each frame within its band.
+  double AlignWithin(View<const Band> corridor);
   const State& StateAt(int64_t frame) const { return states_[path_[frame]]; }
 
  private:
-  // The cursors [first, last].
-  struct Band {
-    int32_t first, last;
+  // What a frame needs of a state, packed so that its loop has no branches.
+  struct Step {
+    // The states that may come before it, padded with itself. If there are
+    // more, the first is kMany.
+    static constexpr int32_t kMany = -1;
+    int32_t before[3];
+    // Its place among `emissions_`.
+    uint32_t emission;
   };
   // Some of the costs at one boundary between frames, as they were stored.
   struct Saved {
@@ -56,18 +85,20 @@ class Viterbi {
     int64_t offset;
   };
 
-  void MakeStates(const Spellings& spellings);
+  // Calls `visit(other)` for each other state that may come before one.
+  template <typename Visit>
+  void ForEachBefore(int32_t state, Visit visit) const;
+  void MakeSteps();
   int32_t Begin(Band band) const { return first_state_[band.first]; }
   int32_t End(Band band) const { return first_state_[band.last + 1]; }
 
   // Goes through all frames, dropping what costs more than `ceiling` or is
   // `margin` behind the best. Returns the best path's cost, and notes its end.
-  double Sweep(double ceiling, double margin);
+  double Sweep(double ceiling, double margin, View<const Band> corridor = {});
   // Takes the costs through a frame, for the states of `band` alone. Returns
   // the least.
-  template <typename T>
   double Advance(int64_t frame, Band band);
-  double Advance(int64_t frame, Band band);
+  void ReadEmissions(int64_t frame, Band band);
   // Forgets the costs outside a band that lies within the current one.
   void Narrow(Band band);
   void Clear();
@@ -84,15 +115,19 @@ class Viterbi {
   const int32_t blank_;
   int64_t row_ = 0;
   View<const UsedFrame> frames_;
+  const Spellings* spellings_ = nullptr;
 
   // In the order of `to`, with each cursor's blank after its arcs.
   HostVector<State> states_;
+  HostVector<Step> steps_;
   HostVector<int32_t> first_state_;  // [cursors + 1]
   int32_t last_cursor_ = 0, longest_arc_ = 0;
 
   // [states] Infinite outside `band_`. `next_` is infinite throughout.
   HostVector<double> costs_, next_;
   Band band_ = {0, 0};
+  // [2 + C] What the frame at hand costs a blank, a wildcard and each class.
+  std::unique_ptr<double[]> emissions_;
   HostVector<Band> bands_;  // [frames] The band after each frame.
 
   // The trail holds the costs before each frame. When it grows too large, the

@@ -26,6 +26,7 @@ class Frame {
   float max() const { return summary_.max; }
   double odds() const { return summary_.odds; }
 
+  const float* logits() const { return values_; }
   int32_t best_class() const { return summary_.best_class; }
   // A class's log-probability, less that of the best class.
   double Emission(int32_t token) const {

@@ -1,20 +1,9 @@
 #include "tf_ops/ops/text/common/cpu/spellings.h"
 
 #include <algorithm>
-#include <iomanip>
-#include <string>
 
 namespace seqops::text {
 namespace {
-
-// As in "'é' (U+00E9)". A character that cannot be shown has only its number.
-std::string Describe(int32_t code) {
-  const std::string number = Concat("U+", std::hex, std::uppercase,
-                                    std::setfill('0'), std::setw(4), code);
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  if (code < kSpace || code > 0x10ffff || surrogate) return number;
-  return Concat("'", ToUtf8(std::u32string(1, code)), "' (", number, ")");
-}
 
 // Narrows sorted `tokens` to those whose piece has `code` at `depth`. A piece
 // that has ended counts as having -1.
@@ -35,140 +24,129 @@ View<const int32_t> WithLetter(const Vocabulary& vocabulary,
 
 }  // namespace
 
-Status Spellings::Build(const Texts& texts, int64_t row) {
-  Tidy(texts, texts.Row(row));
-  MarkCursors(texts);
+bool Spellings::Build(const Texts& texts, const TidyText& text) {
+  text_ = &text;
+  vocabulary_ = texts.vocabulary;
   pieces_are_words_ = texts.free_spaces == kSpacesBetweenPieces;
+  MarkCursors(texts);
   arcs_.clear();
-  const Vocabulary& vocabulary = texts.vocabulary;
   const View<const int32_t> tokens = texts.piece_order.From(
-      WithLetter(vocabulary, texts.piece_order, 0, -1).size());
-  int32_t furthest = 0;
-  for (int32_t cursor = 0; cursor <= last_cursor(); ++cursor) {
+      WithLetter(vocabulary_, texts.piece_order, 0, -1).size());
+  for (int32_t cursor = 0; cursor <= text.last_cursor(); ++cursor) {
     if (cursor > 1 && !(flags_[cursor] & kReached)) continue;
-    furthest = cursor;
-    AddArcs(vocabulary, tokens, 0, cursor, cursor);
+    furthest_ = cursor;
+    const Arc start = {cursor, cursor, 0, kNotYet, false};
+    // A piece has no two spaces in a row, so only its first can be a further
+    // one.
+    if (cursor > 0 && text.IsSpace(cursor - 1)) {
+      AddArcs(WithLetter(vocabulary_, tokens, 0, kSpace), 1, start);
+    }
+    AddArcs(tokens, 0, start);
   }
-  return IsFinal(furthest) ? Status() : Unspellable(texts, row, furthest);
+  return IsFinal(furthest_);
 }
 
-Status Spellings::Unspellable(const Texts& texts, int64_t row,
-                              int32_t cursor) const {
-  const Vocabulary& vocabulary = texts.vocabulary;
+Status Spellings::Failure(const Texts& texts, int64_t row) const {
   // A word piece spells its space, but the fault then lies with the word.
   const bool spells_space =
-      std::any_of(vocabulary.letters.begin(), vocabulary.letters.end(),
+      std::any_of(vocabulary_.letters.begin(), vocabulary_.letters.end(),
                   [](const Letter& letter) { return letter.code == kSpace; });
-  cursor += spells_space && IsSpace(cursor);
-  const auto begins_character = [&](int32_t letter) {
-    return !vocabulary.in_bytes || (letter & 0xc0) != 0x80;
-  };
-  while (!begins_character(letters_[cursor])) --cursor;
-  const int32_t* text = texts.Row(row).begin();
-  return Status::Invalid(
-      "texts: row ", row, " has ",
-      Describe(CharacterAt(cursor, vocabulary.in_bytes).first), " at position ",
-      std::count_if(text, text + sources_[cursor], begins_character),
-      ", which the vocabulary cannot spell there.");
+  int32_t cursor = SkipOptional(furthest_);
+  if (spells_space && text_->IsSpace(cursor)) cursor = SkipOptional(cursor + 1);
+  return Unspellable(texts, row, text_->letters[cursor].source, " there.");
 }
 
-void Spellings::Tidy(const Texts& texts, View<const int32_t> text) {
-  const bool in_bytes = texts.vocabulary.in_bytes;
-  const auto is_wildcard = [&](int32_t i) {
-    if (!in_bytes) return text[i] == kWildcard;
-    return i + 2 < text.size() && text[i] == 0xef && text[i + 1] == 0xbf &&
-           text[i + 2] == 0xbf;
-  };
-  letters_ = {kSpace};
-  sources_ = {0};
-  wildcards_.clear();
-  for (int32_t i = 0; i <= text.size(); ++i) {
-    const int32_t code = i < text.size() ? text[i] : kSpace;
-    if (i < text.size() && is_wildcard(i)) {
-      wildcards_.push_back({last_cursor(), i, in_bytes ? 3 : 1});
-      i += wildcards_.back().size - 1;
-      continue;
-    }
-    // A vocabulary of whole words begins one after a wide character.
-    if (texts.free_spaces == kTightSpaces && IsWide(letters_.back()) &&
-        code != kSpace && !IsWide(code)) {
-      letters_.push_back(kSpace);
-      sources_.push_back(i);
-    }
-    if (code != kSpace || letters_.back() != kSpace) {
-      letters_.push_back(code);
-      sources_.push_back(i);
-    }
+HostVector<int32_t> Spellings::Tokens() const {
+  HostVector<int32_t> tokens;
+  for (const Arc& arc : arcs_) tokens.push_back(arc.token);
+  std::sort(tokens.begin(), tokens.end());
+  tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
+  return tokens;
+}
+
+HostVector<int32_t> Spellings::Renumber() {
+  HostVector<int32_t> tokens = Tokens();
+  for (Arc& arc : arcs_) {
+    arc.token = std::upper_bound(tokens.begin(), tokens.end(), arc.token) -
+                tokens.begin();
   }
+  return tokens;
 }
 
 void Spellings::MarkCursors(const Texts& texts) {
-  const Vocabulary& vocabulary = texts.vocabulary;
-  flags_.assign(last_cursor() + 2, 0);
-  for (const Wildcard wildcard : wildcards_) {
-    if (IsSpace(wildcard.cursor - 1)) flags_[wildcard.cursor] = kAfterFreeSpace;
+  const TidyText& text = *text_;
+  const auto code_at = [&](int32_t cursor) {
+    return text.letters[cursor].code;
+  };
+  flags_.assign(text.last_cursor() + 2, 0);
+  for (const TidyText::Wildcard wildcard : text.wildcards) {
+    if (text.IsSpace(wildcard.cursor - 1))
+      flags_[wildcard.cursor] = kAfterFreeSpace;
   }
-  for (int32_t cursor = 1; cursor < last_cursor() - 1;) {
-    const auto [code, size] = CharacterAt(cursor, vocabulary.in_bytes);
-    if (StandsAlone(code, vocabulary.splits)) {
-      flags_[cursor] |= kSplit;
-      flags_[cursor + size] |= kSplit;
+  final_cursor_ = 1;
+  for (int32_t cursor = 1; cursor < text.last_cursor(); ++cursor) {
+    if (!text.IsSpace(cursor)) {
+      if (!text.letters[cursor].is_optional) final_cursor_ = cursor + 1;
+      continue;
     }
-    cursor += size;
-    if (code != kSpace || texts.free_spaces == kNoFreeSpaces) continue;
-    const int32_t next = letters_[cursor];
-    if (texts.free_spaces != kTightSpaces || IsWide(letters_[cursor - 2]) ||
+    if (texts.free_spaces == kNoFreeSpaces || cursor + 1 == text.last_cursor())
+      continue;
+    const int32_t next = code_at(cursor + 1);
+    if (texts.free_spaces != kTightSpaces || IsWide(code_at(cursor - 1)) ||
         IsWide(next) || next == '.' || next == ',' || next == '!' ||
         next == '?') {
-      flags_[cursor] |= kAfterFreeSpace;
+      flags_[cursor + 1] |= kAfterFreeSpace;
     }
   }
 }
 
-std::pair<int32_t, int32_t> Spellings::CharacterAt(int32_t cursor,
-                                                   bool in_bytes) const {
-  int32_t code = letters_[cursor], end = cursor;
-  Utf8Reader reader;
-  const auto stop = [&](int32_t found) {
-    code = found;
-    return false;
+int32_t Spellings::SkipOptional(int32_t cursor) const {
+  while (cursor < text_->last_cursor() && text_->letters[cursor].is_optional)
+    ++cursor;
+  return cursor;
+}
+
+void Spellings::AddArcs(View<const int32_t> tokens, int64_t depth, Arc arc) {
+  const auto& letters = text_->letters;
+  const auto past = [&](int32_t cursor) {
+    return Arc{arc.from, cursor + 1, 0,
+               arc.first == kNotYet ? cursor : arc.first, false};
   };
-  while (in_bytes && reader.Add(letters_[end], stop) &&
-         end + 1 < last_cursor()) {
-    ++end;
-  }
-  // Bytes that are no UTF-8 are taken one by one.
-  const int32_t size = end + 1 - cursor;
-  return {code, in_bytes && code != 0xfffd ? size : 1};
-}
-
-void Spellings::AddArcs(const Vocabulary& vocabulary,
-                        View<const int32_t> tokens, int64_t depth, int32_t from,
-                        int32_t cursor) {
-  for (; tokens.size() > 0; ++depth, ++cursor) {
-    for (const int32_t token : WithLetter(vocabulary, tokens, depth, -1)) {
-      AddArc({from, cursor, token, /*skips_space=*/false});
+  for (; tokens.size() > 0; ++depth) {
+    for (const int32_t token : WithLetter(vocabulary_, tokens, depth, -1)) {
+      AddArc({arc.from, arc.to, token,
+              arc.first == kNotYet ? arc.to : arc.first,
+              /*skips_space=*/false});
     }
-    // A piece has no two spaces in a row, so only its first can be a further
-    // one.
-    if (depth == 0 && cursor > 0 && IsSpace(cursor - 1)) {
-      AddArcs(vocabulary, WithLetter(vocabulary, tokens, 0, kSpace), 1, from,
-              cursor);
+    const int32_t needed = SkipOptional(arc.to);
+    for (int32_t cursor = arc.to; cursor < needed; ++cursor) {
+      // Of equal optional letters the first is best, as it leaves the most.
+      const int32_t code = letters[cursor].code;
+      if (std::none_of(&letters[arc.to], &letters[cursor],
+                       [&](const auto& x) { return x.code == code; })) {
+        AddArcs(WithLetter(vocabulary_, tokens, depth, code), depth + 1,
+                past(cursor));
+      }
     }
-    if (cursor == last_cursor()) return;
-    tokens = WithLetter(vocabulary, tokens, depth, letters_[cursor]);
+    if (needed == text_->last_cursor()) return;
+    tokens = WithLetter(vocabulary_, tokens, depth, letters[needed].code);
+    arc = past(needed);
   }
 }
 
 void Spellings::AddArc(Arc arc) {
   // Only a damaged order of the pieces gives an arc that spells nothing here.
   if (arc.to == 0) return;
-  if (pieces_are_words_ && !IsSpace(arc.to - 1) && !IsSpace(arc.to)) return;
+  if (pieces_are_words_ && !text_->IsSpace(arc.to - 1) &&
+      !text_->IsSpace(arc.to))
+    return;
   arcs_.push_back(arc);
   flags_[arc.to] |= kReached;
-  if (flags_[arc.to + 1] & kAfterFreeSpace) {
-    arcs_.push_back({arc.from, arc.to + 1, arc.token, /*skips_space=*/true});
-    flags_[arc.to + 1] |= kReached;
+  const int32_t beyond = SkipOptional(arc.to) + 1;
+  if (flags_[beyond] & kAfterFreeSpace) {
+    arcs_.push_back(
+        {arc.from, beyond, arc.token, arc.first, /*skips_space=*/true});
+    flags_[beyond] |= kReached;
   }
 }
 

@@ -1,9 +1,8 @@
 // Every way in which the vocabulary spells one text, as a graph.
 //
-// The text is tidied to have one space at each end and between words. A cursor
-// is a place in it, given as the number of letters before that place, and an
-// arc is a piece that leads from one cursor to another. After a space a further
-// space spells nothing, so there the separator's arc leads back to its cursor.
+// An arc is a piece that leads from one cursor of a TidyText to another. It may
+// pass over optional letters. After a space a further space spells nothing, so
+// there the separator's arc leads back to its cursor.
 //
 //   text     ␣ a b ␣        With the pieces "a", "b", "ab" and " ", the arcs
 //   cursor  0 1 2 3 4       are 0-1, 1-1, 1-2, 1-3, 2-3, 3-4 and 4-4.
@@ -16,10 +15,9 @@
 #define TF_OPS_OPS_TEXT_COMMON_CPU_SPELLINGS_H_
 
 #include <cstdint>
-#include <utility>
 
 #include "tf_ops/core/host/memory.h"
-#include "tf_ops/ops/text/common/texts.h"
+#include "tf_ops/ops/text/common/cpu/tidy_text.h"
 
 namespace seqops::text {
 
@@ -27,50 +25,45 @@ class Spellings {
  public:
   struct Arc {
     int32_t from, to, token;
+    // The cursor before the first letter that it really spells, or `to`.
+    int32_t first;
     // Whether it ends past a space that it does not spell.
     bool skips_space;
   };
-  // A wildcard spells nothing, and a space before it needs no spelling either.
-  struct Wildcard {
-    int32_t cursor;
-    int32_t source, size;  // Its place in the row as it was given.
-  };
 
-  // Fails if the row cannot be spelt.
-  Status Build(const Texts& texts, int64_t row);
+  // Returns whether the text can be spelt. It must outlive this object.
+  bool Build(const Texts& texts, const TidyText& text);
+  // After a Build that failed, says where.
+  Status Failure(const Texts& texts, int64_t row) const;
+  // Numbers the arcs' tokens from 1 up. Returns their old numbers.
+  HostVector<int32_t> Renumber();
+  // Returns the different tokens of the arcs, sorted.
+  HostVector<int32_t> Tokens() const;
 
-  int32_t last_cursor() const { return letters_.size(); }
-  bool IsFinal(int32_t cursor) const {
-    return cursor >= 1 && cursor >= last_cursor() - 1;
-  }
-  // For the letter after a cursor.
-  bool IsSpace(int32_t cursor) const { return letters_[cursor] == kSpace; }
-  int32_t SourceOf(int32_t cursor) const { return sources_[cursor]; }
-  // Whether a word ends at a cursor, because a character there stands alone.
-  bool IsSplit(int32_t cursor) const { return flags_[cursor] & kSplit; }
-
+  const TidyText& text() const { return *text_; }
+  // A path may end here or later.
+  int32_t final_cursor() const { return final_cursor_; }
+  bool IsFinal(int32_t cursor) const { return cursor >= final_cursor_; }
   // In the order of `from`.
   const HostVector<Arc>& arcs() const { return arcs_; }
-  const HostVector<Wildcard>& wildcards() const { return wildcards_; }
 
  private:
-  enum Flag { kReached = 1, kAfterFreeSpace = 2, kSplit = 4 };
+  enum Flag { kReached = 1, kAfterFreeSpace = 2 };
+  static constexpr int32_t kNotYet = -1;
 
-  void Tidy(const Texts& texts, View<const int32_t> text);
   void MarkCursors(const Texts& texts);
-  // Returns the character that begins at a cursor, and its number of letters.
-  std::pair<int32_t, int32_t> CharacterAt(int32_t cursor, bool in_bytes) const;
-  Status Unspellable(const Texts& texts, int64_t row, int32_t cursor) const;
+  // Returns the first cursor from this one on that has no optional letter next.
+  int32_t SkipOptional(int32_t cursor) const;
   // Adds the arcs of `tokens`, whose pieces share their first `depth` letters.
-  // Those letters have led from `from` to `cursor`.
-  void AddArcs(const Vocabulary& vocabulary, View<const int32_t> tokens,
-               int64_t depth, int32_t from, int32_t cursor);
+  // Those letters have led along `arc`.
+  void AddArcs(View<const int32_t> tokens, int64_t depth, Arc arc);
   void AddArc(Arc arc);
 
-  HostVector<int32_t> letters_, sources_;
-  HostVector<Wildcard> wildcards_;
+  const TidyText* text_ = nullptr;
+  Vocabulary vocabulary_;
   HostVector<uint8_t> flags_;  // For each cursor.
   bool pieces_are_words_ = false;
+  int32_t final_cursor_ = 1, furthest_ = 0;
   HostVector<Arc> arcs_;
 };
 

@@ -20,7 +20,7 @@ HostVector<const Spellings::Arc*> ChooseArcs(const Vocabulary& vocabulary,
     return std::tuple(arc.to - arc.skips_space, !arc.skips_space,
                       -vocabulary.Piece(arc.token).size());
   };
-  HostVector<const Spellings::Arc*> chosen(spellings.last_cursor() + 1);
+  HostVector<const Spellings::Arc*> chosen(spellings.text().last_cursor() + 1);
   const auto& arcs = spellings.arcs();
   for (auto arc = arcs.rbegin(); arc != arcs.rend(); ++arc) {
     const bool leads_on =
@@ -32,13 +32,16 @@ HostVector<const Spellings::Arc*> ChooseArcs(const Vocabulary& vocabulary,
 }
 
 Status Encode(const Problem& problem) {
+  TidyText text;
   Spellings spellings;
   int64_t count = 0;
   for (int64_t row = 0; row < problem.texts.batch(); ++row) {
-    SEQOPS_RETURN_IF_ERROR(spellings.Build(problem.texts, row));
-    if (!spellings.wildcards().empty()) {
+    text.Read(problem.texts, row, /*class_is_word=*/false);
+    if (!spellings.Build(problem.texts, text))
+      return spellings.Failure(problem.texts, row);
+    if (!text.wildcards.empty()) {
       return Status::Invalid("texts: row ", row, " has U+FFFF at position ",
-                             spellings.wildcards()[0].source,
+                             text.words[text.wildcards[0].word].begin,
                              ", which is no character.");
     }
     const auto chosen = ChooseArcs(problem.texts.vocabulary, spellings);

@@ -51,6 +51,7 @@ void Beam::Begin(Reserve reserve) {
             /*in_token=*/-INFINITY, /*total=*/0, 0, 0, token, kNoLink,
             /*is_kept=*/false, leads_with}};
   links_.clear();
+  frames_ = 0;
   best_path_cost_ = {};
 }
 
@@ -61,12 +62,10 @@ void Beam::AddFrames(const ctc::FrameProblem& problem, int64_t row) {
     if (!problem.frames.Unmasked(row, t)) continue;
     frame.Read(row, t, end);
     best_path_cost_.Add(frame.odds());
-    if (!best_path_cost_.finite()) {
-      beam_.clear();
-      continue;
-    }
+    if (!best_path_cost_.finite()) beam_.clear();
     blank_was_ruled_out_ |= frame.Emission(blank_) == -INFINITY;
     if (!beam_.empty()) AddFrame(frame);
+    ++frames_;
   }
 }
 
@@ -133,7 +132,7 @@ void Beam::ListTokens(Frame& frame, TokenKind kind) {
   tokens_.clear();
   sorted_tokens_ = 0;
   // In a large vocabulary, a loose reach would let thousands of tokens in.
-  if (kind == kBreaks && settings_.has_rich_tokens) SharpenAll();
+  if (kind == kBreaks && settings_.tables.rich_tokens) SharpenAll();
   const bool has_leaders = reserve_ != Reserve::kNothing;
   if (reaches_[kind] == -INFINITY && !has_leaders) return;
   const double least =
@@ -336,7 +335,7 @@ void Beam::KeepSurvivors() {
        --k) {
     if (links_.size() == kLargestIndex) throw std::bad_alloc();
     Hypothesis& h = beam_[survivors[k]];
-    links_.push_back({h.link, h.token});
+    links_.push_back({h.link, h.token, frames_});
     h.link = links_.size() - 1;
   }
   // The last survivors fill the gaps, so that most need not move.
@@ -379,12 +378,20 @@ const HostVector<Beam::Text>& Beam::End() {
   return texts_;
 }
 
-int32_t Beam::BestLink() const {
+const Hypothesis* Beam::Best() const {
   const auto best = std::max_element(
       beam_.begin(), beam_.end(), [](const Hypothesis& a, const Hypothesis& b) {
         return a.sure_score() < b.sure_score();
       });
-  return best == beam_.end() ? kNoLink : best->link;
+  return best == beam_.end() ? nullptr : &*best;
+}
+
+HostVector<Beam::Link> Beam::PathTo(int32_t link) const {
+  HostVector<Link> path;
+  for (; link != kNoLink; link = links_[link].parent)
+    path.push_back(links_[link]);
+  std::reverse(path.begin(), path.end());
+  return path;
 }
 
 }  // namespace seqops::text::search

@@ -26,6 +26,7 @@ class Beam {
   static constexpr int32_t kNoLink = -1;
   struct Link {
     int32_t parent, token;
+    int32_t frame;  // The one that added it, counting only those in use.
   };
 
   struct Text {
@@ -48,9 +49,26 @@ class Beam {
   // Returns at most top_paths texts that may end here, the best first.
   const HostVector<Text>& End();
 
-  // The last link of the best hypothesis, whether or not it may end here.
-  int32_t BestLink() const;
-  const Link& link(int32_t index) const { return links_[index]; }
+  // The best hypothesis, whether or not it may end here, or null.
+  const Hypothesis* Best() const;
+  // Returns a link and all before it, the first first.
+  HostVector<Link> PathTo(int32_t link) const;
+  View<const Link> links() const { return ViewOf(links_); }
+  int32_t frames() const { return frames_; }
+
+  // The rest of these serve a stream, and are in saving.cc.
+
+  // Drops the hypotheses that are so far behind, even those in reserve.
+  void DropBehind(double margin);
+  // Drops the links that no hypothesis has. Returns how many are left that all
+  // have. Those come first, and no frame can change them.
+  int32_t DropDeadLinks();
+  // Drops some of those.
+  void DropFirstLinks(int32_t count);
+  void Save(CellWriter& cells) const;
+  // Takes the place of Begin.
+  void Load(CellReader& cells);
+
   const ctc::BestPathCost& best_path_cost() const { return best_path_cost_; }
   Status status() const { return scorer_.status(); }
 
@@ -128,6 +146,7 @@ class Beam {
   bool blank_was_ruled_out_ = false;
   HostVector<Hypothesis> beam_;
   HostVector<Link> links_;
+  int32_t frames_ = 0;
   ctc::BestPathCost best_path_cost_;
   HostVector<Text> texts_;
 

@@ -21,11 +21,8 @@ void WriteTexts(const Problem& problem, int64_t row, const Beam& beam,
     int32_t* end = tokens;
     float score = std::isnan(beam.best_path_cost().value()) ? NAN : -INFINITY;
     if (path < int64_t(texts.size())) {
-      for (int32_t i = texts[path].link; i != Beam::kNoLink;
-           i = beam.link(i).parent) {
-        *end++ = beam.link(i).token;
-      }
-      std::reverse(tokens, end);
+      for (const Beam::Link& link : beam.PathTo(texts[path].link))
+        *end++ = link.token;
       score = std::clamp<double>(texts[path].score, -FLT_MAX, FLT_MAX);
     }
     std::fill(end, tokens + time, -1);
@@ -67,15 +64,38 @@ struct Scratch {
   RowQueue<Searcher> rows;
 };
 
+Status SearchWithOwnHotwords(const Problem& problem, int64_t row) {
+  const int64_t begin = problem.hotword_rows.Begin(row);
+  const View<const int32_t> list =
+      problem.hotwords.Slice(begin, problem.hotword_rows.End(row) - begin);
+  Settings settings = problem.settings;
+  std::unique_ptr<Hotwords> hotwords;
+  if (const Status status = settings.AddHotwords(list, hotwords);
+      !status.ok()) {
+    return Status::Invalid("hotwords: row ", row, ": ", status.message());
+  }
+  return SearchRow(problem, row,
+                   *std::make_unique<Beam>(settings, problem.blank));
+}
+
 Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
+  constexpr char kJob[] = "The search for text";
+  const bool rows_differ = problem.hotword_rows.limits.present;
+  Settings settings = problem.settings;
+  std::unique_ptr<Hotwords> hotwords;
+  if (!rows_differ) {
+    SEQOPS_RETURN_IF_ERROR(CatchExhaustion(kJob, [&] {
+      return settings.AddHotwords(problem.hotwords, hotwords);
+    }));
+  }
   Scratch scratch(problem, pool.size(), workspace);
   return RunRows(
-      "The search for text", scratch.rows, pool,
+      kJob, scratch.rows, pool,
       [&](int64_t row) { return problem.frames.End(row); },
       [&](int64_t row, Searcher& searcher) {
+        if (rows_differ) return SearchWithOwnHotwords(problem, row);
         if (!searcher.beam) {
-          searcher.beam =
-              std::make_unique<Beam>(problem.settings, problem.blank);
+          searcher.beam = std::make_unique<Beam>(settings, problem.blank);
         }
         return SearchRow(problem, row, *searcher.beam);
       });

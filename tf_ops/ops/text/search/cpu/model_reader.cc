@@ -30,6 +30,36 @@ void ModelReader::Begin() {
   model_.Begin(/*sentence_start=*/true, ids_.data());
 }
 
+void ModelReader::Save(int32_t history, CellWriter& cells) const {
+  if (!is_open_) return;
+  const History& saved = histories_[history];
+  const int64_t size = model_.order() - 1;
+  cells.Put(saved.key);
+  cells.PutCount(saved.end_of_readings - saved.first_reading);
+  for (int64_t i = saved.first_reading; i < saved.end_of_readings; ++i) {
+    cells.Put(readings_[i]);
+    cells.PutAll(ViewOf(ids_).Slice(i * size, size));
+  }
+}
+
+int32_t ModelReader::Load(CellReader& cells) {
+  if (!is_open_) return 0;
+  const uint64_t key = cells.Get<uint64_t>();
+  const int64_t first = readings_.size(), count = cells.Count(model_.order());
+  if (!cells.Require(count > 0)) return 0;
+  ids_.resize(first * (model_.order() - 1));  // Extend may have left a spare.
+  for (int64_t i = 0; i < count; ++i) {
+    readings_.push_back({cells.Get<uint64_t>(), cells.Score()});
+    for (int k = 0; k < model_.order() - 1; ++k) {
+      ids_.push_back(cells.Get<ngram::Id>());
+      cells.Require(ids_.back() == ngram::kNoId ||
+                    ids_.back() < model_.size(k).entries);
+    }
+  }
+  histories_.push_back({key, first, first + count});
+  return histories_.size() - 1;
+}
+
 ModelReader::Answer ModelReader::Compute(int32_t history, ngram::Id word) {
   if (histories_.size() == kLargestIndex) throw std::bad_alloc();
   const History before = histories_[history];
@@ -48,9 +78,10 @@ ModelReader::Answer ModelReader::Compute(int32_t history, ngram::Id word) {
   uint64_t key = 0;
   for (int64_t i = first; i < end; ++i) {
     Reading& reading = readings_[i];
-    reading.log_share -= total;
-    // Shares that agree to seven digits count as equal.
-    const uint64_t share = 1e7 * std::min(1e3, std::abs(reading.log_share));
+    // Shares are rounded, so that equal keys stand for equal histories.
+    const uint64_t share =
+        1e7 * std::min(1e3, std::abs(reading.log_share - total)) + 0.5;
+    reading.log_share = -1e-7 * share;
     key += end - first == 1 ? reading.key : Mix(Mix(reading.key, 0), share);
   }
   histories_.push_back({key, first, end});

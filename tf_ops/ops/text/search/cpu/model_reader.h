@@ -14,6 +14,7 @@
 #include "tf_ops/core/hash.h"
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/ngram/model.h"
+#include "tf_ops/ops/text/search/cpu/cells.h"
 
 namespace seqops::text::search {
 
@@ -42,6 +43,10 @@ class ModelReader {
   void Begin();
   // Equal for equal histories.
   uint64_t KeyOf(int32_t history) const { return histories_[history].key; }
+
+  void Save(int32_t history, CellWriter& cells) const;
+  // Returns the new number of a history that was saved.
+  int32_t Load(CellReader& cells);
 
   // A word's end is tried again in frame after frame, so answers are kept.
   const Answer& Ask(int32_t history, ngram::Id word) {

@@ -10,6 +10,7 @@
 #include <map>
 #include <vector>
 
+#include "tf_ops/ops/text/search/cpu/cells.h"
 #include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::search {
@@ -23,7 +24,8 @@ class RunMatcher {
   // Returns the state after a word, or -1. `child_of(node)` gives the node of
   // `runs` that this word leads to, or -1.
   template <typename ChildOf>
-  int32_t Follow(View<const PhraseNode> runs, int32_t state, ChildOf child_of) {
+  int32_t Follow(const Grafted<PhraseNode>& runs, int32_t state,
+                 ChildOf child_of) {
     next_.clear();
     for (const int32_t node : sets_[state]) {
       const int32_t child = child_of(node);
@@ -33,16 +35,30 @@ class RunMatcher {
         next_.push_back(child);
       }
     }
-    if (next_.empty()) return -1;
+    return next_.empty() ? -1 : StateOfNext();
+  }
+
+  void Save(int32_t state, CellWriter& cells) const {
+    cells.PutCount(sets_[state].size());
+    for (const int32_t node : sets_[state]) cells.Put(node);
+  }
+  // Returns the new number of a state that was saved.
+  int32_t Load(const Grafted<PhraseNode>& runs, CellReader& cells) {
+    next_.resize(cells.Count());
+    for (int32_t& node : next_) node = cells.Index(runs.size());
+    return cells.Require(!next_.empty()) ? StateOfNext() : 0;
+  }
+
+ private:
+  using Set = std::vector<int32_t>;
+
+  int32_t StateOfNext() {
     std::sort(next_.begin(), next_.end());
     next_.erase(std::unique(next_.begin(), next_.end()), next_.end());
     const auto [place, is_new] = states_.try_emplace(next_, sets_.size());
     if (is_new) sets_.push_back(next_);
     return place->second;
   }
-
- private:
-  using Set = std::vector<int32_t>;
 
   std::vector<Set> sets_ = {{0}};
   std::map<Set, int32_t> states_ = {{{0}, 0}};

@@ -21,12 +21,13 @@ Scorer::Scorer(const Settings& settings)
       tokens_(settings.vocabulary.classes()) {
   if (model_.is_open()) ReadWeights();
   double most_worth = 0;
-  for (int64_t i = 0; i < settings.phrases.size(); ++i) {
-    most_worth = std::max(most_worth, double{settings.phrase_progress[i]} +
-                                          settings.phrases[i].worth);
+  for (int64_t i = 0; i < settings.tables.phrases.size(); ++i) {
+    most_worth =
+        std::max(most_worth, double{settings.tables.phrase_progress[i]} +
+                                 settings.tables.phrases[i].worth);
   }
   most_of_hotword_ = std::max(settings.weights.hotword_score, 0.0) * most_worth;
-  settings.has_rich_tokens ? DescribeRich() : DescribeAll();
+  settings.tables.rich_tokens ? DescribeRich() : DescribeAll();
 }
 
 void Scorer::ReadWeights() {
@@ -110,22 +111,11 @@ Status Scorer::status() const {
 }
 
 template <typename Node>
-int32_t Scorer::ChildOf(View<const Node> trie, const Input& table,
+int32_t Scorer::ChildOf(const Grafted<Node>& trie, const Input& table,
                         int32_t parent, int32_t label) {
-  int64_t first = trie[parent].first_child;
-  int64_t count = trie[parent].end_of_children - first;
-  if (count == 0) return -1;
-  if (first < 1 || count < 0 || first + count > trie.size()) {
-    Fail(table);
-    return -1;
-  }
-  // A binary search without branches, which could not be predicted.
-  while (count > 1) {
-    const int64_t half = count / 2;
-    first += trie[first + half].label <= label ? half : 0;
-    count -= half;
-  }
-  return trie[first].label == label ? first : -1;
+  const int32_t child = trie.ChildOf(parent, label);
+  if (child == kDamagedChild) Fail(table);
+  return std::max(child, kNoChild);
 }
 
 void Scorer::DescribeAll() {
@@ -141,7 +131,7 @@ void Scorer::DescribeRich() {
   largest_gains_[kContinues] = most_of_token_;
   largest_gains_[kBreaks] = most_of_token_ + std::max(most_of_word_, 0.0);
   largest_gains_[kFinishes] = -INFINITY;
-  for (const int32_t token : settings_.rich_tokens) {
+  for (const int32_t token : *settings_.tables.rich_tokens) {
     rich_[KindOf(token)].push_back(token);
     tokens_[token].is_rich = true;
   }
@@ -198,14 +188,14 @@ Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {
 }
 
 int32_t Scorer::FollowWord(const Letter& letter, int32_t node) {
-  if (settings_.words.size() == 0) return Prefix::kOffTrie;
+  if (settings_.tables.words.size() == 0) return Prefix::kOffTrie;
   for (int i = 0; i < 3 && node != Prefix::kOffTrie; ++i) {
     if (i > 0 && letter.folded[i] == 0) break;
-    const WordNode& parent = settings_.words[node];
+    const WordNode& parent = settings_.tables.words[node];
     if (!(parent.child_bits & WordNode::BitOf(letter.folded[i]))) {
       return Prefix::kOffTrie;
     }
-    node = ChildOf(settings_.words, kWords, node, letter.folded[i]);
+    node = ChildOf(settings_.tables.words, kWords, node, letter.folded[i]);
   }
   return node;
 }
@@ -255,10 +245,12 @@ bool Scorer::EndCharacter(Prefix& prefix) {
 bool Scorer::EndWord(Prefix& prefix) {
   if (prefix.node == Prefix::kBetweenWords) return true;
   if (!MayEndWord(prefix)) return false;
-  if (settings_.runs.size() > 0) {
-    prefix.run = runs_.Follow(settings_.runs, prefix.run, [&](int32_t node) {
-      return ChildOf(settings_.runs, kRuns, node, prefix.node);
-    });
+  if (settings_.tables.runs.size() > 0) {
+    prefix.run =
+        runs_.Follow(settings_.tables.runs, prefix.run, [&](int32_t node) {
+          return ChildOf(settings_.tables.runs, kRuns, node,
+                         settings_.tables.RunLabelOf(prefix.node));
+        });
     if (prefix.run < 0) return false;
   }
   if (scores_words_) {
@@ -269,11 +261,11 @@ bool Scorer::EndWord(Prefix& prefix) {
                  prefix);
   }
   prefix.settled += word_bonus_;
-  if (settings_.phrases.size() > 0) {
+  if (settings_.tables.phrases.size() > 0) {
     prefix.phrase =
         IsHot(prefix) ? FollowPhrase(prefix.phrase, prefix.node) : 0;
     prefix.settled += settings_.weights.hotword_score *
-                      settings_.phrases[prefix.phrase].worth;
+                      settings_.tables.phrases[prefix.phrase].worth;
   }
   prefix.node = Prefix::kBetweenWords;
   prefix.letters = 0;
@@ -282,10 +274,11 @@ bool Scorer::EndWord(Prefix& prefix) {
 
 int32_t Scorer::FollowPhrase(int32_t phrase, int32_t node) {
   for (;;) {
-    const int32_t child = ChildOf(settings_.phrases, kPhrases, phrase, node);
+    const int32_t child =
+        ChildOf(Grafted(settings_.tables.phrases), kPhrases, phrase, node);
     if (child >= 0 || phrase == 0) return std::max(child, 0);
     // A suffix is shorter, so its node comes earlier and this loop ends.
-    const int32_t fallback = settings_.phrases[phrase].fallback;
+    const int32_t fallback = settings_.tables.phrases[phrase].fallback;
     if (fallback < 0 || fallback >= phrase) return Fail(kPhrases);
     phrase = fallback;
   }
@@ -324,7 +317,7 @@ void Scorer::ScoreByModel(int32_t id, double unknown, Prefix& prefix) {
 double Scorer::PhraseCredit(const Prefix& prefix) const {
   if (prefix.phrase == 0) return 0;
   return std::max(settings_.weights.hotword_score, 0.0) *
-         settings_.phrase_progress[prefix.phrase];
+         settings_.tables.phrase_progress[prefix.phrase];
 }
 
 // An unfinished word is charged as the likeliest word that it can become, and
@@ -334,20 +327,20 @@ void Scorer::LookAhead(Prefix& prefix) {
   double log_prob = UnknownLogProb(prefix.letters);
   int32_t hot = -1;
   prefix.trie_bits = 0;
-  if (prefix.node != Prefix::kOffTrie && settings_.words.size() > 0) {
-    prefix.trie_bits = settings_.words[prefix.node].child_bits;
-    log_prob =
-        std::max<double>(log_prob, settings_.word_log_probs[prefix.node]);
-    hot = settings_.words[prefix.node].hot;
+  if (prefix.node != Prefix::kOffTrie && settings_.tables.words.size() > 0) {
+    prefix.trie_bits = settings_.tables.words[prefix.node].child_bits;
+    log_prob = std::max<double>(log_prob,
+                                settings_.tables.word_log_probs[prefix.node]);
+    hot = settings_.tables.words[prefix.node].hot;
   }
   // The guesses at this word without hotwords, with them, and after one more
   // piece. Between words they are those at the next word.
   const double plain = word_bonus_ + model_weight_ * log_prob;
   double guess = plain, next = plain;
-  if (hot >= settings_.hot_nodes.size()) {
+  if (hot >= settings_.tables.hot_nodes.size()) {
     Fail(kWords);
   } else if (hot >= 0) {
-    const HotNode& node = settings_.hot_nodes[hot];
+    const HotNode& node = settings_.tables.hot_nodes[hot];
     const double reward = std::max(settings_.weights.hotword_score, 0.0);
     const double base =
         word_bonus_ +

@@ -113,10 +113,10 @@ class Scorer {
   // Fetches what the next letter will need from the trie.
   void Prefetch(const Prefix& prefix) const {
     if (prefix.trie_bits == 0) return;
-    const uint32_t child = settings_.words[prefix.node].first_child;
-    if (child >= settings_.words.size()) return;
-    __builtin_prefetch(&settings_.words[child]);
-    __builtin_prefetch(&settings_.word_log_probs[child]);
+    const uint32_t child = settings_.tables.words[prefix.node].first_child;
+    if (child >= settings_.tables.words.size()) return;
+    __builtin_prefetch(&settings_.tables.words[child]);
+    __builtin_prefetch(&settings_.tables.word_log_probs[child]);
   }
 
   // A place is a state of the pattern and, if asked, of the lexicon. Prefixes
@@ -136,6 +136,13 @@ class Scorer {
   // continuation changes their scores alike.
   uint64_t FutureOf(const Prefix& prefix) const;
 
+  // These take what all prefixes share, and then each of them. Loading follows
+  // Begin.
+  void Save(CellWriter& cells) const { cells.Put(space_id_); }
+  void Load(CellReader& cells) { space_id_ = cells.Get<int32_t>(); }
+  void SavePrefix(const Prefix& prefix, CellWriter& cells) const;
+  Prefix LoadPrefix(CellReader& cells);
+
   Status status() const;
 
  private:
@@ -152,12 +159,13 @@ class Scorer {
   }
 
   int32_t WordOf(const Prefix& prefix) const {
-    return prefix.node == Prefix::kOffTrie ? WordNode::kNoWord
-                                           : settings_.words[prefix.node].word;
+    return prefix.node == Prefix::kOffTrie
+               ? WordNode::kNoWord
+               : settings_.tables.words[prefix.node].word;
   }
   // Returns -1 if there is none.
   template <typename Node>
-  int32_t ChildOf(View<const Node> trie, const Input& table, int32_t parent,
+  int32_t ChildOf(const Grafted<Node>& trie, const Input& table, int32_t parent,
                   int32_t label);
 
   void ReadWeights();
@@ -180,7 +188,7 @@ class Scorer {
                std::max(letters - settings_.free_letters, 0.0);
   }
   bool IsHot(const Prefix& prefix) const {
-    return prefix.node > 0 && settings_.words[prefix.node].hot >= 0;
+    return prefix.node > 0 && settings_.tables.words[prefix.node].hot >= 0;
   }
   // Returns the node of the trie of words that a letter leads to.
   int32_t FollowWord(const Letter& letter, int32_t node);

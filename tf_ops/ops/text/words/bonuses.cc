@@ -1,4 +1,4 @@
-#include "tf_ops/ops/text/tables/bonuses.h"
+#include "tf_ops/ops/text/words/bonuses.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "tf_ops/ops/text/common/scripts.h"
 
-namespace seqops::text::tables {
+namespace seqops::text {
 namespace {
 
 // A model is seldom wrong about a letter that leads by more than this.
@@ -54,4 +54,4 @@ UnknownWordCosts CostsFor(std::vector<KnownWord> words) {
           static_cast<float>(commoner / total * log_probs / characters)};
 }
 
-}  // namespace seqops::text::tables
+}  // namespace seqops::text

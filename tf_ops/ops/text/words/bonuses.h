@@ -1,14 +1,14 @@
 // The default scores of hotwords and of unknown words. docs/text.md states both
 // rules.
 
-#ifndef TF_OPS_OPS_TEXT_TABLES_BONUSES_H_
-#define TF_OPS_OPS_TEXT_TABLES_BONUSES_H_
+#ifndef TF_OPS_OPS_TEXT_WORDS_BONUSES_H_
+#define TF_OPS_OPS_TEXT_WORDS_BONUSES_H_
 
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
-namespace seqops::text::tables {
+namespace seqops::text {
 
 // Returns the logarithm of how much likelier a hotword is for being among so
 // many. Spaces do not count as letters.
@@ -27,6 +27,6 @@ struct KnownWord {
 // Takes a model's words without its markers, of which there must be some.
 UnknownWordCosts CostsFor(std::vector<KnownWord> words);
 
-}  // namespace seqops::text::tables
+}  // namespace seqops::text
 
-#endif  // TF_OPS_OPS_TEXT_TABLES_BONUSES_H_
+#endif  // TF_OPS_OPS_TEXT_WORDS_BONUSES_H_

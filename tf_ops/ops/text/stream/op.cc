@@ -1,0 +1,87 @@
+#include "tf_ops/ops/text/stream/op.h"
+
+#include <vector>
+
+#include "tf_ops/core/hash.h"
+
+namespace seqops::text::stream {
+namespace {
+
+constexpr Axis kCellAxis =
+    Axis::NeverPadded(search::Settings::kFirstOtherAxis, "cells");
+constexpr Axis kOrderAxis = Axis::NeverPadded(kCellAxis.id + 1, "pieces");
+
+Status Infer(const Call& call, ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(search::Settings::Expect(call, shapes));
+  if (const int64_t rows = shapes.size(kBatchAxis);
+      rows != 1 && rows != kUnknown) {
+    return Status::Invalid("A stream reads one row, but logits has ", rows,
+                           ".");
+  }
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPieceOrder, {kOrderAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kState, {kCellAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLast, {}));
+  for (const Output& output :
+       {kNextState, kCodes, kCodeSplits, kStarts, kEnds, kConfidences}) {
+    shapes.Produce(output, {Axis::FoundByKernel()});
+  }
+  shapes.Produce(kScore, {Axis::Fixed(1)});
+  return {};
+}
+
+}  // namespace
+
+const Op& Definition() {
+  static const Op* const op = [] {
+    std::vector<Input> inputs = {kState, kLast, kPieceOrder};
+    for (const Input& input : search::Settings::Inputs())
+      inputs.push_back(input);
+    std::vector<AnyAttr> attrs = {kFreeSpaces};
+    for (const AnyAttr& attr : search::Settings::Attrs()) attrs.push_back(attr);
+    return new Op{
+        "SeqOps>TextAdvance",
+        inputs,
+        {kNextState, kCodes, kCodeSplits, kStarts, kEnds, kConfidences, kScore},
+        attrs,
+        Infer};
+  }();
+  return *op;
+}
+
+uint64_t ChecksumOf(const Call& call, View<const int32_t> cells) {
+  const auto hash_of = [](const void* data, size_t bytes) {
+    return HashBytes({static_cast<const char*>(data), bytes});
+  };
+  uint64_t hash =
+      Mix(hash_of(cells.data(), 4 * cells.size()),
+          hash_of(call[search::kWeights].data, sizeof(search::Weights)));
+  for (const Input& table :
+       {kLetters, kLanguageModel, kWords, kPhrases, search::kPattern}) {
+    hash = Mix(hash, call[table].Count());
+  }
+  return Mix(hash, call[search::kBeamWidth]);
+}
+
+Problem Problem::Read(const Call& call) {
+  const search::Settings settings = search::Settings::Read(call);
+  // The text alone would not show which classes were picked.
+  const int64_t free_spaces =
+      settings.class_is_word ? kSpacesBetweenPieces : call[kFreeSpaces];
+  return {FrameProblem::Read(call),
+          settings,
+          {{},
+           {},
+           settings.vocabulary,
+           RowsOf<int32_t>(call[kPieceOrder]),
+           free_spaces},
+          RowsOf<int32_t>(call[kState]),
+          call[kLast].As<const uint8_t>()};
+}
+
+Status Problem::CheckValues() const {
+  SEQOPS_RETURN_IF_ERROR(FrameProblem::CheckValues());
+  SEQOPS_RETURN_IF_ERROR(texts.CheckValues());
+  return settings.CheckValues();
+}
+
+}  // namespace seqops::text::stream
