@@ -46,15 +46,12 @@ SEQOPS_HOST_DEVICE inline float ToFloat(Float16 value) {
 #ifdef __CUDA_ARCH__
   return __half2float(__ushort_as_half(value.bits));
 #else
-  const int exponent = (value.bits >> 10) & 31;
-  const int fraction = value.bits & 1023;
-  float magnitude = fraction * 0x1p-24f;
-  if (exponent == 31) {
-    magnitude = fraction == 0 ? INFINITY : NAN;
-  } else if (exponent > 0) {
-    magnitude = (1024 + fraction) * 0x1p-25f * (1 << exponent);
-  }
-  return value.bits >> 15 ? -magnitude : magnitude;
+  const uint32_t bits = value.bits & 0x7fff;
+  // The bits move into place, and the exponent gets float32's bias.
+  const uint32_t rebias = (bits < 0x7c00 ? 127 - 15 : 255 - 31) << 23;
+  const uint32_t magnitude =
+      bits < 0x400 ? BitCast<uint32_t>(bits * 0x1p-24f) : (bits << 13) + rebias;
+  return BitCast<float>(magnitude | (value.bits & 0x8000u) << 16);
 #endif
 }
 

@@ -122,7 +122,7 @@ def _unfolded() -> np.ndarray:
     roles = {x: _ROLES.get(x, _ROLES.get(x[0], _LETTER)) for x in set(categories)}
     rows = np.zeros([_TABULATED, 6], np.int32)
     rows[:, 0] = np.arange(_TABULATED)
-    rows[:, 1] = list(map(roles.get, categories))
+    rows[:, 1] = list(map(roles.__getitem__, categories))
     rows[:, 2] = list(map(unicodedata.combining, letters))
     rows[to_codes("#%&@§‰"), 1], rows[to_codes("¡¿"), 1] = _SYMBOL, _OPENING
     return rows
@@ -132,7 +132,7 @@ def _unfolded() -> np.ndarray:
 def _pairs() -> np.ndarray:
     rows = []
     for code in _may_fold():
-        *first, mark = unicodedata.normalize("NFD", chr(code))
+        *first, mark = list(unicodedata.normalize("NFD", chr(code)))
         base = unicodedata.normalize("NFC", "".join(first))
         if (
             len(base) == 1

@@ -114,10 +114,13 @@ class Search(HoldsTables):
 
     def _search(self, frames: Frames, top_paths: int, hotwords: Any) -> Any:
         more = {} if hotwords is None else call_arguments(hotwords)
-        return interruptibly(
+        tokens, scores = interruptibly(
             lambda: _SEARCH(**frames._asdict() | self.arguments(top_paths, bool(more)) | more),
             lambda: self.steps(frames.frame_count()),
         )
+        # Most of the tokens are padding, and spelling that takes time too.
+        longest = tf.reduce_sum(tf.cast(tf.reduce_max(tokens, (0, 1)) >= 0, tf.int32))
+        return tokens[:, :, :longest], scores
 
     def __copy__(self) -> "Search":
         twin: Search = object.__new__(Search)

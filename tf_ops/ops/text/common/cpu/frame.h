@@ -4,6 +4,7 @@
 #ifndef TF_OPS_OPS_TEXT_COMMON_CPU_FRAME_H_
 #define TF_OPS_OPS_TEXT_COMMON_CPU_FRAME_H_
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 
@@ -31,6 +32,11 @@ class Frame {
   // A class's log-probability, less that of the best class.
   double Emission(int32_t token) const {
     return double{values_[token]} - summary_.max;
+  }
+  // No class but the best has a higher emission. It is found from the odds'
+  // exponent alone.
+  double MostOfOthers() const {
+    return (int(BitCast<uint64_t>(odds() + 1e-30) >> 52) - 1022) * M_LN2 + 1e-3;
   }
   // Lists the classes whose emission may be `least` or more, but none of -inf.
   View<const int32_t> Above(double least);

@@ -146,7 +146,10 @@ void Beam::ListTokens(Frame& frame, TokenKind kind) {
   for (const int32_t id : scorer_.RichTokens(kind)) add(id);
   const double gain = scorer_.LargestGain(kind);
   if (gain == -INFINITY) return;
-  for (const int32_t id : frame.Above(least - gain)) {
+  const int32_t best = frame.best_class();
+  for (const int32_t id : frame.MostOfOthers() < least - gain
+                              ? View<const int32_t>(&best, 1)
+                              : frame.Above(least - gain)) {
     if (scorer_.KindOf(id) == kind && !scorer_.IsRich(id)) add(id);
   }
 }
@@ -278,29 +281,31 @@ void Beam::Extend(int32_t parent_index, Token token, bool may_lead) {
   if (may_lead && !leads &&
       Reach(parent, scorer_.KindOf(token.id)) + token.hope < FloorForKnown())
     return;
-  Prefix prefix = parent.prefix;
-  if (!scorer_.Append(token.id, prefix)) return;
-  const double score = paths + prefix.outlook;
-  leads = leads && OpensAPlace(parent_index, prefix);
-  if (score < FloorForKnown() && !leads) return;
-  const uint64_t key = Hypothesis::KeyOf(prefix, token.id);
-  int32_t& index = index_[key];
+  if (beam_.size() == kLargestIndex) throw std::bad_alloc();
+  // It is made in its place, since a copy of fresh stores would stall.
+  Hypothesis& h = beam_.emplace_back(parent);
+  if (!scorer_.Append(token.id, h.prefix)) return beam_.pop_back();
+  const double score = paths + h.prefix.outlook;
+  leads = leads && OpensAPlace(parent_index, h.prefix);
+  if (score < FloorForKnown() && !leads) return beam_.pop_back();
+  h.key = Hypothesis::KeyOf(h.prefix, token.id);
+  int32_t& index = index_[h.key];
   if (index != KeyIndex::kNone) {
     Hypothesis& known = beam_[index];
     known.in_token = LogAdd(known.in_token, paths);
     known.total = std::max(known.total, known.in_token);
     best_ = std::max(best_, known.sure_score());
-    return;
+    return beam_.pop_back();
   }
-  if (score < FloorForNew() && !leads) return;
-  best_ = std::max(best_, score - prefix.promise);
-  if (beam_.size() == kLargestIndex) throw std::bad_alloc();
-  index = beam_.size();
-  beam_.push_back({prefix, key, Mix(scorer_.FutureOf(prefix), token.id),
-                   /*in_blank=*/-INFINITY, /*in_token=*/paths,
-                   /*total=*/paths, 0, 0, token.id, parent.link,
-                   /*is_kept=*/false, Hypothesis::kNoToken});
-  scorer_.Prefetch(prefix);
+  if (score < FloorForNew() && !leads) return beam_.pop_back();
+  best_ = std::max(best_, score - h.prefix.promise);
+  index = beam_.size() - 1;
+  h.future = Mix(scorer_.FutureOf(h.prefix), token.id);
+  h.in_blank = -INFINITY;
+  h.in_token = h.total = paths;
+  h.token = token.id;
+  h.leads_with = Hypothesis::kNoToken;
+  scorer_.Prefetch(h.prefix);
   RaiseWidthFloor();
 }
 

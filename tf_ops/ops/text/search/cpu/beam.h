@@ -123,7 +123,7 @@ class Beam {
   // A hypothesis that began at the edge of the threshold would nearly always
   // fall over it at once. So a token has to bring its paths nearer than that.
   double ThresholdFloor() const {
-    constexpr double kShareForTokens = 5.0 / 6;
+    constexpr double kShareForTokens = 3.0 / 4;
     return best_ - kShareForTokens * settings_.weights.beam_threshold;
   }
   // The score that paths need to make a new hypothesis, and to be worth adding

@@ -4,24 +4,12 @@
 #ifndef TF_OPS_OPS_TEXT_SEARCH_CPU_HYPOTHESIS_H_
 #define TF_OPS_OPS_TEXT_SEARCH_CPU_HYPOTHESIS_H_
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 
+#include "tf_ops/ops/text/search/cpu/log_add.h"
 #include "tf_ops/ops/text/search/cpu/scorer.h"
 
 namespace seqops::text::search {
-
-// log(e^a + e^b), where either may be -inf.
-inline double LogAdd(double a, double b) {
-  const double high = std::max(a, b), gap = std::min(a, b) - high;
-  // Below that, the lower adds less than 1e-7. The test is false for NaN too,
-  // which the gap is if both are -inf.
-  if (!(gap > -17)) return high;
-  // What is added is below 0.7, so float32 leaves an error of about 1e-7.
-  const float ratio = std::exp(static_cast<float>(gap));
-  return high + (gap < -9 ? ratio * (1 - ratio / 2) : std::log(1 + ratio));
-}
 
 struct Hypothesis {
   static constexpr int32_t kNoToken = -1, kEveryToken = -2;

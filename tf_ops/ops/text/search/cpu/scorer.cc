@@ -20,6 +20,8 @@ Scorer::Scorer(const Settings& settings)
       model_(settings.language_model, settings.twins),
       tokens_(settings.vocabulary.classes()) {
   if (model_.is_open()) ReadWeights();
+  telling_letters_ =
+      std::fmin(std::fmax(std::ceil(settings.free_letters), 0), kLargestIndex);
   double most_worth = 0;
   for (int64_t i = 0; i < settings.tables.phrases.size(); ++i) {
     most_worth =
@@ -52,7 +54,25 @@ Prefix Scorer::Begin() {
   return prefix;
 }
 
-bool Scorer::Append(int32_t token, Prefix& prefix) {
+[[gnu::flatten]] bool Scorer::Append(int32_t token, Prefix& prefix) {
+  const TokenFacts& facts = FactsOf(token);
+  if (facts.label != 0 && prefix.bytes.state() == 0) {
+    if (prefix.IsSpaceDue()) Spell(kSpace, prefix);
+    prefix.spacing = Prefix::Spacing::kInText;
+    Spell(facts.code, prefix);
+    prefix.node =
+        prefix.trie_bits & facts.bit
+            ? ChildOf(settings_.tables.words, kWords, prefix.node, facts.label)
+            : Prefix::kOffTrie;
+    prefix.letters += prefix.letters < kLargestIndex - 4;
+    if (prefix.node == Prefix::kOffTrie && settings_.has_lexicon) return false;
+    LookAhead(prefix);
+    return damaged_ == nullptr;
+  }
+  return AppendPiece(token, prefix);
+}
+
+bool Scorer::AppendPiece(int32_t token, Prefix& prefix) {
   const bool had_space = prefix.IsSpaceDue() && prefix.bytes.state() == 0;
   if (scores_tokens_) ScoreToken(token, prefix);
   const auto append = [&](const Letter& letter) {
@@ -95,9 +115,7 @@ void Scorer::Sharpen(Prefix& prefix) {
 
 uint64_t Scorer::FutureOf(const Prefix& prefix) const {
   const uint64_t states = uint64_t(prefix.phrase) << 32 | prefix.pattern;
-  // After the free letters, the next one costs the same in any word.
-  const uint64_t letters =
-      std::clamp<double>(std::ceil(settings_.free_letters), 0, prefix.letters);
+  const uint64_t letters = std::min(prefix.letters, telling_letters_);
   const uint64_t word = letters << 32 | uint32_t(prefix.node);
   return Mix(Mix(prefix.tail, 0) +
                  (prefix.Pending() << 32 | prefix.run) * kGoldenRatio,
@@ -147,6 +165,14 @@ void Scorer::Describe(int32_t token) {
     facts = DescribeLetters(token);
   }
   facts.gain += most_of_token_;
+  const View<const Letter> piece = vocabulary.Piece(token);
+  if (piece.size() == 1 && piece[0].FoldedSize() == 1 &&
+      facts.kind == kContinues &&
+      (!vocabulary.in_bytes || piece[0].code < 0x80) && !scores_tokens_ &&
+      settings_.pattern.rows() == 0) {
+    facts.code = piece[0].code;
+    facts.label = piece[0].folded[0];
+  }
 }
 
 Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {

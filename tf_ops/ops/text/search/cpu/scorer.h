@@ -151,6 +151,9 @@ class Scorer {
     uint32_t bit = 0;
     TokenKind kind = kTokenKinds;  // Until it has been described.
     bool is_rich = false;
+    // For a token that only adds one letter to a word, and that no pattern or
+    // model of tokens sees: that letter, and its label in the trie. Else 0.
+    int32_t code = 0, label = 0;
   };
 
   const TokenFacts& FactsOf(int32_t token) {
@@ -192,6 +195,7 @@ class Scorer {
   }
   // Returns the node of the trie of words that a letter leads to.
   int32_t FollowWord(const Letter& letter, int32_t node);
+  [[gnu::noinline]] bool AppendPiece(int32_t token, Prefix& prefix);
   bool AppendLetter(const Letter& letter, Prefix& prefix);
   bool FollowPattern(int32_t column, Prefix& prefix);
   // Ends a character that the bytes so far have left unfinished.
@@ -222,6 +226,8 @@ class Scorer {
   double most_of_word_ = 0, most_of_hotword_ = 0;
   // The most that a model of tokens can add for one and a space before it.
   double most_of_token_ = 0;
+  // After so many letters, the next one costs the same in any word.
+  int32_t telling_letters_ = 0;
   // All classes that spell only a space have this id in a model of tokens.
   int32_t space_id_ = -1;
 
