@@ -30,6 +30,12 @@ PAGES = {
         " `logits_time_major=False`.",
         "_ctc _edit_distance",
     ),
+    "transducer.md": Page(
+        "Transducers",
+        "These are **batch-major**. [Train and decode a transducer](../guides/transducer.md) shows"
+        " them in use.",
+        "_transducer",
+    ),
     "text.md": Page(
         "Text decoder and language models",
         "These take batch-major logits. [Text in detail](../text.md) explains their settings.",

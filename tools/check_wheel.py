@@ -23,15 +23,20 @@ assert tf_seqops.runtime_info()["native"]
 """
 
 
+def _run_examples(environment: Environment) -> None:
+    environment.install("matplotlib", "scikit-learn")
+    for script, most in ("read_digits.py", 5), ("stream_digits.py", 3):
+        text = environment.python(ROOT / "examples" / script)
+        rate = re.search(r"unseen images.*: ([\d.]+)%", text)
+        assert rate, text[-2000:]
+        assert float(rate[1]) < most, rate[0]
+
+
 def _newest(environment: Environment, wheel: Path) -> str:
     environment.install(wheel)
     if environment.quick:  # `make test` has run the core tests on this library.
         return environment.check(tests=False)
-    environment.install("matplotlib", "scikit-learn")
-    text = environment.python(ROOT / "examples" / "read_digits.py")
-    rate = re.search(r"unseen images: ([\d.]+)%", text)
-    assert rate, text[-2000:]
-    assert float(rate[1]) < 5, rate[0]
+    _run_examples(environment)
     return environment.check()
 
 
@@ -103,6 +108,8 @@ def _source(kind: str) -> Callable[[Environment, Path], str]:
             subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
             source = str(next(environment.folder.glob("*.tar.gz")))
         environment.python("-m", "pip", "install", source)
+        if kind == "git":
+            _run_examples(environment)
         return environment.check(tests=False)
 
     return check

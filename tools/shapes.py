@@ -23,6 +23,13 @@ CTC = {
     "warp-ctc 5,000 classes": CtcShape(64, 150, 5000, 20),
     "Long": CtcShape(4, 4000, 32, 1000),
 }
+# Here the last is U, and the logits are [B, T, U + 1, C].
+TRANSDUCER = {
+    "Short, characters": CtcShape(16, 150, 28, 40),
+    "Speech, characters": CtcShape(4, 400, 32, 150),
+    "500 word pieces": CtcShape(4, 200, 500, 50),
+    "5,000 word pieces": CtcShape(4, 150, 5000, 20),
+}
 AN_HOUR = CtcShape(1, 180_000, 32, 50_000)
 POOLING = [(64, 128, 768), (32, 512, 1024)]
 POOLING_ONE_ROW = (1, 4096, 1024)
@@ -45,16 +52,31 @@ class CtcBatch(NamedTuple):
     logit_length: np.ndarray
 
 
-def ctc_batch(shape: CtcShape) -> CtcBatch:
-    """Rows have from T/2 to T frames, and labels in proportion."""
-    random = np.random.default_rng(0)
+def _rows(shape: CtcShape, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Returns labels and both lengths. Rows have from T/2 to T frames, and labels in proportion."""
     times = random.integers(shape.time // 2, shape.time + 1, shape.batch, np.int32)
     times[0] = shape.time
     sizes = (times.astype(np.int64) * shape.label // shape.time).astype(np.int32)
     labels = random.integers(1, shape.classes, [shape.batch, shape.label], np.int32)
     labels[np.arange(shape.label) >= sizes[:, None]] = 0
-    logits = random.standard_normal([shape.time, shape.batch, shape.classes], np.float32)
-    return CtcBatch(logits, labels, sizes, times)
+    return labels, sizes, times
+
+
+def ctc_batch(shape: CtcShape) -> CtcBatch:
+    random = np.random.default_rng(0)
+    rows = _rows(shape, random)
+    return CtcBatch(
+        random.standard_normal([shape.time, shape.batch, shape.classes], np.float32), *rows
+    )
+
+
+def transducer_rows(shape: CtcShape) -> tuple[np.ndarray, ...]:
+    return _rows(shape, np.random.default_rng(0))
+
+
+def transducer_logits(shape: CtcShape) -> np.ndarray:
+    sizes = [shape.batch, shape.time, shape.label + 1, shape.classes]
+    return np.random.default_rng(1).standard_normal(sizes, np.float32)
 
 
 def confident(batch: CtcBatch) -> CtcBatch:

@@ -1,4 +1,4 @@
-"""Fast, exact sequence ops for TensorFlow: CTC, masked mean-pooling and beam search."""
+"""Fast, exact sequence ops for TensorFlow: CTC, transducers, masked pooling and beam search."""
 
 try:
     import tensorflow as _  # noqa: F401
@@ -31,6 +31,10 @@ from tf_seqops._text.error_rate import error_rate
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.subtitles import subtitles
 from tf_seqops._text.transcripts import Transcripts
+from tf_seqops._transducer.decode import Emitted, transducer_decode
+from tf_seqops._transducer.joint_loss import transducer_joint_loss
+from tf_seqops._transducer.loss import transducer_loss
+from tf_seqops._transducer.simple_loss import transducer_simple_loss
 from tf_seqops._vocabulary.vocabulary import Vocabulary
 
 __version__ = "0.3.0"
@@ -39,6 +43,8 @@ __version__ = "0.3.0"
 __all__ = [  # noqa: RUF022
     "ctc_loss", "ctc_greedy_decode", "ctc_beam_search_decode", "Decoded",
     "ctc_align", "Alignment", "ctc_confidences", "edit_distance", "masked_mean",
+    "transducer_joint_loss", "transducer_simple_loss", "transducer_loss",
+    "transducer_decode", "Emitted",
     "beam_search", "Beams", "tile_batch", "gather_tree", "gather_tree_from_array",
     "TextDecoder", "Transcripts", "TextStream", "Vocabulary", "NGramModel",
     "subtitles", "error_rate",

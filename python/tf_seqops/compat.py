@@ -14,12 +14,12 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert, shapes
+from tf_seqops._arguments.labels import Labels, to_dense_labels
 from tf_seqops._arguments.probabilities import logarithm
 from tf_seqops._ctc.beam import search_frames, to_beam_sizes
 from tf_seqops._ctc.checks import check_frames
 from tf_seqops._ctc.frames import Frames, to_frames
 from tf_seqops._ctc.greedy import decode_frames
-from tf_seqops._ctc.labels import Labels, to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
 from tf_seqops._keras import keras2
 from tf_seqops._runtime import public
@@ -50,7 +50,7 @@ def ctc_batch_cost(y_true: Any, y_pred: Any, input_length: Any, label_length: An
     if any(map(keras2.is_symbolic, arguments)):
         return keras2.call_in_a_layer(ctc_batch_cost, arguments)
     frames, dtype = _to_frames(y_pred, input_length)
-    labels = to_dense_labels(y_true, _truncate("label_length", label_length), None, frames)
+    labels = to_dense_labels(y_true, _truncate("label_length", label_length), None, frames.time)
     labels = labels._replace(label_length=_without_padding(frames, labels))
     return tf.cast(tf.expand_dims(loss_of_frames(frames, labels, False), 1), dtype)
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.blanks import agree_on_blank, with_mask
+from tf_seqops._arguments.labels import to_dense_labels
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._beams.gather_tree import trace_beams
@@ -17,12 +18,12 @@ from tf_seqops._ctc.beam import search_frames
 from tf_seqops._ctc.blank_padding import pad_with_blanks
 from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.greedy import decode_frames
-from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
 from tf_seqops._keras import keras2
 from tf_seqops._keras.base import register
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
 from tf_seqops._keras.text_decode import TextDecode
+from tf_seqops._keras.transducer_loss import TransducerLoss
 from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._pooling.masked_mean_portable import positive_axis
 from tf_seqops._runtime import tf_internals, use_kernels
@@ -37,6 +38,7 @@ __all__ = [
     "MaskFromLengths",
     "MaskedMeanPooling",
     "TextDecode",
+    "TransducerLoss",
 ]
 
 
@@ -321,7 +323,7 @@ class CTCLoss(Layer):
         keras2.refuse_as_caller(self, self._function)
         self._refuse_remat("its loss would have no gradient")
         frames = self._to_frames(logits, "loss", self.compute_dtype, lengths=logit_length)
-        dense = to_dense_labels(labels, label_length, self.padding_value, frames)
+        dense = to_dense_labels(labels, label_length, self.padding_value, frames.time)
         losses = loss_of_frames(as_logits(frames, self.from_logits), dense, self.zero_infinity)
         self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype))
         return logits

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_seqops._arguments.labels import to_dense_labels
 from tf_seqops._ctc.checks import as_logits
-from tf_seqops._ctc.labels import to_dense_labels
 from tf_seqops._ctc.loss import loss_of_frames
 from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
@@ -87,7 +87,7 @@ class CTC(base.Configured, keras.losses.Loss):
             y_pred: The logits.
         """
         frames = self._to_frames(y_pred, "loss", self.dtype)
-        labels = to_dense_labels(y_true, None, self.padding_value, frames)
+        labels = to_dense_labels(y_true, None, self.padding_value, frames.time)
         return loss_of_frames(as_logits(frames, self.from_logits), labels, self.zero_infinity)
 
     def get_config(self) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, shapes
+from tf_seqops._arguments.labels import to_dense_labels
 from tf_seqops._ctc.blank_padding import without_blank_padding
-from tf_seqops._ctc.checks import check_frames
+from tf_seqops._ctc.checks import check_frames, without_padding
 from tf_seqops._ctc.errors import count_errors
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.labels import to_dense_labels, without_padding
 from tf_seqops._ctc.loss import find_bad_labels
 from tf_seqops._ctc.spelling import SPACE
 from tf_seqops._keras.base import register
@@ -187,7 +187,7 @@ class NoAlignmentRate(Rate):
         super().__init__(locals())
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        dense = to_dense_labels(labels, None, self.padding_value, frames)
+        dense = to_dense_labels(labels, None, self.padding_value, frames.time)
         used = without_blank_padding(check_frames(frames)[0])
         bad, (labels, lengths, _) = find_bad_labels(frames, dense), dense
         if lengths is None:

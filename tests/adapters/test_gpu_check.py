@@ -28,8 +28,8 @@ def test_every_check_and_timing():
     ((ok, total),) = passed(gpu_check("--only", "checks"), "checks")
     assert ok == total > 70
     text = gpu_check("--small", "--only", "timings")
-    assert passed(text, "timings") == [(11, 11)]
-    assert len(re.findall(r"ours +[\d.]+ by the clock", text)) == 10
+    assert passed(text, "timings") == [(12, 12)]
+    assert len(re.findall(r"ours +[\d.]+ by the clock", text)) == 11
 
 
 @pytest.mark.slow

@@ -142,6 +142,12 @@ def test_the_encoder_and_decoder_learn_to_sort():
     assert float(re.search(r"without a fault: ([\d.]+)%", process.stdout)[1]) > 95
 
 
+@pytest.mark.slow
+def test_the_transducer_learns_to_read_streams():
+    process = run_python(ROOT / "examples" / "stream_digits.py")
+    assert float(re.search(r"as streams: ([\d.]+)%", process.stdout)[1]) < 3
+
+
 def test_docstrings():
     names = {"keras": keras, "tf": tf, "tf_seqops": tf_seqops}
     modules = tf_seqops, tf_seqops.compat, tf_seqops.layers, tf_seqops.losses, tf_seqops.metrics
@@ -160,7 +166,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [page for page in PAGES if "```python" in page.read_text()]
 
 
-SLOW_PAGES = "hugging_face.md", "serving.md", "word_pieces.md"
+SLOW_PAGES = "hugging_face.md", "serving.md", "transducer.md", "word_pieces.md"
 NEW_PROCESS = "# A new process.\n"
 
 

@@ -29,7 +29,8 @@ def test_no_public_name_is_left_out():
     names = {name for module in (compat, layers, losses, metrics) for name in module.__all__}
     names |= {name for name in tf_seqops.__all__ if inspect.isfunction(getattr(tf_seqops, name))}
     # tests/text/test_serving.py has the modes in which text can be decoded.
-    assert names - set(NAMES) == {"library_path", "portable", "runtime_info", "TextDecode"}
+    of_text = {"TextDecode", "error_rate", "subtitles"}
+    assert names - set(NAMES) == {"library_path", "portable", "runtime_info"} | of_text
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tf_seqops
 from tests.ctc import reference
 from tests.support.runner import run_python, to_numpy, with_gradient
+from tests.transducer.reference import transducer
 
 pytestmark = pytest.mark.large
 
@@ -35,6 +36,18 @@ def test_gather_tree():
         np.testing.assert_array_equal(beams[-2], 0 * last)
     """
     run_python(code=code, TF_ENABLE_ONEDNN_OPTS="0")
+
+
+def test_transducer(kernels):
+    batch, shape = 2050, [4, 4, 2**16]
+    last = tf.cast(np.random.default_rng(0).normal(size=shape), tf.float16)
+    labels = [[5, 2**16 - 1, 7]] * batch
+    loss, gradient = with_gradient(
+        lambda x: tf_seqops.transducer_loss(labels, x, None, None, loss_dtype=tf.float32)
+    )(with_last([batch, *shape], last))
+    expected, expected_gradient = transducer(to_numpy(last), labels[0])
+    assert_allclose(loss[-1], expected, 1e-6)
+    assert_allclose(to_numpy(gradient[-1]), expected_gradient, 2**-11, 1e-6)
 
 
 def test_ctc(kernels):

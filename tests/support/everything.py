@@ -2,6 +2,7 @@
 
 import functools
 
+import keras
 import tensorflow as tf
 
 import tf_seqops
@@ -63,6 +64,37 @@ def loss_layer(floats, ints, lengths):
     return layer.losses[0]
 
 
+def predictions(floats):
+    return tf.reverse(floats[:, :2], [2])
+
+
+def joint_loss(floats, ints, lengths):
+    return tf_seqops.transducer_joint_loss(
+        labels_of(ints), floats, predictions(floats), tf.multiply, None, lengths
+    )
+
+
+def simple_loss(floats, ints, lengths):
+    return tf_seqops.transducer_simple_loss(
+        labels_of(ints), floats, predictions(floats), None, lengths, predictor_scale=0.25
+    )
+
+
+def transducer_layer(floats, ints, lengths):
+    layer = layers.TransducerLoss(keras.layers.Add())
+    layer(labels_of(ints), with_lengths(floats, lengths), predictions(floats))
+    return layer.losses[0]
+
+
+def transduce(floats, ints, lengths, **options):
+    def predict(tokens, state):
+        return state - 3 * tf.one_hot(tokens, 4, dtype=state.dtype), tf.roll(state, 1, 1)
+
+    return tf_seqops.transducer_decode(
+        floats, lengths, predict, tf.add, floats[:, 0], max_tokens_per_frame=2, **options
+    )[:4]
+
+
 def with_mask(kind, floats, ints, lengths):
     return kind()(layers.MaskFromLengths()(floats, lengths))
 
@@ -83,6 +115,11 @@ def everything():
         "gather_tree_from_array": from_array,
         "tile_batch": lambda floats, *_: tf_seqops.tile_batch(floats, 2),
         "ctc_confidences": confidences,
+        "transducer_joint_loss": joint_loss,
+        "transducer_simple_loss": simple_loss,
+        "transducer_decode": transduce,
+        "transducer_decode with a beam": functools.partial(transduce, beam_width=3),
+        "TransducerLoss": transducer_layer,
         "ctc_batch_cost": cost,
         "ctc_decode": decode,
         "CTC": loss_class,
@@ -104,6 +141,7 @@ METRICS = [*metrics.__all__, "WordErrorRate of pieces"]
 WITHOUT_A_GRADIENT = {
     *("ctc_align", "ctc_beam_search_decode", "ctc_errors", "edit_distance", "gather_tree"),
     *("ctc_align_wildcards", "ctc_confidences", "CTCDecode", "GatherTree", *METRICS),
+    *("transducer_decode", "transducer_decode with a beam"),
 }
 
 

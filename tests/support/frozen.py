@@ -32,6 +32,15 @@ def write_keras(folder):
     inner.name = "every_layer"
     pooled = keras.layers.Reshape([1, models.CLASSES])(inner(inner.input)["pooled"])
     logits = keras.layers.Dense(models.CLASSES)(inner.input["features"]) + pooled
+    sides = [keras.Input([models.CLASSES]), keras.Input([2])]
+    joiner = keras.Model(sides, keras.layers.Dense(models.CLASSES + 2)(keras.ops.hstack(sides)))
+    predicted = keras.layers.Embedding(100, 2)(
+        keras.ops.pad(inner.input["labels"], [[0, 0], [1, 0]])
+    )
+    transducer = layers.TransducerLoss(joiner, durations=[0, 1], sigma=0.05, padding_value=99)
+    logits = transducer(
+        inner.input["labels"], logits, predicted, logit_length=inner.input["lengths"]
+    )
     model = keras.Model(inner.input, layers.BlankPadding()(logits, inner.input["lengths"]))
     model.compile(
         keras.optimizers.Adam(),
@@ -68,12 +77,20 @@ def text_results(decoder, logits):
 
 
 def service_results(decoder, logits):
-    """Likewise for a call's hotwords, a written transcript and a stream."""
+    """Likewise for a call's hotwords, a written transcript, a stream and a transducer."""
     early, _, state = decoder.advance(decoder.start(hotwords=["cot"]), logits[0, :6])
     results = {
         "hot": decoder(logits, hotwords=[["cot"], []]),
         "aligned": decoder.align(["The 1 sat!", "A *"], logits),
         "early": early,
+        "transduced": decoder.transduce(
+            logits,
+            None,
+            lambda y, s: (tf.zeros([tf.size(y), 1]), s),
+            tf.add,
+            (),
+            topology="modified",
+        ),
         "late": decoder.advance(state, logits[0, 6:], last=True)[0],
     }
     return {

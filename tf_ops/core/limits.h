@@ -18,8 +18,21 @@ inline constexpr int64_t kLargestBeamWidth = 1 << 20;
 // The magnitude of a text decoder's weights, at which no score can overflow.
 inline constexpr double kLargestWeight = 1e30;
 
-// A CTC loss above this counts as infinite, as if the label had no alignment.
+// A loss above this counts as infinite, as if the label had no alignment.
 inline constexpr double kLargestLoss = 1e8;
+
+// A transducer's log-probability at or below this stands for -inf.
+inline constexpr double kImpossibleScore = -1e9;
+
+// A transducer's cell has no gradient if a smaller part of the paths' weight
+// goes through it. A row of four million cells then loses under 2e-8 in all.
+inline constexpr double kNegligibleOccupancy = 0x1p-48;
+
+// The frames of a transducer's duration.
+inline constexpr int64_t kLongestDuration = 255;
+
+// A transducer's sigma, fast_emit and delay_penalty.
+inline constexpr double kLargestOption = 100;
 
 // A decoder's tables hold the default bonuses as whole numbers of these.
 inline constexpr double kBonusUnit = 1.0 / (1 << 18);
@@ -57,6 +70,10 @@ inline constexpr std::pair<const char*, double> kSharedLimits[] = {
     {"LARGEST_INDEX", kLargestIndex},
     {"LARGEST_BEAM_WIDTH", kLargestBeamWidth},
     {"LARGEST_LOSS", kLargestLoss},
+    {"IMPOSSIBLE_SCORE", kImpossibleScore},
+    {"NEGLIGIBLE_OCCUPANCY", kNegligibleOccupancy},
+    {"LONGEST_DURATION", kLongestDuration},
+    {"LARGEST_OPTION", kLargestOption},
     {"BONUS_UNIT", kBonusUnit},
     {"LONGEST_ENTRY", kLongestEntry},
     {"MOST_HOTWORD_LETTERS", kMostHotwordLetters},

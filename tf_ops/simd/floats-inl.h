@@ -177,23 +177,50 @@ struct Exponential {
   Floats power_of_two;
 };
 
-HWY_INLINE Exponential ExpOfNonPositive(Floats x) {
-  x = hn::Max(hn::Set(df, -88.0f), x);
+// Calls `step(i)` for each i below kCount, without a loop.
+template <int kCount, typename Step>
+HWY_INLINE void Unrolled(Step step) {
+#pragma GCC unroll 32
+  for (int i = 0; i < kCount; ++i) step(i);
+}
+
+// Takes several vectors through each step together. One alone keeps the
+// processor waiting.
+template <int kCount>
+HWY_INLINE void ExpsOfNonPositive(const Floats (&values)[kCount],
+                                  Exponential (&results)[kCount]) {
   // Adding this rounds, and leaves the biased exponent in the low bits.
   const Floats shifter = hn::Set(df, 0x1.8p23f + 127);
-  const Floats shifted = hn::MulAdd(x, hn::Set(df, 1.44269504f), shifter);
-  const Floats power = hn::Sub(shifted, shifter);
+  Floats r[kCount], power[kCount];
+  Unrolled<kCount>([&](int i) HWY_ATTR {
+    r[i] = hn::Max(hn::Set(df, -88.0f), values[i]);
+    power[i] = hn::MulAdd(r[i], hn::Set(df, 1.44269504f), shifter);
+  });
+  Unrolled<kCount>([&](int i) HWY_ATTR {
+    results[i] = {
+        hn::Set(df, 0.00829030946f),
+        hn::BitCast(df, hn::ShiftLeft<23>(hn::BitCast(du, power[i])))};
+    power[i] = hn::Sub(power[i], shifter);
+  });
   // ln 2 in two parts, the first short enough for an exact product.
-  Floats r = hn::NegMulAdd(power, hn::Set(df, 0x1.62e4p-1f), x);
-  r = hn::NegMulAdd(power, hn::Set(df, 0x1.7f7d1cp-20f), r);
+  constexpr float kLn2[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
+  Unrolled<2 * kCount>([&](int n) HWY_ATTR {
+    const int i = n % kCount;
+    r[i] = hn::NegMulAdd(power[i], hn::Set(df, kLn2[n / kCount]), r[i]);
+  });
   // Fitted to e^r on [-ln(2) / 2, ln(2) / 2] for the least relative error.
-  Floats y = hn::Set(df, 0.00829030946f);
-  y = hn::MulAdd(y, r, hn::Set(df, 0.0418979637f));
-  y = hn::MulAdd(y, r, hn::Set(df, 0.166676357f));
-  y = hn::MulAdd(y, r, hn::Set(df, 0.499991506f));
-  y = hn::MulAdd(y, r, hn::Set(df, 0.999999702f));
-  y = hn::MulAdd(y, r, hn::Set(df, 1.0f));
-  return {y, hn::BitCast(df, hn::ShiftLeft<23>(hn::BitCast(du, shifted)))};
+  constexpr float kSeries[] = {0.0418979637f, 0.166676357f, 0.499991506f,
+                               0.999999702f, 1.0f};
+  Unrolled<5 * kCount>([&](int n) HWY_ATTR {
+    Floats& y = results[n % kCount].mantissa;
+    y = hn::MulAdd(y, r[n % kCount], hn::Set(df, kSeries[n / kCount]));
+  });
+}
+
+HWY_INLINE Exponential ExpOfNonPositive(Floats x) {
+  Exponential result[1];
+  ExpsOfNonPositive<1>({x}, result);
+  return result[0];
 }
 
 }  // namespace seqops::simd::HWY_NAMESPACE

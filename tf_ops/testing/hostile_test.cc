@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "tf_ops/core/registry.h"
@@ -42,6 +43,19 @@ class RandomCall {
       arguments.emplace_back(op_.inputs[i], DrawValues(call.inputs[i]));
     }
     return arguments;
+  }
+
+  // Draws new values for the inputs that an error names. Returns whether it
+  // names any. An op with many inputs would otherwise refuse nearly every call.
+  bool Redraw(Arguments& arguments, const std::string& error) {
+    bool named = false;
+    for (testing::Argument& argument : arguments) {
+      Tensor* tensor = std::get_if<Tensor>(&argument.value);
+      if (!tensor || error.find(argument.name) == std::string::npos) continue;
+      *tensor = DrawValues(tensor->array());
+      named = true;
+    }
+    return named;
   }
 
  private:
@@ -151,14 +165,20 @@ int Attack(const Op& op) {
   // Random tables can seldom spell a random text. So the text ops' own tests
   // also start from sound tables, and spoil each cell of them.
   const int wanted = Call::Find(op.inputs, "letters") ? 10 : 100;
-  constexpr int kMostDraws = 20000;
+  constexpr int kMostDraws = 100000;
   int computed = 0, refused = 0;
   for (int seed = 0; seed < kMostDraws && computed < wanted; ++seed) {
     SCOPED_TRACE(seed);
-    const std::optional<Arguments> arguments = RandomCall(op, seed).Draw();
+    RandomCall call(op, seed);
+    std::optional<Arguments> arguments = call.Draw();
     if (!arguments) continue;
-    const testing::Result result = testing::RunOp(op, *arguments);
+    testing::Result result = testing::RunOp(op, *arguments);
     refused += !result.error.empty();
+    constexpr int kMostRedraws = 30;
+    for (int i = 0; i < kMostRedraws && call.Redraw(*arguments, result.error);
+         ++i) {
+      result = testing::RunOp(op, *arguments);
+    }
     computed += result.error.empty() && result.outputs[0].array().Count() > 0;
   }
   EXPECT_EQ(computed, wanted) << "Too few calls reached the kernel.";

@@ -6,7 +6,19 @@ LARGEST_INDEX = 2**31 - 1
 LARGEST_BEAM_WIDTH = 2**20
 
 LARGEST_LOSS = 1e8
-"""A CTC loss above this counts as infinite, as if the label had no alignment."""
+"""A loss above this counts as infinite, as if the label had no alignment."""
+
+IMPOSSIBLE_SCORE = -1e9
+"""A transducer's log-probability at or below this stands for `-inf`."""
+
+NEGLIGIBLE_OCCUPANCY = 2.0**-48
+"""A transducer's cell has no gradient if a smaller part of the paths' weight goes through it."""
+
+LONGEST_DURATION = 255
+"""The frames of a transducer's duration."""
+
+LARGEST_OPTION = 100.0
+"""A transducer's `sigma`, `fast_emit` and `delay_penalty`."""
 
 BONUS_UNIT = 2.0**-18
 """A decoder's tables hold the default bonuses as whole numbers of these."""

@@ -20,7 +20,7 @@ class BeamState:
         """B * W, if it is known while tracing."""
         self.initial = [
             tensor if _is_shared(tensor) else _with_rows(tensor, start_tokens, width)
-            for tensor in _tensors_of(self._nest)
+            for tensor in tensors_of(self._nest)
         ]
 
     def pack(self, tensors: list[tf.Tensor]) -> Any:
@@ -30,13 +30,13 @@ class BeamState:
 
     def reorder(self, nest: Any, sources: tf.Tensor) -> list[tf.Tensor]:
         """Gives each of the `[B * W]` beams the rows of `nest` that belong to its source."""
-        if _outline(nest) != _outline(self._nest):
+        if outline(nest) != outline(self._nest):
             raise ValueError(
                 "step_fn must return state with the structure of initial_state: "
-                f"{_outline(self._nest)} became {_outline(nest)}."
+                f"{outline(self._nest)} became {outline(nest)}."
             )
         results = []
-        for old, new in zip(self.initial, _tensors_of(nest), strict=True):
+        for old, new in zip(self.initial, tensors_of(nest), strict=True):
             new = _like(old, convert.to_tensor("state", new))
             results.append(new if _is_shared(old) else tf.gather(new, sources))
             results[-1].set_shape(old.shape)
@@ -55,18 +55,18 @@ def _tile(leaf: Any, width: int) -> tf.Tensor | None:
     return tile_rows("initial_state", tensor, width)
 
 
-def _outline(nest: Any) -> Any:
+def outline(nest: Any) -> Any:
     """Returns a nest's structure. Lists and tuples count alike, since Keras's cells swap them."""
     if isinstance(nest, Mapping):
-        return {key: _outline(value) for key, value in nest.items()}
+        return {key: outline(value) for key, value in nest.items()}
     if isinstance(nest, list | tuple):
-        return [_outline(value) for value in nest]
+        return [outline(value) for value in nest]
     if tf.nest.is_nested(nest):
-        return type(nest).__name__, _outline(tf.nest.flatten(nest))
+        return type(nest).__name__, outline(tf.nest.flatten(nest))
     return None if nest is None else "tensor"
 
 
-def _tensors_of(nest: Any) -> list[Any]:
+def tensors_of(nest: Any) -> list[Any]:
     return [leaf for leaf in tf.nest.flatten(nest) if leaf is not None]
 
 

@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.blanks import refuse_unread_mask
+from tf_seqops._arguments.labels import Labels, to_dense_labels
 from tf_seqops._ctc import align_portable, wildcards
 from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
-from tf_seqops._ctc.labels import Labels, to_dense_labels
 from tf_seqops._runtime import Op, interruptibly, public
 
 _ALIGN = Op("CtcAlign", None, OVER_LOGITS, cpu_only=True)
@@ -77,7 +77,7 @@ def ctc_align(
     frames = frames._replace(frame_mask=None)
     frames = as_logits(frames, from_logits)
     wildcard_index = convert.to_optional_index("wildcard_index", wildcard_index)
-    dense = to_dense_labels(labels, label_length, padding_value, frames=None)
+    dense = to_dense_labels(labels, label_length, padding_value, longest=None)
     if wildcard_index is None:
         return _align(frames, dense)
     if wildcard_index == convert.to_optional_index("padding_value", padding_value):

@@ -2,11 +2,11 @@
 
 import tensorflow as tf
 
+from tf_seqops._arguments.labels import Labels
 from tf_seqops._arguments.limits import WILDCARD_COST
 from tf_seqops._ctc import lattice
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.labels import Labels
 from tf_seqops._stock.axes import known_size, swap_first_axes, take
 from tf_seqops._stock.scan import scan, traced_when_eager
 

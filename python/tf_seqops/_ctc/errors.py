@@ -5,9 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
+from tf_seqops._arguments.labels import to_dense_labels
+from tf_seqops._ctc.checks import without_padding
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames
 from tf_seqops._ctc.greedy import decode_frames
-from tf_seqops._ctc.labels import to_dense_labels, without_padding
 from tf_seqops._ctc.loss import find_bad_labels
 from tf_seqops._ctc.spelling import Spelling
 from tf_seqops._edit_distance.edit_distance import compare, to_side
@@ -31,7 +32,7 @@ def count_errors(
     They count tokens, or with a `spelling` characters. If `separator` is not negative, they count
     the words between those that equal it.
     """
-    dense = to_dense_labels(labels, None, padding_value, frames)
+    dense = to_dense_labels(labels, None, padding_value, frames.time)
     # Under XLA, ragged labels are padded to at most T + 1 entries, but a distance needs them whole.
     may_be_cut_off = dense.label_length is not None and tf_internals.tracing_for_xla()
     if _ERRORS.has_kernel(frames.logits.dtype) and has_only_a_cpu() and not may_be_cut_off:

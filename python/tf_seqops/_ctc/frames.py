@@ -32,6 +32,9 @@ class Frames(NamedTuple):
             Argument("frame_mask", self.frame_mask, ("batch", "time")),
         ]
 
+    def time(self) -> tf.Tensor:
+        return tf.shape(self.logits, tf.int64)[0 if self.logits_time_major else 1]
+
     def frame_count(self) -> int:
         """Returns B times T for eager logits, padding included."""
         return math.prod(tuple(self.logits.shape)[:2])

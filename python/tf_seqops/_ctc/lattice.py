@@ -3,7 +3,8 @@
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._ctc.checks import CheckedFrames, CheckedLabels
+from tf_seqops._arguments.labels import CheckedLabels
+from tf_seqops._ctc.checks import CheckedFrames
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._stock import floats

@@ -5,10 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments.blanks import refuse_unread_mask
+from tf_seqops._arguments.labels import Labels, to_dense_labels
 from tf_seqops._ctc import loss_portable
 from tf_seqops._ctc.checks import as_logits, check_labels
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_frames
-from tf_seqops._ctc.labels import Labels, to_dense_labels
 from tf_seqops._runtime import Op, public, tf_internals
 
 
@@ -70,7 +70,7 @@ def ctc_loss(
         raise TypeError(f"loss_dtype must be a float type, but is {loss_dtype!r}.")
     refuse_unread_mask(logits, logit_length, " In `compile`, use tf_seqops.losses.CTC.")
     frames = to_frames(logits, logit_length, logits_time_major, blank_index)
-    dense = to_dense_labels(labels, label_length, padding_value, frames)
+    dense = to_dense_labels(labels, label_length, padding_value, frames.time)
     loss = loss_of_frames(as_logits(frames, from_logits), dense, zero_infinity)
     dtype = frames.logits.dtype if loss_dtype is None else loss_dtype
     return loss if loss.dtype is dtype else tf.cast(loss, dtype)
@@ -102,10 +102,7 @@ def find_bad_labels(frames: Frames, labels: Labels) -> tf.Tensor:
 def _gradient(node: tf.Operation, grad_loss: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
     if grad_loss is None:
         return []
-    outputs = node.outputs
-    if not node.get_attr("save_for_gradient"):
-        # No tape was watching when the op was traced, so it saved nothing and has to run again.
-        outputs = _LOSS(**_LOSS.arguments_of(node) | {"save_for_gradient": True})
+    outputs = _LOSS.saved_by(node)
     saved = dict(zip(["normalizers", "classes", "occupancy"], outputs[1:], strict=True))
     layout = node.get_attr("logits_time_major")
     return [_GRAD(logits=node.inputs[0], grad_loss=grad_loss, logits_time_major=layout, **saved)]

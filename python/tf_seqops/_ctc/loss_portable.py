@@ -13,10 +13,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
+from tf_seqops._arguments.labels import Labels
 from tf_seqops._arguments.limits import LARGEST_LOSS
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.labels import Labels
 from tf_seqops._ctc.lattice import lattice_states, may_skip
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import widest_type

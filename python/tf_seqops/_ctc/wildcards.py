@@ -8,10 +8,10 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
+from tf_seqops._arguments.labels import Labels
 from tf_seqops._arguments.limits import LARGEST_INDEX
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.labels import Labels
 from tf_seqops._stock.axes import count_up_to, length_mask, take
 
 Results = tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]

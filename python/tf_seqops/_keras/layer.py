@@ -13,7 +13,7 @@ Shape = tuple[int | None, ...]
 
 
 class Layer(Configured, keras.layers.Layer):
-    """A layer without weights that does its own casting, and by default passes no mask on."""
+    """A layer that does its own casting, and by default passes no mask on."""
 
     _function: str
     """What does its work under Keras 2."""

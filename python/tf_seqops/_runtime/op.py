@@ -84,6 +84,13 @@ class Op:
         inputs = dict(zip(self.places_in(node), node.inputs, strict=True))
         return dict.fromkeys(self._optional) | inputs | self.settings_of(node)
 
+    def saved_by(self, node: tf.Operation) -> Any:
+        """Returns the outputs of a node that has the attribute `save_for_gradient`, with it set."""
+        if node.get_attr("save_for_gradient"):
+            return node.outputs
+        # No tape was watching when the op was traced, so it saved nothing and has to run again.
+        return self(**self.arguments_of(node) | {"save_for_gradient": True})
+
     def _plan(self, arguments: Mapping[str, Any]) -> Any:
         given = {name: arguments[name] for name in self._attrs if name in arguments}
         for name, _ in self._inputs:

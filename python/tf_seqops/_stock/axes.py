@@ -39,6 +39,12 @@ def swap_first_axes(tensor: tf.Tensor) -> tf.Tensor:
     return tf.transpose(tensor, [1, 0, *range(2, tensor.shape.rank)])
 
 
+def merge_first_axes(tensor: tf.Tensor) -> tf.Tensor:
+    """Turns `[A, B, ...]` into `[A * B, ...]`, even if it is empty."""
+    first, second, *rest = (size_of(tensor, axis) for axis in range(tensor.shape.rank))
+    return tf.reshape(tensor, [first * second, *rest])
+
+
 def length_mask(lengths: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """Returns `[B, size]` booleans, as `tf.sequence_mask` does, but keeps the static shape."""
     return tf.range(size) < tf.expand_dims(lengths, 1)

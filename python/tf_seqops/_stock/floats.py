@@ -57,9 +57,9 @@ def clean_frames(logits: tf.Tensor, used: tf.Tensor) -> tuple[tf.Tensor, tf.Tens
         The logits, with zeros in every frame that has no softmax or does not count. Then two masks
         of the frames that count: those with NaN or `+inf`, and the dead ones, with only `-inf`.
     """
-    nan = used & tf.reduce_any(is_nan(logits) | (logits > largest(logits.dtype)), 2)
-    dead = used & tf.reduce_all(logits < -largest(logits.dtype), 2)
-    return zero_unless(tf.expand_dims(used & ~nan & ~dead, 2), logits), nan, dead
+    nan = used & tf.reduce_any(is_nan(logits) | (logits > largest(logits.dtype)), -1)
+    dead = used & tf.reduce_all(logits < -largest(logits.dtype), -1)
+    return zero_unless(tf.expand_dims(used & ~nan & ~dead, -1), logits), nan, dead
 
 
 def sum_type(*tensors: tf.Tensor) -> tf.DType:

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -14,14 +14,17 @@ from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._runtime.tables import HoldsTables
-from tf_seqops._text import stream, written
+from tf_seqops._text import stream, transduce, written
 from tf_seqops._text.search import Search, stored_search
 from tf_seqops._text.settings import Settings
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
 from tf_seqops._text.tuning import tuned
+from tf_seqops._transducer.decode import to_width
+from tf_seqops._transducer.model import Model
+from tf_seqops._transducer.options import to_options
 from tf_seqops._vocabulary.texts import to_texts
-from tf_seqops._vocabulary.vocabulary import Vocabulary
+from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank
 
 
 def _setting(name: str) -> Any:
@@ -42,6 +45,7 @@ class TextDecoder(HoldsTables):
     under the logits, plus `alpha` times that under the language model, plus `beta` for each word
     and a bonus for each hotword. A decoder never changes: `replace` makes another. All but
     `tune` and `stream` also work in `tf.function`, `tf.data` and a SavedModel, on the CPU.
+    `transduce` reads a transducer in the same way.
 
     Args:
         vocabulary: A `Vocabulary`, or the list or dict of classes to make one from.
@@ -170,6 +174,63 @@ class TextDecoder(HoldsTables):
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
             return self._search.n_best(frames, top_paths, hotwords)
+
+    @public
+    def transduce(
+        self,
+        encoded: Any,
+        encoded_length: Any,
+        predict_fn: Callable[[tf.Tensor, Any], tuple[Any, Any]],
+        join_fn: Callable[[tf.Tensor, tf.Tensor], Any],
+        initial_state: Any,
+        *,
+        beam_width: int = 4,
+        blank_index: int | None = None,
+        durations: Sequence[int] | None = None,
+        topology: str = "regular",
+        max_tokens_per_frame: int = 10,
+        hotwords: Any = None,
+    ) -> Transcripts:
+        """Returns `Transcripts` of a transducer, under the same score as for CTC.
+
+        It is the beam search of `transducer_decode`, which explains the first arguments. The model
+        may run on any device. A row in which it finds no allowed text gives "" and `-inf`.
+
+        >>> decoder = tf_seqops.TextDecoder(["", " ", "a", "b"])
+        >>> def predict(tokens, state):
+        ...     return tf.zeros([tf.size(tokens), 4]), state
+        >>> encoded = 9 * tf.one_hot([[2, 3, 1, 0, 2]], 4)
+        >>> result = decoder.transduce(encoded, [5], predict, tf.add, (), topology="modified")
+        >>> result.text.numpy(), result.starts.to_list()
+        (array([b'ab a'], dtype=object), [[0, 4]])
+
+        Args:
+            encoded: `[B, T, E]`, the encoder's frames.
+            encoded_length: `[B]` frames in use, or `None` for all.
+            predict_fn: Takes `[N]` tokens and their state, and returns `[N, P]` and the next state.
+            join_fn: Takes `[N, E]` and `[N, P]`, and returns `[N, C]` logits.
+            initial_state: The predictor's first state: a nest of `[B, ...]` tensors.
+            beam_width: The hypotheses that it keeps, in place of the decoder's own number. It keeps
+                as many again that have begun a hotword.
+            blank_index: If given, it must be the vocabulary's.
+            durations: For a token-and-duration transducer, the frames that a step may take.
+            topology: "regular", or "modified", where a token also takes a frame.
+            max_tokens_per_frame: After so many tokens in one frame, a row takes the blank.
+            hotwords: As for a call of the decoder.
+        """
+        check_blank(self.vocabulary, blank_index)
+        blank, width = self._search.pieces.blank, to_width(beam_width)
+        options = to_options(blank_index=blank, durations=durations, topology=topology)
+        model = Model(
+            encoded,
+            encoded_length,
+            predict_fn,
+            join_fn,
+            initial_state,
+            options,
+            max_tokens_per_frame,
+        )
+        return transduce.transduce(self._search, model, width, hotwords)
 
     @public
     def align(

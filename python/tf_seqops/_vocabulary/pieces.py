@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_seqops._ctc.spelling import Spelling
 from tf_seqops._runtime.tables import to_constant
-from tf_seqops._vocabulary.kinds import BYTE_PIECE, speller
+from tf_seqops._vocabulary.kinds import BYTE_PIECE, IDEOGRAPHS, speller
 
 WILDCARD = "\uffff"
 """Stands for the wildcard in the texts that the ops take. It is no character."""
@@ -17,6 +17,9 @@ WILDCARD = "\uffff"
 # The values of the ops' attributes `splits` and `free_spaces`.
 NO_SPLITS, _SPLITS_IDEOGRAPHS, _SPLITS_UNSPACED_SCRIPTS = range(3)
 _NO_FREE_SPACES, _TIGHT_SPACES, _ALL_SPACES, SPACES_BETWEEN_PIECES = range(4)
+
+# For each of the splits, the characters that are each a word, as in text/common/scripts.h.
+_STAND_ALONE = "", IDEOGRAPHS, IDEOGRAPHS + "\u0e00-\u109f\u1780-\u17ff"
 
 _WHITE_SPACE = re.compile(rb"\s+")
 
@@ -97,11 +100,23 @@ class Pieces:
     def _strings(self) -> Any:
         return to_constant(np.array([b"", *self.spellings], object))
 
+    def spell(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Returns what each token from -1 up spells. Bytes may be no UTF-8."""
+        return tf.gather(self._strings, tokens + 1)
+
     def join(self, tokens: tf.Tensor, between: str = "") -> tf.Tensor:
-        """Spells the last axis of tokens from -1 up. Bytes may then be no UTF-8."""
-        return tidy(
-            tf.strings.reduce_join(tf.gather(self._strings, tokens + 1), -1, False, between)
-        )
+        """Spells the last axis of tokens."""
+        return tidy(tf.strings.reduce_join(self.spell(tokens), -1, False, between))
+
+    def words(self, tokens: tf.Tensor, splits: int) -> tf.RaggedTensor:
+        """Spells `[B, N]` tokens, and splits them into words as the ops do."""
+        if self.class_is_word:
+            words = tf.strings.strip(self.spell(tokens))
+            return tf.ragged.boolean_mask(words, tf.not_equal(words, ""))
+        text = self.join(tokens)
+        if splits != NO_SPLITS:
+            text = tf.strings.regex_replace(text, f"[{_STAND_ALONE[splits]}]", r" \0 ")
+        return tf.strings.split(text)
 
     def mend(self, texts: tf.Tensor) -> tf.Tensor:
         """Puts U+FFFD in the place of what is no UTF-8."""

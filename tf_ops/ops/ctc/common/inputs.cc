@@ -20,32 +20,6 @@ Status BlameLayout(Status status, const Array& input,
                          "check logits_time_major.");
 }
 
-Status BadLabel(const LabelProblem& problem, int64_t row, int64_t index) {
-  const int64_t value = problem.labels[index];
-  const std::string where = Concat("labels: row ", row, ", position ",
-                                   index - row * problem.max_labels, " is ");
-  const char* place = problem.label_length.present ? "inside the label's length"
-                                                   : "between two labels";
-  if (value >= 0 && value == problem.padding_value) {
-    return Status::Invalid(
-        where, value, ", which is padding_value, ", place,
-        ". If labels use that class, pad with another value.");
-  }
-  if (value >= problem.logits.classes) {
-    return Status::Invalid(where, value, ", but logits has only ",
-                           problem.logits.classes,
-                           " classes, and that count includes the blank. If it "
-                           "marks padding, give it as padding_value.");
-  }
-  if (value == problem.blank) {
-    return Status::Invalid(where, value, ", which is the blank, ", place,
-                           ". If labels use that class, set blank_index to "
-                           "another (-1 is the last).");
-  }
-  return Status::Invalid(where, value,
-                         ", which is negative and so is padding, ", place, ".");
-}
-
 }  // namespace
 
 Axes LogitAxes(const Call& call) {
@@ -66,14 +40,7 @@ Status ExpectLogits(const Call& call, ShapeInference& shapes) {
 
 Status ExpectFrames(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(ExpectLogits(call, shapes));
-  const int64_t classes = shapes.size(kClassAxis);
-  const int64_t blank = call[kBlankIndex];
-  // The usual indices, 0 and -1, stay valid with no classes at all.
-  const int64_t limit = std::max<int64_t>(classes, 1);
-  if (classes != kUnknown && (blank < -limit || blank >= limit)) {
-    return Status::Invalid("blank_index is ", blank, ", but logits has ",
-                           classes, " classes.");
-  }
+  SEQOPS_RETURN_IF_ERROR(ExpectBlank(call, shapes.size(kClassAxis)));
   SEQOPS_RETURN_IF_ERROR(BlameLayout(shapes.ExpectLengths(kLogitLength),
                                      call[kLogitLength], shapes));
   return BlameLayout(shapes.Expect(kFrameMask, {kBatchAxis, kTimeAxis}),
@@ -109,10 +76,8 @@ FrameProblem FrameProblem::Read(const Call& call) {
   const Frames frames = {call.ExtentOf(kTimeAxis.id, logits.time),
                          call[kLogitLength].AsInts(),
                          call[kFrameMask].As<uint8_t>()};
-  const int64_t blank = call[kBlankIndex];
   return {logits, frames, call.ExtentOf(kBatchAxis.id, logits.batch),
-          blank < 0 ? std::max<int64_t>(blank + logits.classes, 0) : blank,
-          call[kRefuseProbabilities]};
+          ReadBlank(call, logits.classes), call[kRefuseProbabilities]};
 }
 
 Status FrameProblem::CheckValues() const {
@@ -124,36 +89,15 @@ Status FrameProblem::CheckValues() const {
 
 LabelProblem LabelProblem::Read(const Call& call) {
   const FrameProblem frames = FrameProblem::Read(call);
-  const int64_t max_labels = call[kLabels].shape[1];
-  return {frames,
-          call[kLabels].AsInts(),
-          call[kLabelLength].AsInts(),
-          max_labels,
-          MostColumns(frames.logits.time, frames.logits.classes, max_labels),
-          call[kPaddingValue]};
+  const Logits& logits = frames.logits;
+  const Labels labels = Labels::Read(call, logits.classes);
+  return {frames, labels,
+          MostColumns(logits.time, logits.classes, labels.width)};
 }
 
 Status LabelProblem::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(FrameProblem::CheckValues());
-  SEQOPS_RETURN_IF_ERROR(CheckLengths(kLabelLength.name, label_length,
-                                      logits.batch, max_labels,
-                                      "positions in labels"));
-  for (int64_t row = 0; row < logits.batch; ++row) {
-    const LabelRange label = FindLabel(row);
-    for (int64_t i = label.begin; i < label.begin + label.size; ++i) {
-      if (!IsLabel(labels[i])) return BadLabel(*this, row, i);
-    }
-  }
-  return {};
-}
-
-LabelRange LabelProblem::FindLabel(int64_t row) const {
-  int64_t begin = row * max_labels;
-  if (label_length.present) return {begin, label_length[row]};
-  int64_t end = begin + max_labels;
-  while (begin < end && IsPadding(labels[end - 1])) --end;
-  while (begin < end && IsPadding(labels[begin])) ++begin;
-  return {begin, end - begin};
+  return labels.Check(logits.batch);
 }
 
 }  // namespace seqops::ctc

@@ -15,6 +15,7 @@
 #include "tf_ops/core/op.h"
 #include "tf_ops/core/probabilities.h"
 #include "tf_ops/core/shape_inference.h"
+#include "tf_ops/ops/labelled/inputs.h"
 
 namespace seqops::ctc {
 
@@ -22,27 +23,11 @@ inline constexpr Type kLogitType = {"T", kFloatTypes};
 
 // [T, B, C] if time-major, or else [B, T, C].
 inline constexpr Input kLogits = {"logits", kLogitType};
-// [B]
-inline constexpr Input kLogitLength =
-    Input{"logit_length", {"Tlogit_length", kIntTypes}}.Optional().PaddedWith(
-        0);
 // [B, T]
 inline constexpr Input kFrameMask =
     Input{"frame_mask", {"Tframe_mask", {DType::kBool}}}.Optional();
-// [B, L]
-inline constexpr Input kLabels =
-    Input{"labels", {"Tlabels", kIntTypes}}.PaddedWith(-1);
-// [B]. Without it, blanks and negative entries around a label are padding.
-inline constexpr Input kLabelLength =
-    Input{"label_length", {"Tlabel_length", kIntTypes}}.Optional().PaddedWith(
-        0);
 
 inline constexpr Attr<bool> kTimeMajor = {"logits_time_major", true};
-// A negative index counts from the last class.
-inline constexpr Attr<int64_t> kBlankIndex = {"blank_index", 0};
-
-// A label with this value is padding too.
-inline constexpr Attr<int64_t> kPaddingValue = {"padding_value", -1};
 
 inline constexpr Axis kTimeAxis = {1, "time"};
 inline constexpr Axis kClassAxis = Axis::NeverPadded(2, "classes");
@@ -128,32 +113,13 @@ struct FrameProblem {
   bool refuse_probabilities;
 };
 
-// Where a row's label lies in `labels`, without its padding.
-struct LabelRange {
-  int64_t begin;
-  int64_t size;
-};
-
 // What the loss and the alignment take.
 struct LabelProblem : FrameProblem {
   static LabelProblem Read(const Call& call);
   Status CheckValues() const;
 
-  // For labels in the host's memory.
-  LabelRange FindLabel(int64_t row) const;
-
-  SEQOPS_HOST_DEVICE bool IsPadding(int64_t value) const {
-    return value < 0 || value == blank || value == padding_value;
-  }
-  SEQOPS_HOST_DEVICE bool IsLabel(int64_t value) const {
-    return !IsPadding(value) && value < logits.classes;
-  }
-
-  Ints labels;         // [B, L]
-  Ints label_length;   // [B]
-  int64_t max_labels;  // L
-  int64_t columns;     // K
-  int64_t padding_value;
+  Labels labels;
+  int64_t columns;  // K
 };
 
 }  // namespace seqops::ctc

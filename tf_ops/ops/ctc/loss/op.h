@@ -33,10 +33,6 @@ inline constexpr Output kClasses = {"classes", DType::kInt32};
 inline constexpr Output kOccupancy =
     Output{"occupancy", DType::kFloat32}.ForGradient();
 
-// Whether an infinite loss is reported as 0.
-inline constexpr Attr<bool> kZeroInfinity = {"zero_infinity", false};
-inline constexpr Attr<bool> kSaveForGradient = {"save_for_gradient", false};
-
 const Op& Definition();
 
 struct Problem : LabelProblem {

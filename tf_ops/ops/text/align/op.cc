@@ -24,10 +24,10 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 const Op& Definition() {
   static const Op* const op =
       new Op{"SeqOps>TextAlign",
-             {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kTexts,
-              kTextLimits, kLetters, kPieceLimits, kPieceOrder, kFolding},
+             {ctc::kLogits, kLogitLength, ctc::kFrameMask, kTexts, kTextLimits,
+              kLetters, kPieceLimits, kPieceOrder, kFolding},
              {kLogProbs, kWordCounts, kWords, kConfidences},
-             {ctc::kTimeMajor, ctc::kBlankIndex, kClassIsWord, kMargin,
+             {ctc::kTimeMajor, kBlankIndex, kClassIsWord, kMargin,
               kRefuseProbabilities, kInBytes, kSplits, kFreeSpaces,
               kNeedsLogProbs, kSlack},
              Infer};

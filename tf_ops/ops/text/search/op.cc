@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <string_view>
 
 #include "tf_ops/core/limits.h"
 #include "tf_ops/ops/ctc/common/decoding.h"
@@ -27,29 +28,9 @@ constexpr Axis kRichAxis = Table(9, "rich tokens");
 constexpr Axis kHotwordAxis =
     Axis::NeverPadded(Settings::kFirstOtherAxis, "bytes");
 
-Status ExpectTables(ShapeInference& shapes) {
-  SEQOPS_RETURN_IF_ERROR(Vocabulary::Expect(shapes));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLanguageModel, {kCellAxis}));
-  SEQOPS_RETURN_IF_ERROR(ExpectRows<WordNode>(shapes, kWords, kWordAxis));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kWordLogProbs, {kWordAxis}));
-  SEQOPS_RETURN_IF_ERROR(ExpectRows<HotNode>(shapes, kHotNodes, kHotAxis));
-  SEQOPS_RETURN_IF_ERROR(ExpectRows<PhraseNode>(shapes, kPhrases, kPhraseAxis));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPhraseProgress, {kPhraseAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPattern, {kStateAxis, kColumnAxis}));
-  SEQOPS_RETURN_IF_ERROR(ExpectRows<Letter>(shapes, kCharacters, kRangeAxis));
-  SEQOPS_RETURN_IF_ERROR(ExpectRows<PhraseNode>(shapes, kRuns, kRunAxis));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTwins, {kTwinAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTokenIds, {ctc::kClassAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kRichTokens, {kRichAxis}));
-  SEQOPS_RETURN_IF_ERROR(HotwordSources::Expect(shapes, kRichAxis.id + 1));
-  return shapes.Expect(kWeights,
-                       {Axis::Fixed(sizeof(Weights) / sizeof(double))});
-}
-
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(Settings::Expect(call, shapes));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kHotwords, {kHotwordAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kHotwordLimits, {kBatchAxis}));
+  SEQOPS_RETURN_IF_ERROR(CallHotwords::Expect(shapes));
   const Axis paths = Axis::Fixed(call[kTopPaths]);
   shapes.Produce(kTokens, {kBatchAxis, paths, ctc::kTimeAxis});
   shapes.Produce(kScores, {kBatchAxis, paths});
@@ -72,19 +53,54 @@ const Op& Definition() {
 }
 
 std::vector<Input> Settings::Inputs() {
-  return {ctc::kLogits, ctc::kLogitLength, ctc::kFrameMask, kLetters,
-          kPieceLimits, kLanguageModel,    kWords,          kWordLogProbs,
-          kHotNodes,    kPhrases,          kPhraseProgress, kPattern,
-          kWeights,     kCharacters,       kRuns,           kTwins,
-          kTokenIds,    kRichTokens,       kOwnHotwords,    kOwnWorths,
-          kParts,       kKnownWords,       kFolding};
+  std::vector<Input> inputs = Tables();
+  inputs.insert(inputs.begin(), {ctc::kLogits, kLogitLength, ctc::kFrameMask});
+  return inputs;
+}
+
+std::vector<Input> Settings::Tables() {
+  return {kLetters,      kPieceLimits, kLanguageModel, kWords,
+          kWordLogProbs, kHotNodes,    kPhrases,       kPhraseProgress,
+          kPattern,      kWeights,     kCharacters,    kRuns,
+          kTwins,        kTokenIds,    kRichTokens,    kOwnHotwords,
+          kOwnWorths,    kParts,       kKnownWords,    kFolding};
 }
 
 std::vector<AnyAttr> Settings::Attrs() {
-  return {ctc::kTimeMajor, ctc::kBlankIndex,     kBeamWidth,   kTopPaths,
+  return {ctc::kTimeMajor, kBlankIndex,          kBeamWidth,   kTopPaths,
           kHasLexicon,     kClassIsWord,         kRareLogProb, kFreeLetters,
           kLetterLogProb,  kRefuseProbabilities, kInBytes,     kSplits,
           kUsualWorth,     kIgnoreCase};
+}
+
+std::vector<AnyAttr> Settings::TableAttrs() {
+  std::vector<AnyAttr> attrs = Attrs();
+  const auto is_for_frames = [](const AnyAttr& attr) {
+    const std::string_view name = attr.name;
+    return name == ctc::kTimeMajor.name || name == kRefuseProbabilities.name;
+  };
+  attrs.erase(std::remove_if(attrs.begin(), attrs.end(), is_for_frames),
+              attrs.end());
+  return attrs;
+}
+
+Status Settings::ExpectTables(ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(Vocabulary::Expect(shapes));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLanguageModel, {kCellAxis}));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<WordNode>(shapes, kWords, kWordAxis));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kWordLogProbs, {kWordAxis}));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<HotNode>(shapes, kHotNodes, kHotAxis));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<PhraseNode>(shapes, kPhrases, kPhraseAxis));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPhraseProgress, {kPhraseAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPattern, {kStateAxis, kColumnAxis}));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<Letter>(shapes, kCharacters, kRangeAxis));
+  SEQOPS_RETURN_IF_ERROR(ExpectRows<PhraseNode>(shapes, kRuns, kRunAxis));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTwins, {kTwinAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTokenIds, {ctc::kClassAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kRichTokens, {kRichAxis}));
+  SEQOPS_RETURN_IF_ERROR(HotwordSources::Expect(shapes, kRichAxis.id + 1));
+  return shapes.Expect(kWeights,
+                       {Axis::Fixed(sizeof(Weights) / sizeof(double))});
 }
 
 Status Settings::Expect(const Call& call, ShapeInference& shapes) {
@@ -154,23 +170,41 @@ Status Settings::AddHotwords(View<const int32_t> list,
   return {};
 }
 
+Status CallHotwords::Expect(ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kHotwords, {kHotwordAxis}));
+  return shapes.Expect(kHotwordLimits, {kBatchAxis});
+}
+
+CallHotwords CallHotwords::Read(const Call& call, Extent batch) {
+  const View<const int32_t> lists = RowsOf<int32_t>(call[kHotwords]);
+  return {lists,
+          {call[kHotwordLimits].AsInts(), batch, {lists.size(), nullptr}}};
+}
+
+Status CallHotwords::CheckValues() const {
+  return rows_differ() ? rows.Check(kHotwords.name) : Status();
+}
+
+Status CallHotwords::AddTo(Settings& settings, int64_t row,
+                           std::unique_ptr<Hotwords>& storage) const {
+  if (!rows_differ()) return settings.AddHotwords(lists, storage);
+  const int64_t begin = rows.Begin(row);
+  const Status status =
+      settings.AddHotwords(lists.Slice(begin, rows.End(row) - begin), storage);
+  return status.ok()
+             ? status
+             : Status::Invalid("hotwords: row ", row, ": ", status.message());
+}
+
 Problem Problem::Read(const Call& call) {
   const FrameProblem frames = FrameProblem::Read(call);
-  const View<const int32_t> hotwords = RowsOf<int32_t>(call[kHotwords]);
-  return {
-      frames,
-      Settings::Read(call),
-      hotwords,
-      {call[kHotwordLimits].AsInts(), frames.batch, {hotwords.size(), nullptr}},
-      call[kTokens].As<int32_t>(),
-      call[kScores].As<float>()};
+  return {frames, Settings::Read(call), CallHotwords::Read(call, frames.batch),
+          call[kTokens].As<int32_t>(), call[kScores].As<float>()};
 }
 
 Status Problem::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(FrameProblem::CheckValues());
-  if (hotword_rows.limits.present) {
-    SEQOPS_RETURN_IF_ERROR(hotword_rows.Check(kHotwords.name));
-  }
+  SEQOPS_RETURN_IF_ERROR(hotwords.CheckValues());
   return settings.CheckValues();
 }
 

@@ -63,6 +63,11 @@ struct Settings {
   static constexpr int kFirstOtherAxis =
       kFirstFreeAxis + 10 + HotwordSources::kAxes;
   static Status Expect(const Call& call, ShapeInference& shapes);
+  // For an op that has no frames, and so leaves out their inputs and
+  // attributes.
+  static std::vector<Input> Tables();
+  static std::vector<AnyAttr> TableAttrs();
+  static Status ExpectTables(ShapeInference& shapes);
 
   static Settings Read(const Call& call);
   Status CheckValues() const;
@@ -82,13 +87,28 @@ struct Settings {
   View<const int32_t> twins, token_ids;
 };
 
+// The hotwords that a call brings.
+struct CallHotwords {
+  static Status Expect(ShapeInference& shapes);
+  static CallHotwords Read(const Call& call, Extent batch);
+  Status CheckValues() const;
+
+  bool rows_differ() const { return rows.limits.present; }
+  // Does Settings::AddHotwords with a row's list, which is that of all rows
+  // unless they differ.
+  Status AddTo(Settings& settings, int64_t row,
+               std::unique_ptr<Hotwords>& storage) const;
+
+  View<const int32_t> lists;
+  RaggedRows rows;
+};
+
 struct Problem : ctc::FrameProblem {
   static Problem Read(const Call& call);
   Status CheckValues() const;
 
   Settings settings;
-  View<const int32_t> hotwords;
-  RaggedRows hotword_rows;  // Its limits may be absent.
+  CallHotwords hotwords;
   int32_t* tokens;
   float* scores;
 };

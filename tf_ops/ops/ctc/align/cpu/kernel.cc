@@ -24,8 +24,8 @@ using namespace simd::HWY_NAMESPACE;
 
 // Turns the states in `path` into classes, and writes each label's frames.
 void WriteLabels(const Problem& problem, const Row& row, int32_t* path) {
-  int32_t* starts = problem.starts + row.index * problem.max_labels;
-  int32_t* ends = problem.ends + row.index * problem.max_labels;
+  int32_t* starts = problem.starts + row.index * problem.labels.width;
+  int32_t* ends = problem.ends + row.index * problem.labels.width;
   for (int64_t frame = 0; frame < row.frames; ++frame) {
     const int32_t t = row.frame_index[frame];
     const uint32_t state = path[t], j = state / 2;
@@ -41,7 +41,7 @@ void WriteLabels(const Problem& problem, const Row& row, int32_t* path) {
 
 template <typename T>
 void AlignRows(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
-  const int64_t time = problem.logits.time, labels = problem.max_labels;
+  const int64_t time = problem.logits.time, labels = problem.labels.width;
   Scratch<kDoubleLanes> scratch(problem, pool.size(), workspace);
   scratch.rows.Run(
       pool,

@@ -40,8 +40,8 @@ struct AlignRow : Row {
   // Call it after Prepare.
   void MarkWildcards(const Problem& problem) {
     for (int64_t j = 0; j < is_wildcard.size(); ++j) {
-      const bool marked = j <= labels && j < problem.max_labels &&
-                          problem.wildcards[index * problem.max_labels + j];
+      const bool marked = j <= labels && j < problem.labels.width &&
+                          problem.wildcards[index * problem.labels.width + j];
       is_wildcard[j] = marked ? -1 : 0;
     }
   }

@@ -42,7 +42,7 @@ void Row::Prepare(const LabelProblem& problem, int64_t row_index) {
   }
   frames = used;
 
-  const LabelRange label = problem.FindLabel(index);
+  const LabelRange label = problem.labels.Find(index);
   label_too_long = label.size > frames;
   labels = label_too_long ? 0 : label.size;
   AssignColumns(problem, label, *this);

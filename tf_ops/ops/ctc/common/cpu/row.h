@@ -33,7 +33,7 @@ constexpr int64_t PaddedPairs(int64_t labels) {
 // The most pairs of any row. A label that is longer than the logits has no
 // alignment, so it gets no pairs.
 inline int64_t MostPairs(const LabelProblem& problem) {
-  return PaddedPairs(std::min(problem.max_labels, problem.logits.time));
+  return PaddedPairs(std::min(problem.labels.width, problem.logits.time));
 }
 
 // alignas keeps two threads' Rows out of the same cache line.

@@ -26,13 +26,13 @@ inline double CostOfLattice(const Logits& logits, int64_t frames,
 
 inline double CostOfLattice(const LabelProblem& problem, int64_t row) {
   return CostOfLattice(problem.logits, problem.frames.End(row),
-                       problem.FindLabel(row).size);
+                       problem.labels.Find(row).size);
 }
 
 inline int WorkersForLattices(const LabelProblem& problem, int threads) {
   const Logits& logits = problem.logits;
   return WorkersFor(
-      logits.batch * CostOfLattice(logits, logits.time, problem.max_labels),
+      logits.batch * CostOfLattice(logits, logits.time, problem.labels.width),
       threads);
 }
 

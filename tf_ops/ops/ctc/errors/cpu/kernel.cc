@@ -78,10 +78,10 @@ using edit_distance::Comparer;
 struct RowScratch : Comparer {
   RowScratch(const Problem& problem, Workspace& workspace)
       : Comparer(problem.logits.time * problem.longest_spelling,
-                 problem.max_labels * problem.longest_spelling, workspace),
+                 problem.labels.width * problem.longest_spelling, workspace),
         tokens(workspace.Take<int64_t>(
             problem.spells *
-            std::max(problem.logits.time, problem.max_labels))) {}
+            std::max(problem.logits.time, problem.labels.width))) {}
 
   const View<int64_t> tokens;
 };
@@ -110,7 +110,7 @@ int64_t Spell(const Problem& problem, int64_t count, View<int64_t> side,
 
 double Cost(const Problem& problem, int64_t frames) {
   return 1.0 * frames * problem.logits.classes / 2 +
-         Comparer::Cost(frames, problem.max_labels);
+         Comparer::Cost(frames, problem.labels.width);
 }
 
 struct Scratch {
@@ -132,7 +132,7 @@ Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
     return Cost(problem, problem.frames.End(row));
   };
   const auto count = [&](int64_t row, RowScratch& comparer) {
-    const LabelRange label = problem.FindLabel(row);
+    const LabelRange label = problem.labels.Find(row);
     for (int64_t j = 0; j < label.size; ++j) {
       comparer.reference[j] = problem.labels[label.begin + j];
     }

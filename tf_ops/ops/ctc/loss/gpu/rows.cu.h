@@ -11,6 +11,7 @@
 #include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/ops/ctc/common/gpu/class_index.cu.h"
 #include "tf_ops/ops/ctc/loss/op.h"
+#include "tf_ops/ops/labelled/gpu/find_label.cu.h"
 
 namespace seqops::ctc::loss {
 
@@ -60,7 +61,7 @@ struct alignas(8) Position {
 // Frames are numbered without the unused ones, except in `frame_number`.
 struct Scratch {
   Scratch(const Problem& problem, Workspace& workspace)
-      : longest(std::min(problem.max_labels, problem.logits.time)),
+      : longest(std::min(problem.labels.width, problem.logits.time)),
         probabilities(problem.refuse_probabilities, workspace) {
     const int64_t batch = problem.logits.batch;
     const int64_t frames = batch * problem.logits.time;
@@ -107,34 +108,6 @@ struct Scratch {
   Compact* edges;  // [B, directions, 2, T + 1] Between strips.
 };
 
-// Does what Problem::FindLabel does, with a whole block. Sets `bad` if the row
-// has an invalid length or label.
-__device__ __forceinline__ LabelRange FindAndCheckLabel(const Problem& problem,
-                                                        int64_t row,
-                                                        bool& bad) {
-  int64_t begin = row * problem.max_labels, end = begin;
-  if (problem.label_length.present) {
-    const int64_t length = problem.label_length[row];
-    bad |= !LengthFits(length, problem.max_labels);
-    end += bad ? 0 : length;
-  } else {
-    int64_t first = begin + problem.max_labels;
-    for (int64_t i = begin + threadIdx.x; i < begin + problem.max_labels;
-         i += cuda::kBlock) {
-      if (problem.IsPadding(problem.labels[i])) continue;
-      first = cuda::Min(first, i);
-      end = i + 1;
-    }
-    end = cuda::Block::Reduce(end, cuda::Greatest());
-    begin = cuda::Min(cuda::Block::Reduce(first, cuda::Least()), end);
-  }
-  for (int64_t i = begin + threadIdx.x; i < end; i += cuda::kBlock) {
-    bad |= !problem.IsLabel(problem.labels[i]);
-  }
-  bad = cuda::Block::Any(bad);
-  return {begin, end - begin};
-}
-
 // Sorts by having each label count the labels that come before it. That is
 // quadratic, but so is the lattice, and it needs no atomics.
 __device__ __forceinline__ void SortByColumn(const int* columns, int labels,
@@ -155,7 +128,7 @@ static __global__ void __launch_bounds__(cuda::kBlock)
     bool bad =
         scratch.probabilities.failed() ||
         !LengthFits(problem.frames.End(row), problem.frames.time.in_use());
-    const LabelRange label = FindAndCheckLabel(problem, row, bad);
+    const LabelRange label = FindAndCheckLabel(problem.labels, row, bad);
 
     int frames = 0;
     for (int64_t first = 0; first < time; first += cuda::kBlock) {

@@ -65,28 +65,21 @@ struct Scratch {
 };
 
 Status SearchWithOwnHotwords(const Problem& problem, int64_t row) {
-  const int64_t begin = problem.hotword_rows.Begin(row);
-  const View<const int32_t> list =
-      problem.hotwords.Slice(begin, problem.hotword_rows.End(row) - begin);
   Settings settings = problem.settings;
   std::unique_ptr<Hotwords> hotwords;
-  if (const Status status = settings.AddHotwords(list, hotwords);
-      !status.ok()) {
-    return Status::Invalid("hotwords: row ", row, ": ", status.message());
-  }
+  SEQOPS_RETURN_IF_ERROR(problem.hotwords.AddTo(settings, row, hotwords));
   return SearchRow(problem, row,
                    *std::make_unique<Beam>(settings, problem.blank));
 }
 
 Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
   constexpr char kJob[] = "The search for text";
-  const bool rows_differ = problem.hotword_rows.limits.present;
+  const bool rows_differ = problem.hotwords.rows_differ();
   Settings settings = problem.settings;
   std::unique_ptr<Hotwords> hotwords;
   if (!rows_differ) {
-    SEQOPS_RETURN_IF_ERROR(CatchExhaustion(kJob, [&] {
-      return settings.AddHotwords(problem.hotwords, hotwords);
-    }));
+    SEQOPS_RETURN_IF_ERROR(CatchExhaustion(
+        kJob, [&] { return problem.hotwords.AddTo(settings, 0, hotwords); }));
   }
   Scratch scratch(problem, pool.size(), workspace);
   return RunRows(

@@ -1,0 +1,179 @@
+"""The layer that holds a transducer's joiner, and adds its loss to a model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.masks import frame_mask_of, mask_of
+from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
+from tf_seqops._keras import keras2
+from tf_seqops._keras.base import register
+from tf_seqops._keras.layer import Layer, Shape
+from tf_seqops._stock.axes import compact, length_mask, take
+from tf_seqops._stock.floats import sum_type
+from tf_seqops._transducer.joint_loss import transducer_joint_loss
+from tf_seqops._transducer.options import Options, to_options
+from tf_seqops._transducer.tiles import DEFAULT_MAX_BYTES
+from tf_seqops._vocabulary.vocabulary import Vocabulary, check_classes
+
+
+@register
+class TransducerLoss(Layer):
+    """Adds the batch's mean `transducer_joint_loss` to the model's losses.
+
+    It holds the joiner, so the model trains and saves that too. Frames that the encoder's Keras
+    mask drops are skipped.
+
+    >>> sides = keras.Input([8]), keras.Input([8])
+    >>> head = keras.layers.Dense(3, kernel_initializer="zeros")
+    >>> joiner = keras.Model(list(sides), head(keras.ops.tanh(sides[0] + sides[1])))
+    >>> layer = tf_seqops.layers.TransducerLoss(joiner)
+    >>> encoded = layer(tf.constant([[1]]), tf.ones([1, 2, 8]), tf.ones([1, 2, 8]))
+    >>> print(f"{layer.losses[0]:.4f}")
+    2.6027
+
+    Args:
+        joiner: A layer or model. Called on a list of `[N, E]` frames and `[N, P]` predictions, it
+            gives `[N, C]` logits.
+        blank_index: The blank's class if not 0 or the vocabulary's. A negative one counts back.
+        topology: "regular", or "modified", where a label also takes a frame.
+        durations: For a token-and-duration transducer, the frames that a step may take.
+        sigma: Is taken from the log-probability of every step.
+        fast_emit: Multiplies the labels' share of the gradient by 1 plus this.
+        delay_penalty: What a label gains for each frame that it comes earlier.
+        zero_infinity: Whether a label with no alignment has a loss of 0 and not `+inf`.
+        padding_value: Marks padding in dense labels, as negative entries and blanks do.
+        loss_dtype: The name of the loss's type, by default float32 or else float64.
+        max_bytes: About the most that the logits of one tile of cells take.
+        require_mask: Whether frames with neither a mask nor `logit_length` are an error.
+        vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
+    """
+
+    _function = "tf_seqops.transducer_joint_loss"
+    joiner: Any
+    max_bytes: int
+
+    def __init__(
+        self,
+        joiner: Any,
+        *,
+        blank_index: int | None = None,
+        topology: str = "regular",
+        durations: Sequence[int] | None = None,
+        sigma: float = 0.0,
+        fast_emit: float = 0.0,
+        delay_penalty: float = 0.0,
+        zero_infinity: bool = False,
+        padding_value: int | None = None,
+        loss_dtype: str | None = None,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+        require_mask: bool = False,
+        vocabulary: Vocabulary | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(joiner, keras.layers.Layer):
+            raise TypeError(
+                f"joiner must be a Keras layer or model, but is {type(joiner).__name__}. For a "
+                f"function, use {self._function}."
+            )
+        loss_dtype = None if loss_dtype is None else tf.as_dtype(loss_dtype).name
+        super().__init__(locals())
+        # Plain numbers, which a config can hold.
+        for name, value in to_options(**self._options())._asdict().items():
+            setattr(self, name, value)
+
+    def build(  # type: ignore[override]
+        self, labels_shape: Shape, encoded_shape: Shape, predicted_shape: Shape
+    ) -> None:
+        if not self.joiner.built:
+            shapes = encoded_shape, predicted_shape
+            self.joiner([keras.KerasTensor([None, x[-1]], self.compute_dtype) for x in shapes])
+
+    def call(
+        self,
+        labels: Any,
+        encoded: Any,
+        predicted: Any,
+        label_length: Any = None,
+        logit_length: Any = None,
+        training: bool | None = None,
+    ) -> tf.Tensor:
+        """Adds the loss, and returns `encoded`.
+
+        Args:
+            labels: Dense `[B, U]`, ragged or sparse.
+            encoded: `[B, T, E]`, the encoder's frames.
+            predicted: `[B, U + 1, P]`, the predictor's output at the start and after each label.
+            label_length: `[B]` numbers of tokens. With `None`, the padding shows them.
+            logit_length: `[B]` numbers of frames in use, or `None` for all that the mask keeps.
+            training: Keras passes it on to the joiner.
+        """
+        keras2.refuse_as_caller(self, self._function)
+        self._refuse_remat("its loss would have no gradient")
+        frames, mask = convert.to_floats("encoded", encoded), frame_mask_of(encoded)
+        self._check_mask("encoded", logit_length if mask is None else mask)
+        if mask is not None:
+            frames, logit_length = _unmasked_first(frames, mask, logit_length)
+        options = self._options()
+        options["loss_dtype"] = options["loss_dtype"] or sum_type(frames)
+        losses = transducer_joint_loss(
+            labels,
+            frames,
+            predicted,
+            self._join,
+            label_length,
+            logit_length,
+            max_bytes=self.max_bytes,
+            **options,
+        )
+        self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype))
+        return encoded
+
+    def compute_output_shape(
+        self, labels_shape: Shape, encoded_shape: Shape, predicted_shape: Shape
+    ) -> Shape:
+        return tuple(encoded_shape)
+
+    def compute_output_spec(self, labels: Any, encoded: Any, *_: Any, **__: Any) -> Any:
+        outputs = keras.KerasTensor(encoded.shape, encoded.dtype)
+        outputs._keras_mask = mask_of(encoded)
+        return outputs
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"joiner": keras.saving.serialize_keras_object(self.joiner)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        joiner = keras.saving.deserialize_keras_object(config["joiner"])
+        return super().from_config(config | {"joiner": joiner})
+
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Options._fields}
+
+    def _join(self, encoded: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
+        logits = self.joiner([encoded, predicted])
+        if self.vocabulary is not None and logits.shape[-1] is not None:
+            classes = logits.shape[-1] - len(self._options()["durations"])
+            check_classes(self.vocabulary, (None, None, classes))
+        return logits
+
+
+def _unmasked_first(
+    encoded: tf.Tensor, mask: tf.Tensor, lengths: Any
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Moves the frames in use to the front of each row, and counts them."""
+    encoded, mask, lengths = conform(
+        Argument("encoded", encoded, ("batch", "time", "features")),
+        Argument("its mask", mask, ("batch", "time")),
+        lengths_argument("logit_length", convert.to_lengths("logit_length", lengths)),
+    )
+    time, bad = tf.shape(mask)[1], tf.constant(False)
+    if lengths is not None:
+        lengths, bad = checks.checked_lengths("logit_length", lengths, time, "frames in logits")
+        mask &= length_mask(lengths, time)
+    order = compact(tf.broadcast_to(tf.range(time), tf.shape(mask)), mask)
+    counts = tf.reduce_sum(tf.cast(mask, tf.int32), 1)
+    return take(encoded, tf.maximum(order, 0)), checks.mark(bad, counts)

@@ -1,0 +1,56 @@
+"""From the logits of some cells to their scores, and back for the gradient."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_seqops._runtime import Op
+from tf_seqops._transducer import scores_portable
+from tf_seqops._transducer.options import Options
+
+
+def score_cells(logits: tf.Tensor, targets: tf.Tensor, options: Options) -> tf.Tensor:
+    """Returns the `[N, K]` scores of `[N, C + D]` logits, given the label that leaves each cell."""
+    if not _SCORES.has_kernel(logits.dtype):
+        return scores_portable.score_cells(logits, targets, options)
+    count = len(options.durations)
+    return _SCORES(
+        logits=logits, targets=targets, blank_index=options.blank_index, duration_count=count
+    )
+
+
+def gradient_of_cells(
+    logits: tf.Tensor, targets: tf.Tensor, grad_scores: tf.Tensor, options: Options
+) -> tf.Tensor:
+    """Returns the gradient of `score_cells`, without the cost of the scores themselves."""
+    if not LOSS_GRAD.has_kernel(logits.dtype):
+        return scores_portable.gradient_of_cells(logits, targets, grad_scores, options)
+    return _gradient_by_kernel(logits, targets, grad_scores, options.blank_index)
+
+
+def _gradient_by_kernel(
+    logits: tf.Tensor, targets: tf.Tensor, grad_scores: tf.Tensor, blank_index: int
+) -> tf.Tensor:
+    """Each cell is a row of its own."""
+    gradient = LOSS_GRAD(
+        logits=logits[:, None, None],
+        grad_loss=-tf.ones_like(targets, tf.float32),
+        occupancy=tf.cast(grad_scores, tf.float32)[:, None, None],
+        targets=targets[:, None],
+        blank_index=blank_index,
+    )
+    return tf.squeeze(gradient, [1, 2])
+
+
+def _gradient(node: tf.Operation, grad_scores: tf.Tensor) -> list[tf.Tensor]:
+    logits, targets = node.inputs
+    grad_scores = tf.convert_to_tensor(grad_scores)
+    return [_gradient_by_kernel(logits, targets, grad_scores, node.get_attr("blank_index"))]
+
+
+def _second_derivative(*_: Any) -> list[tf.Tensor]:
+    raise NotImplementedError(scores_portable.NO_SECOND_DERIVATIVE)
+
+
+_SCORES = Op("TransducerScores", _gradient)
+LOSS_GRAD = Op("TransducerLossGrad", _second_derivative)

@@ -1,0 +1,103 @@
+"""A real token-and-duration transducer: nvidia/parakeet-tdt-0.6b-v3, by NVIDIA, under CC BY 4.0.
+
+Its weights are a download of 2.5 GB, so these are among the large tests.
+"""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tf_seqops
+from tests.text.support import shared, texts
+
+pytestmark = pytest.mark.large
+
+NAME, BLANK, DURATIONS = "nvidia/parakeet-tdt-0.6b-v3", 8192, [0, 1, 2, 3, 4]
+
+
+class Parakeet:
+    def __init__(self):
+        from huggingface_hub import hf_hub_download
+        from safetensors import safe_open
+
+        self.data = dict(np.load(shared("transducer/parakeet.npz")))
+        file = safe_open(hf_hub_download(NAME, "model.safetensors"), "np")
+        names = [name for name in file.keys() if name.startswith(("decoder", "joint"))]  # noqa: SIM118
+        self._weights = {x.split(".", 1)[1]: tf.Variable(file.get_tensor(x)) for x in names}
+        self.vocabulary = tf_seqops.Vocabulary.from_file(hf_hub_download(NAME, "tokenizer.json"))
+        frames = np.float32(self.data["encoded"]), self.data["encoded_length"]
+        self.arguments = *frames, self.predict, self.join, [[tf.zeros([5, 640])] * 2] * 2
+
+    def _dense(self, inputs, weight, bias):
+        return tf.matmul(inputs, self._weights[weight], transpose_b=True) + self._weights[bias]
+
+    def predict(self, tokens, state):
+        hidden, following = tf.gather(self._weights["embedding.weight"], tokens), []
+        for layer, (last, cell) in enumerate(state):
+            gates = sum(
+                self._dense(x, f"lstm.weight_{side}_l{layer}", f"lstm.bias_{side}_l{layer}")
+                for x, side in [(hidden, "ih"), (last, "hh")]
+            )
+            enter, forget, value, leave = tf.split(gates, 4, 1)
+            cell = tf.sigmoid(forget) * cell + tf.sigmoid(enter) * tf.tanh(value)
+            hidden = tf.sigmoid(leave) * tf.tanh(cell)
+            following.append([hidden, cell])
+        return self._dense(hidden, "decoder_projector.weight", "decoder_projector.bias"), following
+
+    def join(self, encoded, predicted):
+        return self._dense(keras.ops.relu(encoded + predicted), "head.weight", "head.bias")
+
+    def read(self, encoded=None, **settings):
+        decoder = tf_seqops.TextDecoder(self.vocabulary, punctuation=",.")
+        arguments = self.arguments if encoded is None else (encoded, None, *self.arguments[2:])
+        return texts(decoder.transduce(*arguments, durations=DURATIONS, **settings).text)
+
+
+@pytest.fixture(scope="module")
+def parakeet():
+    return Parakeet()
+
+
+def test_its_loss(kernels, parakeet):
+    labels, (encoded, lengths, predict, join, state) = parakeet.data["tokens"], parakeet.arguments
+    outputs = []
+    for tokens in np.pad(np.maximum(labels, 0), [(0, 0), (1, 0)], constant_values=BLANK).T:
+        output, state = predict(tokens, state)
+        outputs.append(output)
+    loss = tf_seqops.transducer_joint_loss(
+        labels,
+        encoded,
+        tf.stack(outputs, 1),
+        join,
+        None,
+        lengths,
+        blank_index=-1,
+        durations=DURATIONS,
+    )
+    assert_allclose(loss, parakeet.data["loss"], 0, 2e-3)
+
+
+def test_its_tokens_frames_and_text(kernels, parakeet):
+    found = tf_seqops.transducer_decode(*parakeet.arguments, blank_index=-1, durations=DURATIONS)
+    assert_array_equal(found.tokens, parakeet.data["tokens"])
+    assert_array_equal(found.frames, parakeet.data["frames"])
+    assert texts(parakeet.vocabulary.to_text(found.tokens)) == parakeet.data["text"].tolist()
+
+
+def test_a_hotword_mends_a_name(parakeet):
+    """The model reads the clean name right, so its frames get five draws of noise."""
+    encoded = np.repeat(parakeet.arguments[0][:1, :24], 5, 0)
+    noise = np.random.default_rng(0).standard_normal(encoded[:, 9:17].shape, np.float32)
+    encoded[:, 9:17] += 1.5 * parakeet.arguments[0][0].std() * noise
+    plain, mended = parakeet.read(encoded), parakeet.read(encoded, hotwords=["Dashwood"])
+    assert [x.count("and mister John Dashwood had") for x in (plain, mended)] == [1, 4]
+
+
+def test_unspoken_hotwords_do_no_harm(parakeet):
+    plain = parakeet.read()
+    assert plain == parakeet.data["text"].tolist()
+    names = "Barton Brandon Elinor Ferrars Jennings Lucy Marianne Middleton Norland Willoughby"
+    near = ["Dashford", "amicable", "respectful", "prudence", "selfless", "cold harbour"]
+    assert parakeet.read(hotwords=[*names.split(), *near]) == plain

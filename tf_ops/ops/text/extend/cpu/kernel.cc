@@ -1,0 +1,205 @@
+// It runs on one thread, since a round's few hypotheses take less time than
+// waking another.
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <tuple>
+
+#include "tf_ops/core/limits.h"
+#include "tf_ops/core/registry.h"
+#include "tf_ops/ops/text/extend/op.h"
+#include "tf_ops/ops/text/search/cpu/scorer.h"
+
+namespace seqops::text::extend {
+namespace {
+
+using search::Prefix;
+using search::Scorer;
+using search::TokenKind;
+
+constexpr double kNever = -kLargestWeight;
+
+// Serves the slots of the rows that have the same hotwords.
+class Extender {
+ public:
+  Extender(const Problem& problem, const search::Settings& settings)
+      : problem_(problem),
+        settings_(settings),
+        scorer_(settings),
+        empty_(scorer_.Begin()) {}
+
+  // Writes the outputs of a slot that has a hypothesis, and saves its prefix in
+  // `cells`.
+  Status Serve(int64_t slot, search::CellWriter& cells) {
+    Prefix prefix = empty_;
+    if (problem_.prefixes.columns() > 0) {
+      search::CellReader reader(problem_.prefixes[slot]);
+      scorer_.Load(reader);
+      prefix = scorer_.LoadPrefix(reader);
+      if (!reader.ok()) return Damaged(kPrefixes);
+    }
+    const int32_t token = problem_.new_tokens[slot];
+    if (token >= 0 && !scorer_.Append(token, prefix)) {
+      SEQOPS_RETURN_IF_ERROR(scorer_.status());
+      return Damaged(kNewTokens);
+    }
+    scorer_.Save(cells);
+    scorer_.SavePrefix(prefix, cells);
+
+    Prefix ended = prefix;
+    Terms* terms = problem_.terms + slot * (1 + problem_.choices_of_slot());
+    terms[0] = TermsOf(prefix, scorer_.End(ended));
+    problem_.text_keys[slot] = ended.text_hash;
+    if (problem_.places[slot] != kWaits) {
+      ListCandidates(prefix, problem_.log_probs[problem_.places[slot]]);
+      Choose(problem_.choices + slot * problem_.choices_of_slot(), terms + 1);
+    }
+    return scorer_.status();
+  }
+
+ private:
+  struct Candidate {
+    int32_t token;
+    double log_prob;
+    Prefix prefix;
+  };
+
+  static Terms TermsOf(const Prefix& prefix, std::optional<double> ending) {
+    return {prefix.outlook - prefix.promise,
+            prefix.promise > 0 ? prefix.outlook : kNever,
+            ending.value_or(kNever)};
+  }
+
+  // Lists the tokens that come within the threshold of the best thing that a
+  // hypothesis can do.
+  void ListCandidates(Prefix& prefix, View<const float> log_probs) {
+    candidates_.clear();
+    if (log_probs.size() == 0) return;
+    double best = log_probs[problem_.blank] + prefix.outlook - prefix.promise;
+    const auto floor = [&] { return best - settings_.weights.beam_threshold; };
+    const int32_t likeliest =
+        std::max_element(log_probs.begin(), log_probs.end()) -
+        log_probs.begin();
+    if (!prefix.is_sharp) scorer_.Sharpen(prefix);
+    const auto consider = [&](int32_t token) {
+      const double log_prob = log_probs[token];
+      const double most = prefix.outlook + prefix.rise[scorer_.KindOf(token)] +
+                          scorer_.GainOf(token);
+      if (token == problem_.blank || !(log_prob > kNever) ||
+          log_prob + most < floor())
+        return;
+      Prefix next = prefix;
+      if (!scorer_.Append(token, next) || !(log_prob + next.outlook >= floor()))
+        return;
+      best = std::max(best, log_prob + next.outlook - next.promise);
+      candidates_.push_back({token, log_prob, next});
+    };
+    // It goes first, since it raises the floor for the others.
+    consider(likeliest);
+    // Most tokens are ruled out by their log-probability alone, and never
+    // described.
+    double most_of_plain = -INFINITY;
+    for (int kind = 0; kind < search::kTokenKinds; ++kind) {
+      most_of_plain =
+          std::max(most_of_plain, prefix.outlook + prefix.rise[kind] +
+                                      scorer_.LargestGain(TokenKind(kind)));
+      for (const int32_t token : scorer_.RichTokens(TokenKind(kind))) {
+        if (token != likeliest) consider(token);
+      }
+    }
+    const double least = floor() - most_of_plain;
+    for (int32_t token = 0; token < log_probs.size(); ++token) {
+      if (!(log_probs[token] < least) && token != likeliest &&
+          !scorer_.IsRich(token))
+        consider(token);
+    }
+  }
+
+  void Choose(int32_t* choices, Terms* terms) {
+    // Without rules any text may end, so the search does not ask.
+    const bool has_rules =
+        settings_.has_lexicon || settings_.pattern.rows() > 0;
+    auto first = candidates_.begin();
+    const auto take = [&](auto last, int64_t width, double share_of_promise) {
+      const auto rank = [&](const Candidate& c) {
+        return std::tuple(c.log_prob + c.prefix.outlook -
+                              (1 - share_of_promise) * c.prefix.promise,
+                          -c.token);
+      };
+      const int64_t count = std::min<int64_t>(width, last - first);
+      std::partial_sort(first, first + count, last,
+                        [&](const Candidate& a, const Candidate& b) {
+                          return rank(a) > rank(b);
+                        });
+      for (int64_t k = 0; k < count; ++k, ++first) {
+        Prefix ended = first->prefix;
+        choices[k] = first->token;
+        terms[k] = TermsOf(first->prefix,
+                           has_rules ? scorer_.End(ended) : std::nullopt);
+      }
+      choices += width, terms += width;
+    };
+    take(candidates_.end(), settings_.beam_width, 0);
+    const auto is_promised = [](const Candidate& c) {
+      return c.prefix.promise > 0;
+    };
+    take(std::partition(first, candidates_.end(), is_promised),
+         problem_.promised_width, 1);
+  }
+
+  const Problem& problem_;
+  const search::Settings settings_;
+  Scorer scorer_;
+  const Prefix empty_;
+  HostVector<Candidate> candidates_;
+};
+
+// Serves rows [first, last), which have the same hotwords.
+Status ServeRows(const Problem& problem, int64_t first, int64_t last,
+                 HostVector<search::CellWriter>& saved) {
+  search::Settings settings = problem.settings;
+  std::unique_ptr<Hotwords> hotwords;
+  SEQOPS_RETURN_IF_ERROR(problem.hotwords.AddTo(settings, first, hotwords));
+  const auto extender = std::make_unique<Extender>(problem, settings);
+  for (int64_t slot = first * problem.slots; slot < last * problem.slots;
+       ++slot) {
+    if (problem.places[slot] == kIsEmpty) continue;
+    SEQOPS_RETURN_IF_ERROR(extender->Serve(slot, saved[slot]));
+  }
+  return {};
+}
+
+Status Extend(const Problem& problem) {
+  const int64_t slots = problem.prefixes.rows(),
+                choices = problem.choices_of_slot();
+  std::fill_n(problem.text_keys, slots, 0);
+  std::fill_n(problem.choices, slots * choices, -1);
+  std::fill_n(problem.terms, slots * (1 + choices),
+              Terms{kNever, kNever, kNever});
+  HostVector<search::CellWriter> saved(slots);
+  const int64_t step = problem.hotwords.rows_differ() ? 1 : problem.batch;
+  for (int64_t row = 0; row < problem.batch; row += step) {
+    SEQOPS_RETURN_IF_ERROR(ServeRows(problem, row, row + step, saved));
+  }
+  int64_t width = 0;
+  for (auto& one : saved) width = std::max<int64_t>(width, one.cells().size());
+  HostVector<int32_t> cells(slots * width);
+  for (int64_t slot = 0; slot < slots; ++slot) {
+    std::copy(saved[slot].cells().begin(), saved[slot].cells().end(),
+              cells.begin() + slot * width);
+  }
+  return problem.settings.call->Deliver(
+      kNextPrefixes, {problem.batch, problem.slots, width}, cells.data());
+}
+
+Status Run(const Problem& problem, Workspace&, ThreadPool&) {
+  return CatchExhaustion("The search for text",
+                         [&] { return Extend(problem); });
+}
+
+SEQOPS_REGISTER(MakeCpuKernel<Problem, NoScratch, Run>(Definition()));
+
+}  // namespace
+}  // namespace seqops::text::extend

@@ -1,0 +1,90 @@
+#include "tf_ops/ops/transducer/lattice/op.h"
+
+namespace seqops::transducer::lattice {
+namespace {
+
+constexpr Axis kDurationAxis = Axis::NeverPadded(5, "durations");
+
+Status Infer(const Call& call, ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(
+      kScores, {kBatchAxis, kTimeAxis, kPositionAxis, kColumnAxis}));
+  int64_t durations, scored;
+  SEQOPS_RETURN_IF_ERROR(InferLattice(call, shapes, durations));
+  SEQOPS_RETURN_IF_ERROR(ExpectColumns(kScores, shapes, scored));
+  if (durations == scored || durations == kUnknown || scored == kUnknown)
+    return {};
+  return Status::Invalid("scores has columns for ", scored,
+                         " durations, but there are ", durations, ".");
+}
+
+}  // namespace
+
+Status InferLattice(const Call& call, ShapeInference& shapes,
+                    int64_t& durations) {
+  SEQOPS_RETURN_IF_ERROR(shapes.ExpectLengths(kLogitLength));
+  SEQOPS_RETURN_IF_ERROR(shapes.ExpectLengths(kLabelLength));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kDurations, {kDurationAxis}));
+  durations = call[kDurations].present ? shapes.size(kDurationAxis) : 0;
+  if (durations > kLongestDuration + 1) {
+    return Status::Invalid("There are ", durations,
+                           " durations, but the limit is ",
+                           kLongestDuration + 1, ".");
+  }
+  if (durations > 0 && call[kModified]) {
+    return Status::Invalid("With durations, the topology cannot be modified.");
+  }
+  for (const Attr<float>& option : {kSigma, kFastEmit, kDelayPenalty}) {
+    if (call[option] >= 0 && call[option] <= kLargestOption) continue;
+    return Status::Invalid(option.name, " is ", call[option],
+                           ", but must be from 0 to ", kLargestOption, ".");
+  }
+  shapes.Produce(kLoss, {kBatchAxis});
+  const Axis columns = Axis::Fixed(
+      durations == kUnknown ? kUnknown : kFirstDuration + durations);
+  shapes.Produce(
+      kOccupancy,
+      {kBatchAxis, call[kSaveForGradient] ? kTimeAxis : Axis::Fixed(0),
+       kPositionAxis, columns});
+  return {};
+}
+
+const Op& Definition() {
+  static const Op* const op =
+      new Op{"SeqOps>TransducerLattice",
+             {kScores, kLogitLength, kLabelLength, kDurations},
+             {kLoss, kOccupancy},
+             {kModified, kSigma, kFastEmit, kDelayPenalty, kZeroInfinity,
+              kSaveForGradient},
+             Infer};
+  return *op;
+}
+
+Problem Problem::Read(const Call& call, const Input& cells) {
+  const Array& durations = call[kDurations];
+  return {Grid::Read(call, cells), call[cells].As<double>(),
+          durations.As<int32_t>(), durations.present ? durations.shape[0] : 0,
+          call[kModified],         call[kZeroInfinity],
+          call[kSaveForGradient],  call[kSigma],
+          call[kFastEmit],         call[kDelayPenalty],
+          call[kLoss].As<float>(), call[kOccupancy].As<float>()};
+}
+
+Status Problem::CheckFramesAndDurations() const {
+  for (int64_t j = 0; j < duration_count; ++j) {
+    if (LengthFits(durations[j], kLongestDuration)) continue;
+    return Status::Invalid("durations: position ", j, " is ", durations[j],
+                           ", but must be from 0 to ", kLongestDuration, ".");
+  }
+  return CheckLengths(kLogitLength.name, grid.logit_length, grid.batch,
+                      grid.time.in_use(), "frames in logits");
+}
+
+Status Problem::CheckValues() const {
+  SEQOPS_RETURN_IF_ERROR(CheckFramesAndDurations());
+  for (int64_t row = 0; row < grid.batch; ++row) {
+    SEQOPS_RETURN_IF_ERROR(grid.CheckLabelFits(row, grid.LabelsOf(row)));
+  }
+  return {};
+}
+
+}  // namespace seqops::transducer::lattice

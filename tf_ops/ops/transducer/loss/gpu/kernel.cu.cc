@@ -1,0 +1,57 @@
+// The loss on a GPU.
+
+#include "tf_ops/ops/transducer/lattice/gpu/kernel.cu.h"
+#include "tf_ops/core/registry.h"
+#include "tf_ops/ops/labelled/gpu/find_label.cu.h"
+#include "tf_ops/ops/transducer/loss/op.h"
+#include "tf_ops/ops/transducer/scores/gpu/kernel.cu.h"
+
+namespace seqops::transducer::loss {
+namespace {
+
+struct Scratch {
+  Scratch(const Problem& problem, Workspace& workspace)
+      : label_sizes(workspace.Take<int64_t>(problem.paths.grid.batch).data()),
+        scores(workspace
+                   .Take<double>(problem.paths.grid.cells() *
+                                 problem.logits.columns())
+                   .data()),
+        of_lattice(problem.paths, workspace) {}
+
+  int64_t* label_sizes;  // [B] -1 makes the row bad.
+  double* scores;
+  lattice::GpuScratch of_lattice;
+};
+
+// A block for each row.
+__global__ void __launch_bounds__(cuda::kBlock)
+    ListTargets(Problem problem, int64_t* label_sizes) {
+  const Grid& grid = problem.paths.grid;
+  for (int64_t row = blockIdx.x; row < grid.batch; row += gridDim.x) {
+    bool bad = false;
+    const LabelRange label = FindAndCheckLabel(problem.labels, row, bad);
+    const int64_t size = bad ? -1 : label.size;
+    if (threadIdx.x == 0) label_sizes[row] = size;
+    for (int64_t u = threadIdx.x; u < grid.positions.bound; u += cuda::kBlock) {
+      problem.targets[row * grid.positions.bound + u] =
+          u < size ? problem.labels[label.begin + u] : -1;
+    }
+  }
+}
+
+Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
+  const Scratch scratch(problem, workspace);
+  SEQOPS_RETURN_IF_ERROR(
+      cuda::Launch("ListTargets", ListTargets,
+                   cuda::Block::GridFor(problem.paths.grid.batch), stream,
+                   problem, scratch.label_sizes));
+  SEQOPS_RETURN_IF_ERROR(scores::Queue(
+      problem.Scoring(scratch.label_sizes, scratch.scores), stream));
+  return lattice::Queue(problem.Solving(scratch.label_sizes, scratch.scores),
+                        scratch.of_lattice, stream);
+}
+
+SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
+
+}  // namespace
+}  // namespace seqops::transducer::loss

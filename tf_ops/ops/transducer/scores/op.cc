@@ -1,0 +1,39 @@
+#include "tf_ops/ops/transducer/scores/op.h"
+
+namespace seqops::transducer::scores {
+namespace {
+
+Status Infer(const Call& call, ShapeInference& shapes) {
+  const int64_t durations = call[kDurationCount];
+  if (!LengthFits(durations, kLongestDuration + 1)) {
+    return Status::Invalid("duration_count is ", durations,
+                           ", but must be from 0 to ", kLongestDuration + 1,
+                           ".");
+  }
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLogits, {kBatchAxis, kLogitAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTargets, {kBatchAxis}));
+  shapes.Produce(kScores,
+                 {kBatchAxis, Axis::Fixed(kFirstDuration + durations)});
+  return ExpectClasses(call, shapes, durations);
+}
+
+}  // namespace
+
+const Op& Definition() {
+  static const Op* const op = new Op{"SeqOps>TransducerScores",
+                                     {kLogits, kTargets},
+                                     {kScores},
+                                     {kBlankIndex, kDurationCount},
+                                     Infer};
+  return *op;
+}
+
+Problem Problem::Read(const Call& call) {
+  constexpr Extent kOne = {1, nullptr};
+  return {Logits::Read(call, call[kDurationCount]),
+          {call[kLogits].shape[0], kOne, kOne, {}, {}},
+          call[kTargets].As<int32_t>(),
+          call[kScores].As<double>()};
+}
+
+}  // namespace seqops::transducer::scores

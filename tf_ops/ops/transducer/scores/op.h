@@ -1,0 +1,69 @@
+// Turns the logits of N cells into their scores: see ../common/cells.h. A score
+// is kImpossibleScore in place of -inf, and NaN if a logit is NaN or +inf.
+//
+// The scores are float64, because a path adds up thousands of them, and the
+// gradient depends on the differences between such sums.
+
+#ifndef TF_OPS_OPS_TRANSDUCER_SCORES_OP_H_
+#define TF_OPS_OPS_TRANSDUCER_SCORES_OP_H_
+
+#include <cmath>
+#include <cstdint>
+
+#include "tf_ops/ops/transducer/common/cells.h"
+
+namespace seqops::transducer::scores {
+
+// Here logits is [N, C + D], and targets is [N].
+
+// [N, K]
+inline constexpr Output kScores = {"scores", DType::kFloat64};
+
+inline constexpr Attr<int64_t> kDurationCount = {"duration_count", 0};
+
+const Op& Definition();
+
+// It describes any grid of cells. The op's own is [N, 1, 1].
+struct Problem {
+  static Problem Read(const Call& call);
+  Status CheckValues() const {
+    return logits.CheckTargets(targets, grid.batch, 1);
+  }
+  bool empty() const { return grid.cells() == 0; }
+
+  // Whether a row's softmaxes are summed in float64. Their errors add up along
+  // a path, so in a longer row those of float32 would take the gradient's past
+  // 1e-6.
+  SEQOPS_HOST_DEVICE bool NeedsDoubles(int64_t row) const {
+    constexpr int64_t kLongestPathInFloats = 600;
+    return grid.FramesOf(row) + grid.LabelsOf(row) > kLongestPathInFloats;
+  }
+
+  // The logarithm of exp(logit - max) / exp(log_sum), for a Softmax's maximum.
+  static SEQOPS_HOST_DEVICE double Score(float logit, float max,
+                                         double log_sum) {
+    const double score = (double{logit} - max) - log_sum;
+    if (score > kImpossibleScore) return score;
+    return max == max ? kImpossibleScore : NAN;
+  }
+
+  template <typename T>
+  SEQOPS_HOST_DEVICE void ScoreDurations(const T* cell, double* to) const {
+    const Softmax softmax = logits.OfDurations(cell);
+    const double log_sum = log(softmax.sum);
+    for (int64_t j = 0; j < logits.durations; ++j) {
+      to[kFirstDuration + j] =
+          Score(ToFloat(cell[logits.classes + j]), softmax.max, log_sum);
+    }
+  }
+
+  Logits logits;
+  Grid grid;
+  const int32_t* targets;  // [B, V]
+
+  double* scores;  // [B, T, V, K]. Only the cells in use are written.
+};
+
+}  // namespace seqops::transducer::scores
+
+#endif  // TF_OPS_OPS_TRANSDUCER_SCORES_OP_H_
