@@ -23,6 +23,8 @@ from benchmarks import (
     release,
     text,
     text_in_service,
+    transducer,
+    transducer_search,
     vocabularies,
 )
 from benchmarks.report import Figures
@@ -51,6 +53,9 @@ _SECTIONS: dict[str, Callable[[], Figures]] = {
     "conditions": ctc.conditions,
     "growth": ctc.growth,
     "portable": ctc.portable,
+    "transducer": transducer.peers,
+    "joint": transducer.joint,
+    "transducer_search": transducer_search.searches,
     "metrics": metrics.error_rates,
     "decoding": decoding.beam_search_and_alignment,
     "text": text.decoders,

@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks.gather_tree import python_with_addons
+from benchmarks.environments import python_with_addons
 from benchmarks.remote import Remote
 from benchmarks.report import Figures, milliseconds, span, table
 from tools import toolchain
