@@ -11,16 +11,18 @@ smartquotes = False
 
 _MENU = {
     "Guides": [
-        *("guides/training", "guides/word_pieces", "guides/hugging_face", "guides/language_model"),
-        *("guides/subtitles", "guides/embeddings", "guides/generation", "troubleshooting"),
+        *("guides/training", "guides/word_pieces", "guides/transducer"),
+        *("guides/hugging_face", "guides/language_model"),
+        *("guides/subtitles", "guides/serving"),
+        *("guides/embeddings", "guides/generation", "troubleshooting"),
     ],
     "Topics": [
-        *("installation", "keras", "vocabularies", "text", "deployment", "migration"),
-        "performance",
+        *("installation", "keras", "vocabularies", "text", "transducer", "deployment"),
+        *("migration", "performance"),
     ],
     "Reference": [
-        *("api/ctc", "api/text", "api/pooling", "api/beam_search", "api/keras", "api/compat"),
-        *("api/runtime", "rules"),
+        *("api/ctc", "api/transducer", "api/text", "api/pooling", "api/beam_search"),
+        *("api/keras", "api/compat", "api/runtime", "rules"),
     ],
     "Internals": ["building", "architecture", "ctc_on_the_cpu", "gpu"],
 }

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.support.runner import only_path, raises, run_python, to_numpy
+from tests.support.runner import MODES, only_path, raises, run_python, to_numpy
 from tests.transducer import reference
 from tests.transducer.support import Toy
 from tf_seqops import transducer_decode, transducer_loss
@@ -17,6 +17,10 @@ SHAPES = {
     "durations": {"durations": [0, 2, 1], "blank_index": -1, "max_tokens_per_frame": 2},
 }
 each_shape = pytest.mark.parametrize("options", SHAPES.values(), ids=SHAPES)
+# The searches are stock ops. Only in a graph does the portable path differ, by its fixed sizes.
+each_mode = pytest.mark.parametrize(
+    ("run", "path"), [*((mode, "kernel") for mode in MODES), ("graph", "portable")], indirect=True
+)
 each_width = pytest.mark.parametrize("width", [1, 3], ids=["greedy", "beam"])
 
 
@@ -42,6 +46,7 @@ def rows_of(found):
 
 
 @each_shape
+@each_mode
 def test_greedy_search(run, options):
     model, lengths = Toy(5, blank_bias=2, **options), [41, 0, 17, 1, 30]
     encoded = model.frames(lengths)
@@ -54,6 +59,7 @@ def test_greedy_search(run, options):
 
 
 @each_shape
+@each_mode
 def test_a_wide_beam_is_exhaustive(run, options):
     """The carry has all hypotheses, so every label's score can be checked."""
     model, lengths = Toy(3, **options), [3, 2, 0]
@@ -89,6 +95,7 @@ def test_a_beams_score_is_minus_the_loss_and_beats_greedy_search(kernels):
 
 @each_shape
 @each_width
+@each_mode
 def test_chunks_give_the_tokens_of_one_call(run, options, width):
     model, lengths = Toy(5, blank_bias=1.5, **options), np.array([12, 7, 12])
     encoded, decode = model.frames(lengths), decoder_of(model, beam_width=width, **options)
@@ -112,6 +119,7 @@ def test_chunks_give_the_tokens_of_one_call(run, options, width):
 
 
 @each_width
+@each_mode
 def test_a_model_that_never_emits_a_blank_ends(run, width):
     model = Toy(4, blank_bias=-np.inf)
     found = run(decoder_of(model, beam_width=width, max_tokens_per_frame=3), model.frames([4]))
@@ -119,6 +127,7 @@ def test_a_model_that_never_emits_a_blank_ends(run, width):
 
 
 @each_width
+@each_mode
 def test_nan_and_bad_lengths_spoil_only_their_rows(run, width):
     model = Toy(4)
     encoded, decode = model.frames([6, 6, 6]), decoder_of(model, beam_width=width)
@@ -136,11 +145,13 @@ def test_nan_and_bad_lengths_spoil_only_their_rows(run, width):
 
 @each_width
 @pytest.mark.parametrize(("batch", "time"), [(0, 3), (2, 0)])
+@each_mode
 def test_no_frames(run, width, batch, time):
     found = run(decoder_of(Toy(4), beam_width=width), tf.zeros([batch, time, Toy.WIDTH]))
     assert rows_of(found) == [([], [], 0)] * batch
 
 
+@each_mode
 def test_a_beam_over_many_classes(run):
     """With one frame and one token in it, the beam holds the likeliest classes."""
     model = Toy(700)
@@ -164,6 +175,8 @@ def test_the_predictor_runs_for_tokens_and_not_for_frames(kernels):
 
 
 @each_width
+@pytest.mark.parametrize("run", ["graph"], indirect=True)
+@pytest.mark.parametrize("path", ["kernel"], indirect=True)
 def test_keras_layers_in_any_policy(run, policy, width):
     keras.utils.set_random_seed(0)
     embed, cell, head = (

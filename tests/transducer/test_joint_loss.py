@@ -152,6 +152,7 @@ def test_a_tape_outside_the_function(run):
     assert_close([loss, *gradients], expected(encoded, predicted, head, rows))
 
 
+@pytest.mark.parametrize("path", ["kernel"], indirect=True)
 @pytest.mark.parametrize("source", ["keras", "generator", "constant seed"])
 def test_dropout_has_one_mask_in_both_passes(run, source):
     """The gradient is then the slope of the loss, as long as the seed is put back."""
@@ -224,6 +225,7 @@ def test_bad_arguments(run):
         loss(*arguments, max_bytes=0)
 
 
+@pytest.mark.parametrize("run", ["graph"], indirect=True)
 def test_mixed_precision(run, policy):
     options = VARIANTS["durations"]
     encoded, predicted, head, rows = draw_sides(options)

@@ -40,8 +40,10 @@ def history(model):
     return model.fit(batch(), epochs=4, shuffle=False, verbose=0).history["loss"]
 
 
-@pytest.mark.parametrize("jit", [False, True], ids=["graph", "xla"])
-def test_fit_trains_every_weight(path, policy, jit):
+@pytest.mark.parametrize(
+    "jit", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["graph", "xla"]
+)
+def test_fit_trains_every_weight(kernels, policy, jit):
     model = model_with(dropout=0.1, jit=jit)
     before, start = [x.numpy() for x in model.trainable_weights], model.evaluate(batch(), verbose=0)
     model.fit(batch(), epochs=25, verbose=0)

@@ -5,9 +5,8 @@ the blank or a token, and the others wait. Hypotheses with the same tokens in th
 added up. Rows do not wait for each other.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
@@ -16,43 +15,13 @@ from tf_seqops._beams.gather_tree import trace_beams
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._stock.axes import merge_first_axes, size_of, take
 from tf_seqops._stock.floats import infinity_where, is_nan
-from tf_seqops._transducer.guides import IS_EMPTY, NEVER, WAITS, Advice, Guide
-from tf_seqops._transducer.model import LEAST_FORCED_BLANK, Memory, Model
+from tf_seqops._transducer.candidates import Beam, Candidates, extend
+from tf_seqops._transducer.guides import IS_EMPTY, NEVER, WAITS, Guide
+from tf_seqops._transducer.model import Model
 from tf_seqops._transducer.ranking import add_up_equals, select
 from tf_seqops._transducer.rounds import Rounds, list_set, without_gaps
 
 _CARRIED = "ahead", "elapsed", "scores", "keys", "steps"
-
-
-class _Beam(NamedTuple):
-    scores: tf.Tensor
-    """[B, S]: the log-probability of the paths. An empty slot has NEVER."""
-    frames: tf.Tensor
-    keys: tf.Tensor
-    """A hash of the tokens."""
-    new_tokens: tf.Tensor
-    notes: tf.Tensor
-    memory: Memory
-    """[B * S, ...]"""
-    now: tf.Tensor
-    """[B]: the earliest frame of a row's hypotheses."""
-    taken: tf.Tensor
-    """[B]: how many tokens those have taken in it."""
-    nan: tf.Tensor
-    """[B]"""
-
-
-class _Candidates(NamedTuple):
-    """[B, count] of each."""
-
-    scores: tf.Tensor
-    frames: tf.Tensor
-    keys: tf.Tensor
-    parents: tf.Tensor
-    tokens: tf.Tensor
-    """-1 if it took the blank, or waited."""
-    log_probs: tf.Tensor
-    """Of that token."""
 
 
 def search(model: Model, guide: Guide, carry: Any) -> tuple[tf.Tensor, tf.Tensor, dict[str, Any]]:
@@ -65,7 +34,7 @@ def search(model: Model, guide: Guide, carry: Any) -> tuple[tf.Tensor, tf.Tensor
     slots = tf.broadcast_to(tf.range(sum(guide.widths)), tf.shape(beam.scores))
     start = tf.stack([beam.new_tokens] * 4 + [slots], 2)
 
-    def advance(number: tf.Tensor, beam: _Beam, rounds: Rounds) -> Any:
+    def advance(number: tf.Tensor, beam: Beam, rounds: Rounds) -> Any:
         following, chosen = _round(model, guide, beam)
         began = tf.broadcast_to(beam.now[:, None], tf.shape(chosen.frames))
         ended = tf.minimum(tf.maximum(chosen.frames, began + 1), model.lengths[:, None])
@@ -77,8 +46,7 @@ def search(model: Model, guide: Guide, carry: Any) -> tuple[tf.Tensor, tf.Tensor
         return number + 1, following, rounds.add(number, entry)
 
     shapes = tf.nest.map_structure(lambda x: x.shape, beam)
-    if guide.threshold is not None:  # Such a guide's notes vary in size.
-        shapes = shapes._replace(notes=beam.notes.shape[:2].concatenate([None]))
+    shapes = shapes._replace(notes=beam.notes.shape[:2].concatenate([None]))
     rounds = Rounds.begin(start, model.most_rounds())
     count, beam, rounds = tf.while_loop(
         lambda _, beam, __: tf.reduce_any(beam.now < model.lengths),
@@ -109,7 +77,7 @@ def _by_slot(tensor: tf.Tensor, batch: Any, slots: int) -> tf.Tensor:
     )
 
 
-def _begin(model: Model, slots: int, carry: Any) -> tuple[_Beam, tf.Tensor, tf.Tensor]:
+def _begin(model: Model, slots: int, carry: Any) -> tuple[Beam, tf.Tensor, tf.Tensor]:
     """Returns the beam, the frames of earlier calls, and their `[B, S, N, 4]` steps."""
     zeros, dtype = tf.zeros([model.batch, slots], tf.int32), widest_type(model.dtype)
     if carry is None:
@@ -128,7 +96,7 @@ def _begin(model: Model, slots: int, carry: Any) -> tuple[_Beam, tf.Tensor, tf.T
     scores = tf.where(nan[:, None], tf.constant(NEVER, dtype), scores)
     notes = tf.zeros([model.batch, slots, 0], tf.int32)
     now, taken = _earliest(scores, ahead), tf.zeros_like(model.lengths)
-    return _Beam(scores, ahead, keys, zeros - 1, notes, memory, now, taken, nan), elapsed, past
+    return Beam(scores, ahead, keys, zeros - 1, notes, memory, now, taken, nan), elapsed, past
 
 
 def _earliest(scores: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
@@ -136,7 +104,7 @@ def _earliest(scores: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
     return tf.reduce_min(tf.where(scores > NEVER / 2, frames, LARGEST_INDEX // 2), 1)
 
 
-def _round(model: Model, guide: Guide, beam: _Beam) -> tuple[_Beam, _Candidates]:
+def _round(model: Model, guide: Guide, beam: Beam) -> tuple[Beam, Candidates]:
     slots, alive = sum(guide.widths), beam.scores > NEVER / 2
     goes = alive & tf.equal(beam.frames, beam.now[:, None]) & (beam.now < model.lengths)[:, None]
     listed, places = list_set(goes)
@@ -145,7 +113,7 @@ def _round(model: Model, guide: Guide, beam: _Beam) -> tuple[_Beam, _Candidates]
     heads, blank = model.join(rows, tf.gather(beam.now, rows), tf.gather(beam.memory[0], listed))
     log_probs, *of_durations = map(tf.nn.log_softmax, heads)
     advice = guide.advise(beam.notes, beam.new_tokens, log_probs, places)
-    candidates, terms, nan = _extend(
+    candidates, terms, nan = extend(
         model, guide, beam, places, advice, [log_probs, *of_durations], blank
     )
 
@@ -154,7 +122,7 @@ def _round(model: Model, guide: Guide, beam: _Beam) -> tuple[_Beam, _Candidates]
     same &= tf.equal(candidates.frames[:, :, None], candidates.frames[:, None])
     scores = add_up_equals(candidates.scores, same)
     kept, is_real = select(scores, terms, guide.widths, guide.threshold)
-    chosen = _Candidates(*(take(x, kept) for x in candidates._replace(scores=scores)))
+    chosen = Candidates(*(take(x, kept) for x in candidates._replace(scores=scores)))
     is_real &= ~nan[:, None]
     chosen = chosen._replace(
         scores=tf.where(is_real, chosen.scores, tf.constant(NEVER, scores.dtype)),
@@ -168,88 +136,8 @@ def _round(model: Model, guide: Guide, beam: _Beam) -> tuple[_Beam, _Candidates]
     now = _earliest(chosen.scores, chosen.frames)
     taken = tf.where(tf.equal(now, beam.now), beam.taken + 1, 0)
     notes = advice.notes if advice.terms is None else take(advice.notes, chosen.parents)
-    following = _Beam(*chosen[:3], chosen.tokens, notes, memory, now, taken, beam.nan | nan)
+    following = Beam(*chosen[:3], chosen.tokens, notes, memory, now, taken, beam.nan | nan)
     return following, chosen
-
-
-def _extend(
-    model: Model,
-    guide: Guide,
-    beam: _Beam,
-    places: tf.Tensor,
-    advice: Advice,
-    heads: list[tf.Tensor],
-    blank: tf.Tensor,
-) -> tuple[_Candidates, tf.Tensor | None, tf.Tensor]:
-    """Returns the best 2 S steps of a row's slots, their terms, and which rows have met NaN.
-
-    That leaves S of them even if each has a twin.
-    """
-    dtype, goes = beam.scores.dtype, (places >= 0)[..., None]
-    never, zero = tf.constant(NEVER, dtype), tf.zeros([], dtype)
-    # Column 0 is the blank's, and there a slot that waits stays as it is.
-    tokens = tf.pad(
-        tf.where(tf.equal(advice.tokens, blank), -1, advice.tokens),
-        [[0, 0], [0, 0], [1, 0]],
-        constant_values=-1,
-    )
-    columns = tf.shape(tokens)[2]
-    is_first = tf.equal(tf.range(columns), 0)
-    place = tf.maximum(places, 0)
-    starts = tf.cast(place, tf.int64)[..., None] * tf.shape(heads[0], tf.int64)[1]
-    classes = tf.cast(tf.where(tokens >= 0, tokens, blank), tf.int64)
-    log_probs = tf.cast(tf.gather(tf.reshape(heads[0], [-1]), starts + classes), dtype)
-    nan = is_nan(log_probs[..., :1])
-    is_full = (beam.taken >= model.most_tokens)[:, None, None]
-    of_blank = tf.where(is_full, tf.maximum(log_probs, LEAST_FORCED_BLANK), log_probs)
-    of_tokens = tf.where(goes & (tokens >= 0) & ~is_full, log_probs, never)
-    scores = beam.scores[..., None] + tf.where(is_first, tf.where(goes, of_blank, zero), of_tokens)
-
-    arcs = model.options.arcs()
-    options = len(arcs) // 2
-    if model.options.durations:
-        of_durations = tf.cast(tf.gather(heads[1], place), dtype)
-        nan |= is_nan(of_durations[..., :1])
-        of_waiting = tf.constant([0] + [NEVER] * (options - 1), dtype)
-        is_void = goes[..., None] & is_first[:, None] & [not frames for frames, _ in arcs[::2]]
-        scores = scores[..., None] + tf.where(goes, of_durations, of_waiting)[:, :, None]
-        scores = tf.where(is_void, never, scores)
-    nan = tf.reduce_any(nan & goes, [1, 2])
-    count = sum(guide.widths) * columns
-    scores = tf.reshape(tf.where(scores > never, scores, never), [model.batch, count * options])
-    terms = (
-        None
-        if advice.terms is None
-        else tf.reshape(advice.terms, [model.batch, count, len(guide.widths)])
-    )
-    if terms is not None and options > 1:
-        terms = tf.gather(terms, tf.range(count * options) // options, axis=1)
-
-    best, is_real = select(scores, terms, [2 * width for width in guide.widths])
-    choices = best // options
-    parents = choices // columns
-    tokens, log_probs = (
-        take(tf.reshape(x, [model.batch, count]), choices) for x in (tokens, log_probs)
-    )
-    moves = tf.gather(
-        [frames for frames, _ in arcs], 2 * (best % options) + tf.cast(tokens >= 0, tf.int32)
-    )
-    keys = take(beam.keys, parents)
-    candidates = _Candidates(
-        tf.where(is_real, take(scores, best), never),
-        take(beam.frames, parents) + tf.where(take(places, parents) >= 0, moves, 0),
-        tf.where(tokens >= 0, _hash(keys, tokens), keys),
-        parents,
-        tokens,
-        log_probs,
-    )
-    return candidates, None if terms is None else take(terms, best), nan
-
-
-def _hash(keys: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
-    """The product wraps around, and the shift brings its high bits back into play."""
-    mixed = tf.bitwise.bitwise_xor(keys, tf.bitwise.right_shift(keys, 29))
-    return (mixed + tf.cast(tokens + 1, tf.int64)) * tf.constant(np.int64(0x2545F4914F6CDD1D))
 
 
 def _trace_back(model: Model, rounds: tf.Tensor, count: tf.Tensor, past: tf.Tensor) -> tf.Tensor:
@@ -264,7 +152,7 @@ def _trace_back(model: Model, rounds: tf.Tensor, count: tf.Tensor, past: tf.Tens
     return _by_slot(without_gaps(merge_first_axes(steps), most), model.batch, slots)
 
 
-def _best(model: Model, guide: Guide, beam: _Beam) -> tuple[tf.Tensor, tf.Tensor]:
+def _best(model: Model, guide: Guide, beam: Beam) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the slot of each row's best result, and that result's score."""
     scores, keys = beam.scores, beam.keys
     ending = guide.end(beam.notes, beam.new_tokens, tf.where(scores > NEVER / 2, WAITS, IS_EMPTY))

@@ -93,8 +93,8 @@ __device__ __forceinline__ bool Sweep(const Row& row, bool back,
   return invalid;
 }
 
-// A block for each row and direction.
-__global__ void __launch_bounds__(kBlock)
+// A block for each row and direction. The bounds here are as for ScoreCells.
+__global__ void __launch_bounds__(kBlock, 2)
     SweepDiagonals(Problem problem, GpuScratch scratch) {
   bool bad_durations = false;
   for (int64_t j = 0; j < problem.duration_count; ++j) {
@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(kBlock)
 }
 
 // A thread for each cell.
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, 2)
     OccupyCells(Problem problem, GpuScratch scratch) {
   const Grid& grid = problem.grid;
   for (int64_t cell = int64_t{blockIdx.x} * kBlock + threadIdx.x;

@@ -20,8 +20,10 @@ __device__ __forceinline__ void Fill(T* to, int count, float value) {
 }
 
 // A team for each cell. Its second read of the logits comes from the cache.
+// With a bound of two blocks on a multiprocessor, float16 would spill
+// registers.
 template <typename T, typename Team>
-__global__ void __launch_bounds__(cuda::kBlock)
+__global__ void __launch_bounds__(cuda::kBlock, 1)
     WriteCellGradients(Problem problem) {
   const Logits& logits = problem.logits;
   for (int64_t cell = Team::first(); cell < problem.cells();
@@ -49,6 +51,7 @@ __global__ void __launch_bounds__(cuda::kBlock)
                 label = target < 0 ? 0 : occupancy[kLabelColumn];
     const float scale =
         (blank + label) / Team::Reduce(softmax.sum, cuda::Add());
+    const int blank_class = logits.blank;
     const float factor = problem.grad_loss[row];
     const bool whole_packs =
         cuda::Misalignment(values) == cuda::Misalignment(out);
@@ -56,7 +59,7 @@ __global__ void __launch_bounds__(cuda::kBlock)
         values, logits.classes, whole_packs, [&](int c, auto pack) {
 #pragma unroll
           for (int j = 0; j < decltype(pack)::kSize; ++j) {
-            const float occupied = (c + j == logits.blank ? blank : 0) +
+            const float occupied = (c + j == blank_class ? blank : 0) +
                                    (c + j == target ? label : 0);
             pack.Set(j,
                      fmaf(expf(pack.Get(j) - max), scale, -occupied) * factor);

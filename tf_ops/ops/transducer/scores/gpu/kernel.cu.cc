@@ -13,8 +13,10 @@ namespace {
 // A team for each cell. The blank and the target are summed apart from the
 // other classes, in float64, since a loss near 0 is the small difference
 // between them and the whole sum.
+// The bound asks for only two blocks on a multiprocessor, since float64's
+// functions would otherwise make the compiler spill registers.
 template <typename T, typename Team>
-__global__ void __launch_bounds__(cuda::kBlock) ScoreCells(Problem problem) {
+__global__ void __launch_bounds__(cuda::kBlock, 2) ScoreCells(Problem problem) {
   const Logits& logits = problem.logits;
   const Grid& grid = problem.grid;
   for (int64_t i = Team::first(); i < grid.cells(); i += Team::stride()) {
