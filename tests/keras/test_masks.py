@@ -29,6 +29,9 @@ READERS = {
     "CTCLoss": lambda x, **k: layers.CTCLoss(**k)(tf.constant([[1]]), x),
     "MaskFromLengths": lambda x, **k: layers.MaskFromLengths(**k)(x, tf.constant([2])),
     "MaskedMeanPooling": lambda x, **k: layers.MaskedMeanPooling(**k)(x),
+    "TransducerLoss": lambda x, **k: layers.TransducerLoss(keras.layers.Add(), **k)(
+        tf.constant([[1]]), x, tf.zeros([1, 2, 3])
+    ),
     "TextDecode": lambda x, **k: layers.TextDecode(tf_seqops.TextDecoder("_ab"), **k)(x),
 }
 
