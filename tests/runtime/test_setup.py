@@ -19,6 +19,7 @@ PYTHONS = re.findall(r"Python :: (3\.\d+)", (ROOT / "pyproject.toml").read_text(
 
 def resolve(*arguments, requirements=""):
     uv = [sys.executable, "-m", "uv", "pip", "compile", "--system-certs", "--only-binary=:all:"]
+    uv += ["--no-python-downloads"]  # Resolving for a Python does not need that Python.
     process = subprocess.run(
         [*uv, *arguments], input=requirements, cwd=ROOT, capture_output=True, text=True
     )
