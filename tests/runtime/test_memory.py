@@ -19,12 +19,24 @@ def peak():
 
 tf_seqops.masked_mean([[0.0]])
 before = peak()
-with only_path("kernel"):
 """
 
 
-def measure(code):
-    run_python(code=PRELUDE + code, CUDA_VISIBLE_DEVICES="")
+def measure(code, path="kernel"):
+    run_python(code=f"{PRELUDE}with only_path({path!r}):{code}", CUDA_VISIBLE_DEVICES="")
+
+
+def test_a_portable_beam_past_its_limit_is_refused_before_it_starts():
+    code = """
+        @tf.function(input_signature=[tf.TensorSpec([1, None, 5000])])
+        def decode(logits):
+            return tf_seqops.ctc_beam_search_decode(logits, None, beam_width=2**12)
+
+        with pytest.raises(tf.errors.InvalidArgumentError, match="its square times the batch"):
+            decode(tf.zeros([1, 100, 5000]))
+        assert peak() - before < 5e8, peak() - before
+    """
+    measure(code, "portable")
 
 
 def test_the_gradient_of_90000_frames_and_20000_labels_takes_under_1_gb():

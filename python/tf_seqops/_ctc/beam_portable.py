@@ -52,11 +52,12 @@ def ctc_beam_search_decode(
         if classes > 2 or time <= 32:
             beam_width = max(top_paths, min(beam_width, strings))
     used = tf.transpose(checked.used)
-    # The search depends on the blank, and so waits for this check.
-    blank = checked.blank + _check_size(used, batch, beam_width)
-    tokens, lengths, scores = _search(
-        swap_first_axes(emissions), used, blank, beam_width, top_paths
-    )
+    zero = _check_size(used, batch, beam_width)
+    # No part of the search may start before that check, since even its first step can take minutes.
+    with tf.control_dependencies([zero]):
+        tokens, lengths, scores = _search(
+            swap_first_axes(emissions), used, checked.blank + zero, beam_width, top_paths
+        )
     log_probs = scores - cost[:, None]
     found = tf.math.is_finite(log_probs)
     tokens = tf.where(found[:, :, None], tokens, -1)

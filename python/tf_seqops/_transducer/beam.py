@@ -79,7 +79,8 @@ def _by_slot(tensor: tf.Tensor, batch: Any, slots: int) -> tf.Tensor:
 
 def _begin(model: Model, slots: int, carry: Any) -> tuple[Beam, tf.Tensor, tf.Tensor]:
     """Returns the beam, the frames of earlier calls, and their `[B, S, N, 4]` steps."""
-    zeros, dtype = tf.zeros([model.batch, slots], tf.int32), widest_type(model.dtype)
+    shape = [model.batch, slots]
+    zeros, dtype = tf.zeros(shape, tf.int32), widest_type(model.dtype)
     if carry is None:
         memory = [tf.gather(x, tf.range(model.batch * slots) // slots) for x in model.start()]
         scores = tf.cast(zeros, dtype) + tf.constant([0] + [NEVER] * (slots - 1), dtype)
@@ -89,8 +90,9 @@ def _begin(model: Model, slots: int, carry: Any) -> tuple[Beam, tf.Tensor, tf.Te
         memory, (ahead, elapsed, scores, keys, past) = model.from_carry(carry, *_CARRIED)
         width = size_of(scores, 1)
         fits = width == slots if isinstance(width, int) else tf.equal(width, slots)
-        checks.require(fits, lambda: ["carry is from a search with beam_width ", width, "."])
-        ahead, scores, keys = (tf.reshape(x, [model.batch, slots]) for x in (ahead, scores, keys))
+        reason = "carry is from a search with beam_width ", width, "."
+        with tf.control_dependencies(checks.require(fits, lambda: reason)):
+            ahead, scores, keys = (tf.reshape(x, shape) for x in (ahead, scores, keys))
         memory = list(map(merge_first_axes, memory))
     nan = is_nan(scores[:, 0])
     scores = tf.where(nan[:, None], tf.constant(NEVER, dtype), scores)
