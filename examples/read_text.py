@@ -37,14 +37,6 @@ def train_reader(pictures: np.ndarray, labels: tf.Tensor) -> keras.Model:
     return reader
 
 
-def word_error_rate(read: tf.Tensor, truth: list[str]) -> float:
-    ours, theirs = (
-        tf.ragged.map_flat_values(tf.strings.to_hash_bucket_fast, tf.strings.split(x), 2**62)
-        for x in (read, truth)
-    )
-    return float(np.sum(tf_seqops.edit_distance(ours, theirs))) / len(theirs.values)
-
-
 def draw(pictures: np.ndarray, result: tf_seqops.Transcripts, path: Path) -> None:
     """Writes each word and its confidence over the columns that it was read from."""
     figure = Figure((10, 9), layout="constrained")
@@ -81,10 +73,9 @@ def main(argv: list[str]) -> None:
     whole.save(output / "text_reader.keras")
     read = keras.saving.load_model(output / "text_reader.keras")(pictures)
     draw(pictures, decoder(logits), output / "text_lines.png")
-    print(
-        f"Word errors without the language model: {word_error_rate(plain(logits).text, texts):.1%}"
-    )
-    print(f"Word errors with it, from the reloaded model: {word_error_rate(read, texts):.1%}")
+    without, with_it = (tf_seqops.error_rate(x, texts) for x in (plain(logits).text, read))
+    print(f"Word errors without the language model: {without:.1%}")
+    print(f"Word errors with it, from the reloaded model: {with_it:.1%}")
     print(f"Wrote text_reader.keras and text_lines.png to {output}")
 
 
