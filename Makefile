@@ -37,8 +37,9 @@ test: build
 test-all: test
 	$(PYTEST) -m 'slow and not (exhaustive or large or cuda_build)'
 
-# The rest of the portable path's matrix, which tests/support/matrix.py describes.
+# The further cases that tests/support/matrix.py sets aside.
 test-exhaustive: build
+	$(BIN)/bazel build $(CONFIG) //tf_ops/testing/emulator:libseqops_emulated.so
 	$(PYTEST) -m exhaustive
 
 sanitize: configure

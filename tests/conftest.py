@@ -13,12 +13,9 @@ import tensorflow as tf
 from tensorflow.python.framework import error_interpolation
 
 import tf_seqops
-from tests.support.matrix import mark_costly_cases
+from tests.support.matrix import mark_costly_cases, mark_further_cases
 from tests.support.runner import INSTRUCTION_SETS, MODES, ON_GPU, PATHS, Runner, only_path
 from tf_seqops._runtime import library
-
-# `_short_collections` collects garbage after each test, so Python need seldom do it during one.
-gc.set_threshold(100_000)
 
 # TensorFlow searches a graph's error message for tags such as {{node x}}, in quadratic time. With
 # pytest's long stack in the message, each error costs a third of a second. The same tags are found
@@ -31,6 +28,7 @@ error_interpolation._INTERPOLATION_PATTERN = re.compile(
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     mark_costly_cases(items)
+    mark_further_cases(items)
 
 
 @pytest.fixture(autouse=True)

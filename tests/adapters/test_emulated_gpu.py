@@ -12,6 +12,7 @@ FILES = [
     x for x in wheel_environment.core_tests(False) if x.stem not in ("test_align", "test_beam")
 ]
 FILES += [ROOT / "tests" / "every_op" / f"test_{name}.py" for name in ("outside_values", "xla")]
+LARGEST_LATTICES = "(long_rows and 4000)"  # Each takes the emulator a minute.
 
 
 @pytest.fixture
@@ -22,20 +23,25 @@ def emulated(tmp_path):
     return {"PYTHONPATH": str(tmp_path), "SEQOPS_TEST_EMULATED": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 
+def run_tests(chosen, files, environment):
+    """Returns how many passed. A graph uses the same adapter as an eager call, so none runs."""
+    others = "portable or graph or avx or sse4 or baseline or accelerator or enough_for_threads"
+    options = "-q", "-p", "no:cacheprovider", "-k", f"{chosen} and not ({others})"
+    process = run_python("-m", "pytest", *options, *files, **environment)
+    return int(re.search(r"(\d+) passed", process.stdout)[1])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("files", [FILES[::2], FILES[1::2]], ids=["one half", "the other"])
 def test_the_kernels_tests_pass_through_the_gpu_adapters(files, emulated):
-    """The tests of bad values expect marked rows, so they fail if the CPU's kernels run.
+    """The tests of bad values expect marked rows, so they fail if the CPU's kernels run."""
+    assert run_tests(f"not {LARGEST_LATTICES}", files, emulated) > 50
 
-    A graph uses the same adapter as an eager call, so graphs are left out.
-    """
-    chosen = (
-        "not (portable or graph or avx or sse4 or baseline or accelerator or enough_for_threads)"
-    )
-    process = run_python(
-        "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen, *files, **emulated
-    )
-    assert int(re.search(r"(\d+) passed", process.stdout)[1]) > 50
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_the_largest_lattices(emulated):
+    assert run_tests(LARGEST_LATTICES, FILES, emulated) >= 4
 
 
 def test_the_example_op_and_a_gpu_with_no_stream(emulated):

@@ -128,6 +128,7 @@ def test_every_instruction_set_at_4000_frames(simd, long_case):
 
 
 @slow_if_portable
+@pytest.mark.exhaustive_for(path=["portable"], long_case=["mild", "tight", "confident", "wrong"])
 def test_accuracy_at_4000_frames_on_the_default_device(path, long_case):
     check_long_row(*long_case)
 

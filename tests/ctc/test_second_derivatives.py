@@ -23,6 +23,7 @@ def test_against_central_differences(run):
             check_second_derivatives(run, "ctc_loss", gradient)
 
 
+@pytest.mark.exhaustive_for(mode=["graph", "xla"])
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("path", ["portable"], indirect=True)
 def test_the_whole_hessian_of_one_frame(path, mode):

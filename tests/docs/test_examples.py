@@ -29,11 +29,11 @@ def run_example(script, *options):
 
 
 @pytest.mark.slow
-def test_the_digit_reader_learns_to_read_under_xla(tmp_path):
-    """`make test-wheel` runs it without XLA."""
-    process = run_python(
-        ROOT / "examples" / "read_digits.py", "--jit_compile", f"--output={tmp_path}"
-    )
+@pytest.mark.exhaustive_for(jit=[True])
+@pytest.mark.parametrize("jit", [False, True], ids=["default", "xla"])
+def test_the_digit_reader_learns_to_read(jit, tmp_path):
+    options = *["--jit_compile"] * jit, f"--output={tmp_path}"
+    process = run_python(ROOT / "examples" / "read_digits.py", *options)
     assert float(re.search(r"unseen images: ([\d.]+)%", process.stdout)[1]) < 5
     assert (tmp_path / "digit_lines.png").read_bytes().startswith(PNG)
 

@@ -76,6 +76,7 @@ def test_a_trained_keras_model_is_served_without_the_package(path, jit, tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive_for(path=["portable"], jit=[True])
 @pytest.mark.parametrize("jit", [False, True], ids=["graph", "xla"])
 def test_every_op_and_gradient_is_served_without_the_package(path, jit, tmp_path):
     arguments, specs = calls.every_argument(), calls.every_spec()

@@ -66,6 +66,7 @@ def test_new_ragged_labels_do_not_recompile(path):
 
 @pytest.mark.slow
 @each_op
+@pytest.mark.exhaustive_for(path=["portable"], keep=[[0] * 5])
 @pytest.mark.parametrize("keep", [[1, 0, 1, 1, 0], [0] * 5], ids=["some", "none"])
 def test_rows_chosen_at_run_time(path, name, keep):
     def chosen(keep, *arguments):

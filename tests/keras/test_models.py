@@ -45,6 +45,7 @@ def expected_losses(logits, lengths, labels):
 
 
 @each_setting
+@pytest.mark.exhaustive_for(policy=["mixed_bfloat16"])
 def test_the_loss_and_the_metric(path, policy, jit):
     model = models.reader(jit_compile=jit)
     made, dataset = batches(models.reader_batch)
@@ -68,6 +69,7 @@ def test_the_loss_and_the_metric(path, policy, jit):
 
 
 @each_setting
+@pytest.mark.exhaustive_for(policy=["mixed_float16"])
 def test_every_layer(path, policy, jit):
     model = models.every_layer(jit_compile=jit)
     made, dataset = batches(models.every_layer_batch)
@@ -120,6 +122,8 @@ class Subclassed(keras.Model):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive_for(policy=["float32", "mixed_bfloat16"], jit=[True])
+@pytest.mark.exhaustive_for(policy=["mixed_float16", "mixed_bfloat16"], jit=[False])
 @pytest.mark.parametrize("jit", [False, True], ids=["graph", "xla"])
 def test_a_subclassed_model_equals_the_functional_one(kernels, policy, jit):
     batch = models.every_layer_batch()

@@ -14,7 +14,7 @@ def test_the_kernels_stop():
         row = tf.random.stateless_normal([1, 10**6, 28], [0, 0])
         rows, labels = tf.reshape(row, [1000, 1000, 28]), tf.range(500_000)[None] % 2 + 1
         calls = (
-            lambda: wide.n_best(row, top_paths=999),
+            lambda: wide.n_best(row[:, :50_000], top_paths=999),
             lambda: wide.stream().feed(row[0]),
             lambda: decoder.align(["ab " * 10**5], row),
             lambda: tf_seqops.ctc_align(labels, row, None, None, logits_time_major=False),

@@ -1,4 +1,4 @@
-"""Decides when each case of the portable path runs. Stock ops take seconds to trace and compile."""
+"""Decides when each costly case runs. Stock ops take seconds to trace and compile."""
 
 import collections
 
@@ -6,6 +6,15 @@ import pytest
 
 _SETTINGS = "run", "mode", "jit", "policy"
 _CHEAP = "eager", False, "float32"
+
+
+def mark_further_cases(items):
+    """Applies `exhaustive_for(name=[values], ...)`, to the cases that have one of each list."""
+    for item in items:
+        for marker in list(item.iter_markers("exhaustive_for")):
+            if all(item.callspec.params[name] in values for name, values in marker.kwargs.items()):
+                item.add_marker(pytest.mark.slow)
+                item.add_marker(pytest.mark.exhaustive)
 
 
 def mark_costly_cases(items):

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import gc
 import inspect
 import os
 import re
@@ -174,7 +175,8 @@ def copy_package(folder):
 
 def run_python(*arguments, code=None, status=0, **environment):
     """Runs Python in the repository's root, and returns the process once it ends with `status`."""
-    command = [*(["-c", textwrap.dedent(code)] if code else []), *map(str, arguments)]
+    prelude = f"import gc; gc.set_threshold{gc.get_threshold()}\n"
+    command = [*(["-c", prelude + textwrap.dedent(code)] if code else []), *map(str, arguments)]
     process = subprocess.run(
         [sys.executable, *command],
         cwd=ROOT,

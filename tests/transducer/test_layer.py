@@ -40,6 +40,7 @@ def history(model):
     return model.fit(batch(), epochs=4, shuffle=False, verbose=0).history["loss"]
 
 
+@pytest.mark.exhaustive_for(policy=["float32", "mixed_bfloat16"], jit=[True])
 @pytest.mark.parametrize(
     "jit", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["graph", "xla"]
 )

@@ -103,9 +103,19 @@ class RandomCall {
     return true;
   }
 
+  // Ranks are slow to find, so they are given many sizes before they are lost.
   bool DrawSizes(Call& call) {
-    ShapeInference unknown(call);
+    const Call of_unknown_sizes = call;
+    ShapeInference unknown(of_unknown_sizes);
     if (!unknown.Run().ok()) return false;
+    constexpr int kMostTries = 20;
+    for (int i = 0; i < kMostTries; ++i) {
+      if (TrySizes(unknown, call)) return true;
+    }
+    return false;
+  }
+
+  bool TrySizes(const ShapeInference& unknown, Call& call) {
     std::map<int, int64_t> by_axis = {
         {kBatchAxis.id, Pick<int>({0, 1, 2, 3, 3, 9})}};
     for (size_t i = 0; i < call.inputs.size(); ++i) {
