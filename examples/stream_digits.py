@@ -10,15 +10,22 @@ from digit_lines import BLANK, HEIGHT, make_lines
 
 import tf_seqops
 
-EPOCHS = flags.DEFINE_integer("epochs", 5, "Passes over the training lines.", lower_bound=1)
+EPOCHS = flags.DEFINE_integer("epochs", 4, "Passes over the training lines.", lower_bound=1)
 LINES = flags.DEFINE_integer("lines", 8000, "Training lines.", lower_bound=1)
 CHUNK = flags.DEFINE_integer("chunk", 8, "Columns that arrive at a time.", lower_bound=1)
 
 WIDTH, LAYERS, KERNEL = 64, 3, 5
 # The encoder sees only so many columns before a frame, and none after it.
 CONTEXT = LAYERS * (KERNEL - 1)
-# Each token takes a frame. Otherwise, a digit could not tell its own frame from that of a twin.
-OPTIONS: dict[str, Any] = {"blank_index": BLANK, "topology": "modified"}
+# With each token, the model says how many frames to skip. Zero is no choice: on the same frame, it
+# could not tell the digit that it has just named from a second one like it.
+DURATIONS = [1, 2, 4]
+OPTIONS: dict[str, Any] = {"blank_index": BLANK, "durations": DURATIONS}
+
+
+def add_margin(columns: tf.Tensor, widths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Ends each line with empty columns, so that the model has time to name its last digit."""
+    return tf.pad(columns, [[0, 0], [0, CONTEXT], [0, 0]]), widths + CONTEXT
 
 
 class Transducer(keras.Model):
@@ -26,22 +33,25 @@ class Transducer(keras.Model):
 
     def __init__(self) -> None:
         super().__init__()
-        self.encoder = keras.Sequential()
+        # There are few images, so noise keeps it from learning them by heart.
+        self.encoder = keras.Sequential([keras.layers.GaussianNoise(0.3)])
         for _ in range(LAYERS):
-            self.encoder.add(keras.layers.Conv1D(96, KERNEL, activation="relu"))
-            self.encoder.add(keras.layers.Dropout(0.1))
+            self.encoder.add(keras.layers.Conv1D(WIDTH, KERNEL, activation="relu"))
+            # Without it, the model spends its first epochs guessing digits without looking.
+            self.encoder.add(keras.layers.LayerNormalization())
         self.encoder.add(keras.layers.Dense(WIDTH))
         # The predictor knows only the last token, so it has no state.
         self.predictor = keras.layers.Embedding(BLANK + 1, WIDTH)
         sides = [keras.Input([WIDTH]), keras.Input([WIDTH])]
-        self.joiner = keras.Model(sides, keras.layers.Dense(BLANK + 1)(keras.ops.tanh(sum(sides))))
-        self.transducer_loss = tf_seqops.layers.TransducerLoss(self.joiner, **OPTIONS)
+        logits = keras.layers.Dense(BLANK + 1 + len(DURATIONS))(keras.ops.tanh(sum(sides)))
+        self.joiner = keras.Model(sides, logits)
+        self.loss_layer = tf_seqops.layers.TransducerLoss(self.joiner, **OPTIONS)
 
     def call(self, inputs: tuple[tf.Tensor, tf.Tensor, tf.Tensor]) -> tf.Tensor:
         columns, widths, labels = inputs
         encoded = self.encoder(tf.pad(columns, [[0, 0], [CONTEXT, 0], [0, 0]]))
         tokens = tf.pad(tf.maximum(labels, 0), [[0, 0], [1, 0]], constant_values=BLANK)
-        return self.transducer_loss(labels, encoded, self.predictor(tokens), logit_length=widths)
+        return self.loss_layer(labels, encoded, self.predictor(tokens), logit_length=widths)
 
 
 def make_feed(model: Transducer) -> Callable[..., Any]:
@@ -79,14 +89,14 @@ def main(argv: list[str]) -> None:
     if argv[1:]:
         raise app.UsageError(f"Unexpected arguments: {argv[1:]}")
     keras.utils.set_random_seed(0)
-    train = make_lines("train", LINES.value, 32).map(lambda x, labels: ((*x, labels),))
+    train = make_lines("train", LINES.value, 32).map(lambda x, labels: ((*add_margin(*x), labels),))
     model = Transducer()
-    schedule = keras.optimizers.schedules.CosineDecay(5e-3, EPOCHS.value * len(train))
-    model.compile(keras.optimizers.Adam(schedule))
+    schedule = keras.optimizers.schedules.CosineDecay(3e-3, EPOCHS.value * len(train))
+    model.compile(keras.optimizers.AdamW(schedule, weight_decay=0.3))
     model.fit(train, epochs=EPOCHS.value, shuffle=False)
 
-    (columns, widths), labels = next(iter(make_lines("test", 1024, 1024)))
-    digits = read_as_streams(make_feed(model), columns, widths)
+    lines, labels = next(iter(make_lines("test", 1024, 1024)))
+    digits = read_as_streams(make_feed(model), *add_margin(*lines))
     for row in range(3):
         read, truth = ("".join(str(d) for d in x[row].numpy() if d >= 0) for x in (digits, labels))
         print(f"Read {read}" + ("" if read == truth else f", not {truth}"))
