@@ -22,7 +22,7 @@ jobs:
 
   sanitize-and-cuda:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7

@@ -22,7 +22,8 @@ seqops_library(
 
 seqops_test(
     name = "hostile_test",
-    shard_count = 2,
+    # One for each device, since each takes minutes under the sanitisers.
+    shard_count = 5,
 )
 
 seqops_library(

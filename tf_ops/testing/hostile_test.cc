@@ -184,9 +184,11 @@ int Attack(const Op& op) {
     if (!arguments) continue;
     testing::Result result = testing::RunOp(op, *arguments);
     refused += !result.error.empty();
-    constexpr int kMostRedraws = 30;
-    for (int i = 0; i < kMostRedraws && call.Redraw(*arguments, result.error);
-         ++i) {
+    // An error that keeps coming back seldom yields to more redraws.
+    constexpr int kMostRepeats = 10;
+    std::map<std::string, int> repeats;
+    while (++repeats[result.error] <= kMostRepeats &&
+           call.Redraw(*arguments, result.error)) {
       result = testing::RunOp(op, *arguments);
     }
     computed += result.error.empty() && result.outputs[0].array().Count() > 0;
