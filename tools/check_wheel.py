@@ -83,7 +83,7 @@ def _cpu_only(environment: Environment, wheel: Path) -> str:
 
 def _neighbours(environment: Environment, wheel: Path) -> str:
     environment.install(wheel, "jax", "scipy")
-    environment.python("-m", "pip", "install", "torch==2.13.0")
+    environment.install_with_pip("torch==2.13.0")
     for order in ("torch, jax, tf_seqops", "tf_seqops, jax, torch"):
         versions = environment.python("-c", _NEIGHBOURS.format(order) + XLA_CALL)
     refusal = "import tf_seqops\ntry: tf_seqops.losses.CTC()\nexcept RuntimeError as e: print(e)"
@@ -107,7 +107,7 @@ def _source(kind: str) -> Callable[[Environment, Path], str]:
             ]
             subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
             source = str(next(environment.folder.glob("*.tar.gz")))
-        environment.python("-m", "pip", "install", source)
+        environment.install_with_pip(source)
         if kind == "git":
             _run_examples(environment)
         return environment.check(tests=False)

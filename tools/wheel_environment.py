@@ -62,8 +62,7 @@ class Environment:
     variables: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def create(self, python: Path) -> None:
-        command = [str(python), "-m", "venv", *["--without-pip"] * self.quick, str(self.folder)]
-        subprocess.run(command, check=True)
+        subprocess.run([python, "-m", "venv", "--without-pip", self.folder], check=True)
 
     def run(self, *command: str | Path, **variables: str) -> str:
         # uv installs no bytecode, so without Python's own, each import would compile TensorFlow.
@@ -88,6 +87,9 @@ class Environment:
         """With uv, which takes a fraction of pip's time."""
         uv = sys.executable, "-m", "uv", "pip", "install", "--system-certs"
         self.run(*uv, *self._install_target(), *arguments)
+
+    def install_with_pip(self, requirement: str) -> None:
+        self.run(sys.executable, "-m", "pip", *self._install_target(), "install", requirement)
 
     def _install_target(self) -> list[str | Path]:
         return ["--python", self.folder / "bin" / "python"]
