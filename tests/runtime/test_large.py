@@ -18,27 +18,15 @@ def with_last(shape, last):
     return tf.pad(last[None], [[shape[0] - 1, 0]] + [[0, 0]] * (len(shape) - 1))
 
 
-def test_gather_tree():
-    """Without oneDNN, whose allocator would round each of the two tensors up to 16 GB.
-
-    It comes first, before the allocator of this process has kept any memory.
-    """
-    code = """
-        import numpy as np, tensorflow as tf, tf_seqops
-        from tests.support.runner import only_path
-        from tests.runtime.test_large import with_last
-
-        last = tf.ones([2**16, 16], tf.int32)
-        tree = with_last([2050, 2**16, 16], last)
-        with only_path("kernel"):
-            beams = tf_seqops.gather_tree(tree, tree, None, 7)
-        np.testing.assert_array_equal(beams[-1], last)
-        np.testing.assert_array_equal(beams[-2], 0 * last)
-    """
-    run_python(code=code, TF_ENABLE_ONEDNN_OPTS="0")
+def gather_tree():
+    last = tf.ones([2**16, 16], tf.int32)
+    tree = with_last([2050, 2**16, 16], last)
+    beams = tf_seqops.gather_tree(tree, tree, None, 7)
+    assert_array_equal(beams[-1], last)
+    assert_array_equal(beams[-2], 0 * last)
 
 
-def test_transducer(kernels):
+def transducer_loss():
     batch, shape = 2050, [4, 4, 2**16]
     last = tf.cast(np.random.default_rng(0).normal(size=shape), tf.float16)
     labels = [[5, 2**16 - 1, 7]] * batch
@@ -50,7 +38,7 @@ def test_transducer(kernels):
     assert_allclose(to_numpy(gradient[-1]), expected_gradient, 2**-11, 1e-6)
 
 
-def test_ctc(kernels):
+def ctc():
     batch, time, classes = 2050, 16, 2**16
     last = tf.cast(np.random.default_rng(0).normal(size=[time, classes]), tf.float16)
     logits = with_last([batch, time, classes], last)
@@ -73,9 +61,25 @@ def test_ctc(kernels):
     assert_array_equal(searched.tokens[-1:], alone.tokens)
 
 
-def test_masked_mean(kernels):
+def masked_mean():
     last = tf.cast(np.random.default_rng(0).integers(0, 8, [1024, 1024]), tf.float16)
     inputs = with_last([2050, 1024, 1024], last)
     mean, gradient = with_gradient(lambda x: tf_seqops.masked_mean(x, lengths=[4] * 2050))(inputs)
     assert_array_equal(mean[-1], np.mean(last[:4], 0))
     assert_array_equal(gradient[-1, :5, -1], [0.25] * 4 + [0])
+
+
+@pytest.mark.parametrize("check", [gather_tree, transducer_loss, ctc, masked_mean])
+def test_the_far_end_is_right(check):
+    """Each has a process of its own, since TensorFlow would keep the memory from later tests.
+
+    oneDNN is off, since its allocator would round each of `gather_tree`'s two tensors up to 16 GB.
+    """
+    code = f"""
+        from tests.runtime import test_large
+        from tests.support.runner import only_path
+
+        with only_path("kernel"):
+            test_large.{check.__name__}()
+    """
+    run_python(code=code, TF_ENABLE_ONEDNN_OPTS="0")
