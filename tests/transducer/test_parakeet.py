@@ -49,8 +49,8 @@ class Parakeet:
     def join(self, encoded, predicted):
         return self._dense(keras.ops.relu(encoded + predicted), "head.weight", "head.bias")
 
-    def read(self, encoded=None, **settings):
-        decoder = tf_seqops.TextDecoder(self.vocabulary, punctuation=",.")
+    def read(self, encoded=None, bonus=None, **settings):
+        decoder = tf_seqops.TextDecoder(self.vocabulary, punctuation=",.", hotword_score=bonus)
         arguments = self.arguments if encoded is None else (encoded, None, *self.arguments[2:])
         return texts(decoder.transduce(*arguments, durations=DURATIONS, **settings).text)
 
@@ -99,5 +99,13 @@ def test_unspoken_hotwords_do_no_harm(parakeet):
     plain = parakeet.read()
     assert plain == parakeet.data["text"].tolist()
     names = "Barton Brandon Elinor Ferrars Jennings Lucy Marianne Middleton Norland Willoughby"
-    near = ["Dashford", "amicable", "respectful", "prudence", "selfless", "cold harbour"]
+    near = ["Dashford", "amicable", "prudence", "selfless", "cold harbour"]
     assert parakeet.read(hotwords=[*names.split(), *near]) == plain
+
+
+def test_a_likely_rival_of_a_spoken_word_needs_a_smaller_bonus(parakeet):
+    """The model's score for "respectful" is only 6.8 below that of the true word."""
+    plain = parakeet.data["text"].tolist()
+    turned = [text.replace("respectable", "respectful") for text in plain]
+    assert parakeet.read(hotwords=["respectful"]) == turned != plain
+    assert parakeet.read(bonus=6.0, hotwords=["respectful"]) == plain
