@@ -17,8 +17,8 @@ CHUNK = flags.DEFINE_integer("chunk", 8, "Columns that arrive at a time.", lower
 WIDTH, LAYERS, KERNEL = 64, 3, 5
 # The encoder sees only so many columns before a frame, and none after it.
 CONTEXT = LAYERS * (KERNEL - 1)
-# With each token, the model says how many frames to skip. Zero is no choice: on the same frame, it
-# could not tell the digit that it has just named from a second one like it.
+# With each token, the model says how many frames to move on. It must always move, since on one
+# frame it could not tell "7" from "77".
 DURATIONS = [1, 2, 4]
 OPTIONS: dict[str, Any] = {"blank_index": BLANK, "durations": DURATIONS}
 
@@ -37,7 +37,7 @@ class Transducer(keras.Model):
         self.encoder = keras.Sequential([keras.layers.GaussianNoise(0.3)])
         for _ in range(LAYERS):
             self.encoder.add(keras.layers.Conv1D(WIDTH, KERNEL, activation="relu"))
-            # Without it, the model spends its first epochs guessing digits without looking.
+            # Without normalisation, the model ignores the images for its first epochs.
             self.encoder.add(keras.layers.LayerNormalization())
         self.encoder.add(keras.layers.Dense(WIDTH))
         # The predictor knows only the last token, so it has no state.

@@ -103,9 +103,10 @@ def test_unspoken_hotwords_do_no_harm(parakeet):
     assert parakeet.read(hotwords=[*names.split(), *near]) == plain
 
 
-def test_a_likely_rival_of_a_spoken_word_needs_a_smaller_bonus(parakeet):
-    """The model's score for "respectful" is only 6.8 below that of the true word."""
-    plain = parakeet.data["text"].tolist()
-    turned = [text.replace("respectable", "respectful") for text in plain]
-    assert parakeet.read(hotwords=["respectful"]) == turned != plain
-    assert parakeet.read(bonus=6.0, hotwords=["respectful"]) == plain
+TOO_LARGE = pytest.mark.xfail(reason="The default bonus, 10, is too large here.", strict=True)
+
+
+@pytest.mark.parametrize("bonus", [6.0, pytest.param(None, marks=TOO_LARGE)])
+def test_a_hotword_leaves_a_spoken_word_that_sounds_like_it(parakeet, bonus):
+    """The model's score for "respectful" is only 6.8 below that of "respectable"."""
+    assert parakeet.read(bonus=bonus, hotwords=["respectful"]) == parakeet.data["text"].tolist()
