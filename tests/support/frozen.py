@@ -78,9 +78,10 @@ def text_results(decoder, logits):
 
 def service_results(decoder, logits):
     """Likewise for a call's hotwords, a written transcript, a stream and a transducer."""
-    early, _, state = decoder.advance(decoder.start(hotwords=["cot"]), logits[0, :6])
+    early, _, state = decoder.advance(decoder.start(hotwords=["cat"]), logits[0, :6])
     results = {
-        "hot": decoder(logits, hotwords=[["cot"], []]),
+        # These hotwords are read, so the scores hold their default bonuses.
+        "hot": decoder(logits, hotwords=[["the cat sat", "the"], []]),
         "aligned": decoder.align(["The 1 sat!", "A *"], logits),
         "early": early,
         "transduced": decoder.transduce(

@@ -205,8 +205,8 @@ def text_terms(
 
 
 def default_bonus(phrase, hotwords):
-    size = sum(1 + 2 * is_ideograph(c) for c in "".join(phrase))
-    return min(max(math.log(10**size / (100 * hotwords)), size / 2), 10)
+    size = min(sum(1 + 2 * is_ideograph(c) for c in "".join(phrase)), 6)
+    return min(math.log((10**-size + 0.01 / hotwords) / 10**-size), size)
 
 
 @functools.cache

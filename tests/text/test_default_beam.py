@@ -121,7 +121,7 @@ def test_a_context_that_expects_unknown_words_makes_none_up():
 
 def test_a_long_hotword_mends_what_a_short_one_may_not():
     decoder = TextDecoder(LETTERS, hotwords=["al", "elinor"])
-    logits = np.concatenate([doubtful("as____", "al____", 3), doubtful("eliner", "elinor", 7)])
+    logits = np.concatenate([doubtful("as____", "al____", 3), doubtful("eliner", "elinor", 5)])
     assert best(decoder, logits)[0] == ["as", "elinor"]
 
 

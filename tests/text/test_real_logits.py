@@ -51,6 +51,17 @@ def test_hotwords_that_are_never_spoken_do_no_harm(model):
         assert word_errors(hotwords=unspoken, **model) <= word_errors(**model) + 0.003
 
 
+@pytest.mark.parametrize("model", [{}, {"language_model": None}], ids=["a model", "none"])
+@pytest.mark.parametrize("count", [10, 100, 1000])
+def test_nor_do_unspoken_words_of_the_same_author(model, count):
+    """These are harder than made-up words, since many are a letter away from a spoken one."""
+    spoken = " ".join(noisy_speech()[0]["transcripts"]).split()
+    others = sorted(filter(str.isalpha, set(" ".join(austen()).split()) - set(spoken)))
+    for seed in range(4):
+        unspoken = np.random.default_rng(seed).choice(others, count, replace=False)
+        assert word_errors(hotwords=unspoken, **model) <= word_errors(**model) + 0.003
+
+
 @pytest.mark.parametrize("count", [20, 200, 2000])
 @pytest.mark.parametrize("recording", ["noisy_speech.npz", "speech.npz"])
 def test_a_small_model_does_no_harm(recording, count):

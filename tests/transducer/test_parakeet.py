@@ -49,8 +49,8 @@ class Parakeet:
     def join(self, encoded, predicted):
         return self._dense(keras.ops.relu(encoded + predicted), "head.weight", "head.bias")
 
-    def read(self, encoded=None, bonus=None, **settings):
-        decoder = tf_seqops.TextDecoder(self.vocabulary, punctuation=",.", hotword_score=bonus)
+    def read(self, encoded=None, **settings):
+        decoder = tf_seqops.TextDecoder(self.vocabulary, punctuation=",.")
         arguments = self.arguments if encoded is None else (encoded, None, *self.arguments[2:])
         return texts(decoder.transduce(*arguments, durations=DURATIONS, **settings).text)
 
@@ -99,14 +99,7 @@ def test_unspoken_hotwords_do_no_harm(parakeet):
     plain = parakeet.read()
     assert plain == parakeet.data["text"].tolist()
     names = "Barton Brandon Elinor Ferrars Jennings Lucy Marianne Middleton Norland Willoughby"
-    near = ["Dashford", "amicable", "prudence", "selfless", "cold harbour"]
+    near = ["Dashford", "amicable", "prudence", "respectful", "selfless", "cold harbour"]
     assert parakeet.read(hotwords=[*names.split(), *near]) == plain
-
-
-TOO_LARGE = pytest.mark.xfail(reason="The default bonus, 10, is too large here.", strict=True)
-
-
-@pytest.mark.parametrize("bonus", [6.0, pytest.param(None, marks=TOO_LARGE)])
-def test_a_hotword_leaves_a_spoken_word_that_sounds_like_it(parakeet, bonus):
-    """The model's score for "respectful" is only 6.8 below that of "respectable"."""
-    assert parakeet.read(bonus=bonus, hotwords=["respectful"]) == parakeet.data["text"].tolist()
+    for alone in near:
+        assert parakeet.read(hotwords=[alone]) == plain

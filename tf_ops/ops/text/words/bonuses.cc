@@ -9,22 +9,23 @@
 namespace seqops::text {
 namespace {
 
-// A model is seldom wrong about a letter that leads by more than this.
-constexpr double kLargestBonus = 10;
+// Further letters make a word no rarer: a long word of the language still turns
+// up about once in a million words.
+constexpr double kMostLetters = 6;
 
 }  // namespace
 
-// About one word in a hundred is taken to be a hotword. Without the list, a
-// word of n letters would turn up about once in 10^n words. An ideograph says
+// Without the list, a word of n letters would turn up about once in 10^n words.
+// The list adds to that its share of one word in a hundred. An ideograph says
 // as much as three letters.
 double HotwordBonus(std::u32string_view hotword, int64_t hotwords) {
   double size = 0;
   for (const char32_t code : hotword) {
     size += code == ' ' ? 0 : IsIdeograph(code) ? 3 : 1;
   }
-  const double odds = size * M_LN10 - std::log(100.0 * hotwords);
-  // A short word is common by chance, but should still settle a close doubt.
-  return std::min(std::max(odds, size / 2), kLargestBonus);
+  size = std::min(size, kMostLetters);
+  // A very short list would promise so much that it overruled clear speech.
+  return std::min(std::log1p(std::pow(10.0, size) / (100.0 * hotwords)), size);
 }
 
 // About half of a model's words were seen once, so the median stands for a rare
