@@ -26,7 +26,7 @@ _MOST_FOR_KERAS = 1e10
 
 def peers(chart: Path) -> Figures:
     """Returns the speed, error and memory, and draws the ratios to `chart`."""
-    speeds, accuracy, ratios = [], [], {}
+    speeds, errors, memory, ratios = [], [], [], {}
     for name, shape in shapes.CTC.items():
         batch = shapes.ctc_batch(shape)
         field = {"tf-seqops": contenders.ours(batch)} | {
@@ -40,8 +40,9 @@ def peers(chart: Path) -> Figures:
             worst.append(np.abs(gradient - exact_gradient).max())
             assert worst[-1] < 0.2, "A peer computes something else."
         # The allocator may have a small gradient's memory at hand, but the gradient still counts.
-        peaks = (max(peak_megabytes(c.call), batch.logits.nbytes / 1e6) for c in field.values())
-        accuracy.append([name, *(f"{e:.0e}, {mb:.0f}" for e, mb in zip(worst, peaks, strict=True))])
+        peaks = (peak_megabytes(contender.call) for contender in field.values())
+        memory.append([max(peak * 1e6 / batch.logits.nbytes, 1) for peak in peaks])
+        errors.append(worst)
 
         seconds = race({peer: contender.call for peer, contender in field.items()})
         ratios[name] = {peer: seconds[peer] / seconds["tf-seqops"] for peer in _PEERS}
@@ -72,7 +73,10 @@ def peers(chart: Path) -> Figures:
     return {
         "mean": f"{statistics.geometric_mean(min(row.values()) for row in ratios.values()):.0f}",
         "speed": table(header, speeds),
-        "accuracy": table(["Shape", *names], accuracy),
+        "error": f"{max(row[0] for row in errors):.0e}",
+        "peer_errors": span((x for row in errors for x in row[1:]), 0, "e"),
+        "memory": span(row[0] for row in memory),
+        "peer_memory": span(x for row in memory for x in row[1:]),
     }
 
 

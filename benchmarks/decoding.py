@@ -6,14 +6,14 @@ import numpy as np
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks.report import Figures, milliseconds, table
+from benchmarks.report import NO_DATA, Figures, milliseconds, span
 from tools import shapes
 from tools.timing import peak_megabytes, race
 
 _WIDTH = 16
 
 
-def _compare(name: str, batch: shapes.CtcBatch) -> list[object]:
+def _gain(batch: shapes.CtcBatch) -> float:
     lengths = tf.constant(batch.logit_length)
     ours = functools.partial(
         tf.function(lambda x, n: tf_seqops.ctc_beam_search_decode(x, n, beam_width=_WIDTH)),
@@ -28,20 +28,13 @@ def _compare(name: str, batch: shapes.CtcBatch) -> list[object]:
     # TensorFlow sums in float32, so where prefixes score nearly alike it keeps other ones.
     np.testing.assert_allclose(theirs()[1], ours().log_probs, 2e-3, 1e-3)
     seconds = race({"ours": ours, "theirs": theirs}, rounds=3)
-    time, rows, classes = batch.logits.shape
-    ratio = f"{seconds['theirs'] / seconds['ours']:.0f}"
-    return [name, rows, time, classes, *map(milliseconds, seconds.values()), ratio]
+    return seconds["theirs"] / seconds["ours"]
 
 
 def beam_search_and_alignment() -> Figures:
     # Small, because TensorFlow takes milliseconds for a frame of this many classes.
     pieces = shapes.ctc_batch(shapes.CtcShape(4, 100, 1024, 20))
-    batches = {
-        "A speech model's": shapes.real_speech(),
-        "Random": pieces,
-        "Confident": shapes.confident(pieces),
-    }
-    rows = [_compare(name, batch) for name, batch in batches.items() if batch]
+    speech = shapes.real_speech()
     align = tf.function(lambda x, y, *lengths: tf_seqops.ctc_align(y, x, *lengths))
     short, hour = (
         functools.partial(align, *map(tf.constant, shapes.ctc_batch(shape)))
@@ -49,7 +42,8 @@ def beam_search_and_alignment() -> Figures:
     )
     seconds = race({"short": short, "hour": hour}, rounds=3)
     return {
-        "search": table(["Logits", *"BTC", "Ours, ms", "TensorFlow, ms", "Ratio"], rows),
+        "speech": f"{_gain(speech):.0f}" if speech else NO_DATA,
+        "pieces": span(map(_gain, [pieces, shapes.confident(pieces)]), 0),
         "align": milliseconds(seconds["short"]),
         "hour": f"{seconds['hour']:.1f} s and {peak_megabytes(hour):.0f} MB",
     }

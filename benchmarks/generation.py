@@ -18,7 +18,7 @@ from tools.shapes import BEAM_STEP
 from tools.timing import race
 
 _BATCH, _WIDTH, _VOCABULARY = BEAM_STEP
-_MODES = {"A graph": False, "XLA": True}
+_MODES = {"graph": False, "xla": True}
 _EVERY_BAN = {"min_length": 2**20, "no_repeat_ngram_size": 3}
 
 
@@ -62,7 +62,8 @@ class _Writer:
 
 
 def step_cost() -> Figures:
-    steps, rows = 100, []
+    steps = 100
+    ratios: dict[str, list[float]] = {mode: [] for mode in _MODES}
     for dtype in tf.float32, tf.float16:
         model = _Writer(_VOCABULARY, dtype)
         for mode, jit in _MODES.items():
@@ -72,15 +73,13 @@ def step_cost() -> Figures:
                 "bans": model.search(steps, jit, **_EVERY_BAN),
             }
             alone, *searches = race(calls, rounds=7).values()
-            ratios = (f"{seconds / alone:.1f}" for seconds in searches)
-            rows.append([mode, dtype.name, f"{alone / steps * 1e6:.0f}", *ratios])
-    header = ["Mode", "Type", "Writing, µs", "A step / writing", "With both bans"]
+            ratios[mode] += (seconds / alone for seconds in searches)
 
     model, lengths, growth = _Writer(256), (100, 10_000), []
     for jit in _MODES.values():
         short, long = race({str(n): model.search(n, jit) for n in lengths}, rounds=5).values()
         growth.append(long / short * lengths[0] / lengths[1])
-    return {"steps": table(header, rows), "growth": span(growth)}
+    return {name: span(values) for name, values in (ratios | {"growth": growth}).items()}
 
 
 def _install_keras_hub(folder: Path) -> None:

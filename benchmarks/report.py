@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 Figures = dict[str, str]
 """What a section has measured, by the names that page.md gives it."""
 
-NO_DATA = "(Not measured, since there is no `../shared/data`.)"
+NO_DATA = "(not measured without `../shared/data`)"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -18,7 +18,8 @@ def milliseconds(seconds: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def span(values: Iterable[float], digits: int = 1) -> str:
+def span(values: Iterable[float], digits: int = 1, notation: str = "f") -> str:
     """Returns "0.8 to 1.1", or one number if both ends round to it."""
     ordered = sorted(values)
-    return " to ".join(dict.fromkeys(f"{x:.{digits}f}" for x in (ordered[0], ordered[-1])))
+    ends = (f"{x:.{digits}{notation}}" for x in (ordered[0], ordered[-1]))
+    return " to ".join(dict.fromkeys(ends))

@@ -1,5 +1,6 @@
 """What a transcription service does: hotwords for a call, long rows, and a stream that lasts."""
 
+import collections
 import functools
 import itertools
 import time
@@ -9,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_seqops
-from benchmarks.report import NO_DATA, Figures, milliseconds, table
+from benchmarks.report import NO_DATA, Figures, milliseconds, span, table
 from benchmarks.text_contenders import hotwords
 from tools.shapes import SHARED_DATA
 from tools.timing import peak_megabytes, race
@@ -21,7 +22,7 @@ _STREAM_HOURS = 10
 
 def in_service() -> Figures:
     if not SHARED_DATA.is_dir():
-        return dict.fromkeys(("hotwords", "rows", "stream"), NO_DATA)
+        return collections.defaultdict(lambda: NO_DATA)
     speech = dict(np.load(SHARED_DATA / "noisy_speech.npz"))
     model = tf_seqops.NGramModel.from_arpa(SHARED_DATA / "austen.arpa.gz")
     decoder = tf_seqops.TextDecoder(speech["vocabulary"], language_model=model)
@@ -29,7 +30,7 @@ def in_service() -> Figures:
     return {
         "hotwords": _hotwords_for_a_call(decoder, speech),
         "rows": _long_rows(decoder, speech["logits"][used], speech["transcripts"].tolist()),
-        "stream": _stream(decoder, speech["logits"][used]),
+        **_stream(decoder, speech["logits"][used]),
     }
 
 
@@ -46,16 +47,14 @@ def _hotwords_for_a_call(decoder: tf_seqops.TextDecoder, speech: dict[str, Any])
         for row in rows:
             call(row, **more)
 
-    lines = []
-    for name, eager in {"The 4-gram": decoder, "200,000 words": large}.items():
-        ratios = []
+    ratios = []
+    for eager in decoder, large:
         traced = tf.function(eager, reduce_retracing=True)
         for call, given in (eager, hotwords(100)), (traced, tf.constant(hotwords(100))):
             plain = functools.partial(read, call)
             seconds = race({"with": functools.partial(plain, hotwords=given), "without": plain})
-            ratios.append(f"{seconds['with'] / seconds['without']:.2f}")
-        lines.append([name, *ratios])
-    return table(["Language model", "Eagerly", "In a graph"], lines)
+            ratios.append(seconds["with"] / seconds["without"])
+    return span(ratios)
 
 
 def _with_faults(sentences: list[str]) -> list[str]:
@@ -90,7 +89,7 @@ def _long_rows(decoder: tf_seqops.TextDecoder, frames: np.ndarray, sentences: li
     return table(["", *minutes, "Ratio", "Its peak, MB"], lines)
 
 
-def _stream(decoder: tf_seqops.TextDecoder, frames: np.ndarray) -> str:
+def _stream(decoder: tf_seqops.TextDecoder, frames: np.ndarray) -> Figures:
     """Feeds a second at a time. The times of a young and an old stream are taken in turns."""
     whole = len(frames) // _FRAMES_A_SECOND
     chunks = tf.unstack(frames[: whole * _FRAMES_A_SECOND].reshape(whole, _FRAMES_A_SECOND, -1))
@@ -113,14 +112,11 @@ def _stream(decoder: tf_seqops.TextDecoder, frames: np.ndarray) -> str:
             seconds.append(time.perf_counter() - start)
             sizes.append(len(states[age].numpy()))
             waits.extend(age * whole + i - ends.numpy() / _FRAMES_A_SECOND)
-    lines = [
-        [
-            f"{age * whole / 3600:.0f}",
-            milliseconds(float(np.median(seconds))),
-            f"{np.median(sizes) / 1e3:.0f}; {max(sizes) / 1e3:.0f}",
-            f"{np.median(waits):.1f}; {np.quantile(waits, 0.9):.1f}",
-        ]
-        for age, (seconds, sizes, waits) in figures.items()
-    ]
-    header = ["After hours", "A chunk, ms", "The state, kB: median; most"]
-    return table([*header, "Until a word is final, s: median; 90%"], lines)
+    (young_seconds, *_), (old_seconds, sizes, waits) = figures.values()
+    return {
+        "chunk": milliseconds(float(np.median(young_seconds))),
+        "old_chunk": milliseconds(float(np.median(old_seconds))),
+        "state": f"{max(sizes) / 1e3:.0f}",
+        "wait": f"{np.median(waits):.1f}",
+        "long_wait": f"{np.quantile(waits, 0.9):.1f}",
+    }

@@ -12,7 +12,7 @@ import tf_seqops
 from benchmarks import transducer_model as small
 from benchmarks.environments import python_with_tensorflow_asr
 from benchmarks.remote import Remote
-from benchmarks.report import Figures, milliseconds, span, table
+from benchmarks.report import Figures, span
 from tools.timing import Timed, race
 
 
@@ -45,8 +45,8 @@ def _ours(width: int, time: int = small.TIME) -> Callable[[], tf.Tensor]:
 
 
 def searches() -> Figures:
-    rows, growth = [], []
-    for name, width in [("Greedy", 1), ("A beam of 4", 4)]:
+    gains, growth = {}, []
+    for name, width in [("greedy", 1), ("beam", 4)]:
         ours, python = _ours(width), python_with_tensorflow_asr()
         theirs = Remote(str(width), python=python, module="benchmarks.transducer_model")
         assert small.as_lists(ours()) == json.loads(theirs.digest), "The searches disagree."
@@ -57,7 +57,6 @@ def searches() -> Figures:
         }
         own, other, longer = race(calls, rounds=5).values()
         theirs.close()
-        rows.append([name, milliseconds(own), milliseconds(other), f"{other / own:.1f}"])
+        gains[name] = f"{other / own:.1f}"
         growth.append(longer / own)
-    header = ["Search", "tf-seqops", "TensorFlowASR", "Theirs / ours"]
-    return {"speed": table(header, rows), "growth": span(growth)}
+    return gains | {"growth": span(growth)}
