@@ -32,8 +32,8 @@ class SetupError(Exception):
 
 
 def cache_dir() -> Path:
-    """Returns the folder that all clones share."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tf-seqops"
+    """Returns the folder that all clones share. Bazel refuses a compiler's path that has ".."."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "tf-seqops"
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:

@@ -94,6 +94,13 @@ def test_downloads_stay_in_the_one_cache_folder(tmp_path, monkeypatch):
     assert list(tmp_path.glob("tf-seqops/downloads/packages/buildifier*"))
 
 
+@pytest.mark.parametrize("folder", ["cache", "./clone/../cache", "{}/clone/../cache/"])
+def test_the_cache_has_a_path_that_bazel_takes(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", folder.format(tmp_path))
+    assert toolchain.cache_dir() == tmp_path / "cache" / "tf-seqops"
+
+
 @pytest.mark.parametrize("has_gcc", [True, False])
 def test_an_arm_machine_finds_a_compiler(has_gcc, monkeypatch):
     monkeypatch.delenv("CC", raising=False)
