@@ -25,8 +25,8 @@ using namespace simd::HWY_NAMESPACE;
 // For each used frame in [begin, end), writes its best class to the output
 // `tokens`, and the odds that ReadFrame gives to `odds`.
 template <typename T>
-void FindBestClasses(const Problem& problem, int64_t row, int64_t begin,
-                     int64_t end, View<float> odds) {
+HWY_FLATTEN void FindBestClasses(const Problem& problem, int64_t row,
+                                 int64_t begin, int64_t end, View<float> odds) {
   const Logits logits = problem.logits;
   const int64_t ahead = FramesToPrefetch<T>(logits.classes);
   for (int64_t t = begin; t < end; ++t) {
