@@ -80,7 +80,7 @@ def service_results(decoder, logits):
     """Likewise for a call's hotwords, a written transcript, a stream and a transducer."""
     early, _, state = decoder.advance(decoder.start(hotwords=["cat"]), logits[0, :6])
     results = {
-        # These hotwords are read, so the scores hold their default bonuses.
+        # The text has these hotwords, so its score includes their default bonuses.
         "hot": decoder(logits, hotwords=[["the cat sat", "the"], []]),
         "aligned": decoder.align(["The 1 sat!", "A *"], logits),
         "early": early,

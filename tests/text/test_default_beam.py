@@ -125,6 +125,24 @@ def test_a_long_hotword_mends_what_a_short_one_may_not():
     assert best(decoder, logits)[0] == ["as", "elinor"]
 
 
+@pytest.mark.parametrize(
+    ("word", "bonuses"),
+    [
+        ("ann", [2.4, 0.7, 0.1, 0.01]),
+        ("lucy", [4, 2.4, 0.7, 0.1]),
+        ("elinor", [6, 6, 4.6, 2.4]),
+        ("willoughby", [6, 6, 4.6, 2.4]),
+    ],
+)
+def test_the_default_bonuses_are_those_in_the_docs(word, bonuses):
+    decoder = TextDecoder(LETTERS)
+    frames = clean(decoder, [word], margins=30)
+    others = [f"z{a}{b}{c}" for a in "abcdefghij" for b in "abcdefghij" for c in "abcdefghij"]
+    for count, bonus in zip([1, 10, 100, 1000], bonuses, strict=True):
+        favoured = decoder.replace(hotwords=[word, *others[: count - 1]])
+        assert best(favoured, *frames)[1][0] == pytest.approx(bonus, rel=0.05)
+
+
 def test_however_long_a_hotword_is_its_bonus_overturns_no_sure_letter():
     decoder = TextDecoder(LETTERS, hotwords=["internationale"])
     assert best(decoder, *clean(decoder, ["international"]))[0] == ["international"]

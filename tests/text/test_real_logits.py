@@ -53,7 +53,7 @@ def test_hotwords_that_are_never_spoken_do_no_harm(model):
 
 @pytest.mark.parametrize("model", [{}, {"language_model": None}], ids=["a model", "none"])
 @pytest.mark.parametrize("count", [10, 100, 1000])
-def test_nor_do_unspoken_words_of_the_same_author(model, count):
+def test_unspoken_words_of_the_same_author_do_no_harm(model, count):
     """These are harder than made-up words, since many are a letter away from a spoken one."""
     spoken = " ".join(noisy_speech()[0]["transcripts"]).split()
     others = sorted(filter(str.isalpha, set(" ".join(austen()).split()) - set(spoken)))

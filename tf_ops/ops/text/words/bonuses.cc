@@ -16,15 +16,15 @@ constexpr double kMostLetters = 6;
 }  // namespace
 
 // Without the list, a word of n letters would turn up about once in 10^n words.
-// The list adds to that its share of one word in a hundred. An ideograph says
-// as much as three letters.
+// The listed words also share one word in a hundred among them. An ideograph
+// says as much as three letters.
 double HotwordBonus(std::u32string_view hotword, int64_t hotwords) {
   double size = 0;
   for (const char32_t code : hotword) {
     size += code == ' ' ? 0 : IsIdeograph(code) ? 3 : 1;
   }
   size = std::min(size, kMostLetters);
-  // A very short list would promise so much that it overruled clear speech.
+  // The limit of 1 for each letter keeps a short list from overruling speech.
   return std::min(std::log1p(std::pow(10.0, size) / (100.0 * hotwords)), size);
 }
 
