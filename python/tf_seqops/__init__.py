@@ -37,7 +37,7 @@ from tf_seqops._transducer.loss import transducer_loss
 from tf_seqops._transducer.simple_loss import transducer_simple_loss
 from tf_seqops._vocabulary.vocabulary import Vocabulary
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The reference lists each family's names in this order.
 __all__ = [  # noqa: RUF022
