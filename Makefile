@@ -8,9 +8,10 @@ CXX_FILES = $(shell find tf_ops tools -name '*.cc' -o -name '*.h')
 BUILDIFIER = $(shell $(BIN)/python -c \
 	'from tools import toolchain as t; print(t.provide(t.BUILDIFIER))')/bin/buildifier
 PYTEST = $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --durations=10
+INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --requirement
 BAZEL_FILES = BUILD WORKSPACE tf_ops third_party
 
-.PHONY: build configure environment test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
+.PHONY: build configure environment pins test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
 
 build: configure
 	$(BIN)/bazel build $(CONFIG) //:library //:stable_library
@@ -21,12 +22,16 @@ configure: environment
 
 environment: .venv/.installed
 
-.venv/.installed: requirements-dev.txt
+.venv/.installed: requirements-dev.txt constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	$(INSTALL) requirements-dev.txt
 	$(BIN)/python -c 'import os, sysconfig; print(os.path.abspath("python"), \
 		file=open(sysconfig.get_path("purelib") + "/tf_seqops.pth", "w"))'
 	touch $@
+
+# Writes constraints.txt again, for what the requirements now name.
+pins: environment
+	$(BIN)/python -m tools.pins
 
 # The quick tests, which have every op on both paths.
 test: build
@@ -70,7 +75,7 @@ example: build
 	$(BIN)/python examples/read_digits.py
 
 bench: build
-	$(BIN)/python -m pip install --quiet --requirement requirements-bench.txt
+	$(INSTALL) requirements-bench.txt
 	$(BIN)/python -m benchmarks
 
 # Writes docs/api from the docstrings, and builds the site in out/site. Any warning is an error.

@@ -14,7 +14,7 @@ from benchmarks.report import Figures, milliseconds, span, table
 from tools import toolchain
 from tools.timing import race
 
-LATEST = "984375f"
+LATEST = "dd36d57"
 
 _ROOT = Path(__file__).resolve().parent.parent
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import tensorflows, toolchain
+from tools import pins, tensorflows, toolchain
 from tools.audit_wheel import audit
 from tools.wheel_environment import PYTEST, ROOT, XLA_CALL, EmulatedArm, Environment
 
@@ -74,7 +74,7 @@ def _keras2(environment: Environment, wheel: Path) -> str:
 
 
 def _cpu_only(environment: Environment, wheel: Path) -> str:
-    environment.install(f"tensorflow-cpu=={tensorflows.VERSIONS[-1]}")
+    environment.install(f"tensorflow-cpu=={tensorflows.VERSIONS[-1]}", "numpy<2.6")
     environment.install("--no-deps", wheel)
     environment.python("-m", "tf_seqops")
     environment.install("tqdm", "xopen")
@@ -118,8 +118,14 @@ def _source(kind: str) -> Callable[[Environment, Path], str]:
 _OLDEST, *_MIDDLE, _ = tensorflows.VERSIONS
 _OLDER = "2.19.1", "2.18.1", "2.17.1", "2.16.2", "2.15.1"
 _QUICK = ["newest", "stable", _OLDER[-1], "tf-keras"]
-# Older TensorFlows have no wheels for newer Pythons. The other checks take the running one.
-_PYTHONS = {**dict.fromkeys(_OLDER, "3.11"), "tensorflow-asr": "3.12", "tensorflow-cpu": "3.13"}
+# Older TensorFlows have no wheels for newer Pythons, and only the newest Python gets the newest
+# NumPy. The checks that are not named here take the running one.
+_PYTHONS = {
+    **dict.fromkeys([*_OLDER, "oldest-keras", "tf-keras"], "3.11"),
+    "tensorflow-asr": "3.12",
+    "tensorflow-cpu": "3.13",
+    "newest": pins.PYTHONS[-1],
+}
 _CHECKS = {
     "newest": _newest,
     "stable": _stable,

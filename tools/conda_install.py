@@ -5,6 +5,7 @@ Python while it shuts down.
 """
 
 import asyncio
+import datetime
 import json
 import os
 import shutil
@@ -13,6 +14,8 @@ import sys
 from pathlib import Path
 
 _CHANNEL = "conda-forge"
+# Later releases are ignored, which also pins all that the pinned tools depend on.
+_CUTOFF = datetime.datetime(2027, 1, 1, tzinfo=datetime.timezone.utc)
 
 
 def find_channel() -> str:
@@ -40,6 +43,8 @@ async def install(prefix: str, downloads: str, subdir: str, *specs: str) -> None
         gateway=rattler.Gateway(cache_dir=Path(downloads) / "repodata"),
         platforms=[platform, "noarch"],
         virtual_packages=rattler.VirtualPackage.detect(),
+        exclude_newer=_CUTOFF,
+        timestamp_policy="allow-missing",
     )
     packages = Path(downloads) / "packages"
     await rattler.install(records, prefix, packages, platform=platform, show_progress=False)

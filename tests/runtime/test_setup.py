@@ -1,9 +1,6 @@
 """Setting up a new machine: packages, compilers and mirrors."""
 
-import re
 import shutil
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 from unittest import mock
@@ -11,34 +8,27 @@ from unittest import mock
 import pytest
 
 import configure
-from tests.support.runner import ROOT, run_python
-from tools import conda_install, toolchain
-
-PYTHONS = re.findall(r"Python :: (3\.\d+)", (ROOT / "pyproject.toml").read_text())
-
-
-def resolve(*arguments, requirements=""):
-    uv = [sys.executable, "-m", "uv", "pip", "compile", "--system-certs", "--only-binary=:all:"]
-    uv += ["--no-python-downloads"]  # Resolving for a Python does not need that Python.
-    process = subprocess.run(
-        [*uv, *arguments], input=requirements, cwd=ROOT, capture_output=True, text=True
-    )
-    assert process.returncode == 0, process.stderr
-    return process.stdout
+from tests.support.runner import run_python
+from tools import conda_install, pins, toolchain
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("python", PYTHONS)
-def test_the_package_and_its_tools_resolve_on_every_python_that_it_claims(python):
-    for file in "requirements-dev.txt", "pyproject.toml":
-        assert "\ntensorflow==" in resolve(f"--python-version={python}", file)
+def test_the_pins_are_all_that_the_requirements_need_on_each_python():
+    assert pins.text_of_constraints() == pins.CONSTRAINTS.read_text()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["2.15.1", "2.17.1"])
-def test_the_package_resolves_beside_an_older_tensorflow(version):
-    pin = f"tensorflow=={version}"
-    assert pin in resolve("--python-version=3.11", "pyproject.toml", "-", requirements=pin)
+@pytest.mark.parametrize(
+    ("python", "pair"),
+    [
+        ("3.11", "tensorflow==2.15.1 numpy==1.26.4"),
+        ("3.11", "tensorflow==2.17.1 numpy==1.26.4"),
+        ("3.12", "tensorflow==2.22.0 numpy==2.5.5"),
+    ],
+)
+def test_the_package_leaves_a_working_tensorflow_and_numpy_alone(python, pair):
+    found = pins.resolve(python, "pyproject.toml", "-", requirements=pair.replace(" ", "\n"))
+    assert set(pair.split()) <= set(found)
 
 
 @pytest.mark.parametrize("system", ["Darwin", "Windows"])
