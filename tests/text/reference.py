@@ -150,11 +150,25 @@ def is_made_of(words, entries):
     )
 
 
+def is_mark(letter):
+    return unicodedata.category(letter).startswith("P")
+
+
+def forms_of(word):
+    """A word with ever less of the punctuation at its edges."""
+    return [
+        word[begin:end]
+        for end in range(len(word), 0, -1)
+        for begin in range(end)
+        if all(map(is_mark, word[:begin] + word[end:]))
+    ]
+
+
 def text_terms(
     text,
     model=None,
     *,
-    punctuation="",
+    punctuation=None,
     alpha=0.5,
     beta=1.5,
     unknown_offset=None,
@@ -172,7 +186,7 @@ def text_terms(
     """
 
     def split(text):
-        text = "".join(" " if c in punctuation else c for c in text)
+        text = "".join(" " if c in (punctuation or "") else c for c in text)
         text = unicodedata.normalize("NFD", text.lower() if ignore_case else text)
         return "".join(
             f" {c} " if is_ideograph(c) or word_separator is None else c for c in text
@@ -183,16 +197,37 @@ def text_terms(
     entries = {tuple(split(run)) for x in [*hotwords, *(lexicon or ())] for run in x.split()}
     if pattern is not None and not re.fullmatch(pattern, text):
         return None
-    if lexicon is not None and not is_made_of(words, entries):
+
+    def forms(word):
+        return forms_of(word) if punctuation is None else [word]
+
+    def is_bare(word):
+        return punctuation is None and all(map(is_mark, word))
+
+    allowed = {word for entry in entries for word in entry}
+    listed = [next((x for x in forms(w) if x in allowed), w) for w in words if not is_bare(w)]
+    if lexicon is not None and not is_made_of(listed, entries):
         return None
+    starts = {phrase[:size] for phrase in phrases for size in range(1, len(phrase) + 1)}
+    matched, seen = [], []
+    for word in words:
+        tails = [tuple(matched[i:]) for i in range(len(matched) + 1)]
+        match = next((x for x in forms(word) if any((*t, x) in starts for t in tails)), None)
+        if match or not is_bare(word):
+            matched.append(match)
+        known = next((x for x in forms(word) if model and x in model), None)
+        # A lexicon hides the model's words that it does not allow.
+        if not is_bare(word) or (known and (lexicon is None or known in allowed)):
+            seen.append(known or next((x for x in forms(word) if x in hot), forms(word)[-1]))
     terms = sum(
         default_bonus(phrase, len(phrases)) if hotword_score is None else hotword_score
         for phrase in phrases
-        for i in range(len(words))
-        if tuple(words[i : i + len(phrase)]) == phrase
+        for i in range(len(matched))
+        if tuple(matched[i : i + len(phrase)]) == phrase
     )
     if model is None:
         return terms
+    words = seen
     log10 = model.score(words)
     for i, word in enumerate(words):
         if word not in model and unknown_offset is None:

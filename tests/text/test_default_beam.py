@@ -11,8 +11,12 @@ from tests.text.support import (
     best,
     clean,
     doubtful,
+    joined,
+    plain,
     read_arpa,
+    texts,
 )
+from tests.text.test_transduce import read as transduce
 from tf_seqops import NGramModel, TextDecoder
 
 WIDE = {"beam_width": 3000, "beam_threshold": 70}
@@ -60,6 +64,73 @@ def test_the_default_beam_reads_what_a_wide_one_does(vocabulary, seed):
     )
     assert text == wide_text
     assert_allclose(scores, wide_scores, 0, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("blank", "other", "lexicon", "score"),
+    [
+        (6, 8, ["planet", "plot"], -12),
+        (6, 8, ["planet", "plot", "plo"], -12),
+        (12, 4, ["planet"], -16),
+    ],
+)
+def test_a_lexicon_mends_a_confident_misspelling(blank, other, lexicon, score):
+    decoder = TextDecoder(LETTERS, lexicon=lexicon)
+    logits = clean(decoder, ["plonet"], 20)[0]
+    logits[0, ::2, 0], logits[0, 4, LETTERS.index("a")] = blank, other
+    stream = decoder.stream()
+    for frame in logits[0]:
+        stream.feed(frame[None])
+    for result in decoder(logits), stream.finish(), transduce(decoder, logits):
+        assert texts(result.text) == ["planet"]
+        assert_allclose(result.scores, score, 0, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("said", "lexicon", "expected"),
+    [("plo", ["pla", "plot"], "pla"), ("in side", ["in", "inside", "a"], "inside")],
+    ids=["at the end", "in the word before"],
+)
+def test_a_lexicon_mends_what_only_later_frames_show_to_be_wrong(said, lexicon, expected):
+    decoder = TextDecoder(LETTERS, lexicon=lexicon)
+    logits = clean(decoder, [said], 20)[0]
+    logits[0, :, LETTERS.index("t")] = -9
+    assert best(decoder, logits)[0] == [expected]
+
+
+@pytest.mark.parametrize("vocabulary", [LETTERS, PIECES], ids=["letters", "pieces"])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_default_beam_mends_the_misspellings_that_a_wide_one_does(vocabulary, seed):
+    random = np.random.default_rng(seed)
+    letters = [x for x in vocabulary if x.isalpha() and len(x) == 1]
+    count = [10, 300, 3000][seed % 3]
+    words = ["".join(random.choice(letters, random.integers(2, 9))) for _ in range(count)]
+
+    def misspell(word):
+        """About half of the words lose a letter, gain one, or have one replaced."""
+        place, lost, gained = random.integers([len(word), 2, 2])
+        wrong = word[:place] + random.choice(letters)[:gained] + word[place + lost :]
+        return wrong if random.random() < 2 / 3 else word
+
+    sentences = [random.choice(words, 4) for _ in range(999)]
+    model = NGramModel.from_text(map(" ".join, sentences)) if seed % 2 else None
+    decoder = TextDecoder(vocabulary, lexicon=words, language_model=model)
+    logits, lengths = clean(decoder, [" ".join(map(misspell, x)) for x in sentences[:4]], 20)
+    logits += random.normal(0, 2, logits.shape).astype(np.float32)
+    logits[..., 0] += np.where(logits[..., 0] < 10, random.uniform(0, 10), 0)
+    (text, scores), (wide_text, wide_scores) = (
+        best(x, logits, lengths)
+        for x in (decoder, decoder.replace(beam_width=3000, beam_threshold=200))
+    )
+    assert text == wide_text
+    assert_allclose(scores, wide_scores, 0, 0.05)
+
+    row = np.concatenate([x[:length] for x, length in zip(logits, lengths, strict=True)])
+    stream, pieces = decoder.stream(), []
+    for chunk in np.array_split(row, 30):
+        stream.feed(chunk)
+        pieces.append(stream.take())
+    assert joined([*pieces, stream.finish()])[2:] == plain(decoder(row[None]))[2:]
 
 
 @pytest.mark.parametrize(

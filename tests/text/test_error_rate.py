@@ -1,5 +1,7 @@
 """The error rates of strings, against jiwer's."""
 
+import re
+
 import jiwer
 import numpy as np
 import pytest
@@ -21,8 +23,15 @@ def test_it_is_jiwers(unit, path):
         sides = [
             ["".join(random.choice(letters, random.integers(9))) for _ in range(rows)] for _ in "hr"
         ]
-        expected = UNITS[unit](sides[1], sides[0])
+        tidy = [[re.sub(r"\s*[^\S ]\s*", " ", text) for text in side] for side in sides]
+        expected = UNITS[unit](tidy[1], tidy[0])
         assert error_rate(*sides, unit=unit) == in_a_graph(*sides) == expected
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("between", ["\n", "\r\n", " \n", "\t", "\u2028"])
+def test_a_line_break_is_a_space(unit, between):
+    assert error_rate(f"the cat{between}sat", "the cat sat", unit=unit) == 0
 
 
 def test_one_string_none_and_bad_arguments():

@@ -109,6 +109,39 @@ def test_a_long_pause_takes_no_memory_and_moves_no_word(path):
     assert max(len(state.numpy()) for state in states) < 70_000
 
 
+@pytest.mark.parametrize(
+    ("classes", "most_bytes"),
+    [([*"0123456789"], 4000), ([*"0123456789 "], 4000), (["12", *"0123456789"], 9000)],
+    ids=["digits", "an unused space", "pieces"],
+)
+def test_an_endless_word_is_handed_out_in_parts(classes, most_bytes):
+    decoder, random = TextDecoder(["", *classes]), np.random.default_rng(0)
+    logits = clean(decoder, ["".join(random.choice([*"0123456789"], 3000))])[0][0]
+    logits += random.random(logits.shape, "f")
+    chunks = np.array_split(logits, 60)
+    finals, partials, states = advance_through(decoder.advance, decoder.start(), chunks)
+    whole = plain(decoder(logits[None]))
+    (text,), _, (words,), (starts,), (ends,), _ = joined(finals)
+    assert text.replace(" ", "") == "".join(words) == whole[0][0]
+    assert ([[starts[0]]], [[ends[-1]]]) == tuple(whole[3:5])
+    assert all(end < start for end, start in zip(ends, starts[1:], strict=False))
+    assert max(len(state.numpy()) for state in states[25:]) < most_bytes
+    assert max(map(len, partials[25:])) < 9
+
+    stream = decoder.stream()
+    for chunk in chunks:
+        stream.feed(chunk)
+    found = plain(stream.finish())
+    assert (found[0], found[2:]) == (whole[0], whole[2:])
+
+
+def test_a_number_of_64_digits_stays_one_word():
+    decoder = TextDecoder(["", *"0123456789"])
+    chunks = np.split(clean(decoder, ["01234567" * 8], 20)[0][0], 8)
+    finals, _, _ = advance_through(decoder.advance, decoder.start(), chunks)
+    assert joined(finals)[2] == [["01234567" * 8]]
+
+
 def test_it_is_traced_once_and_goes_round_a_loop():
     decoder, logits = made_up_speech("letters", seed=1)
     chunks = np.split(logits[:300], 10)

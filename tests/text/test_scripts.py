@@ -55,6 +55,21 @@ class TestWithoutSpaces:
         assert read(decoder, "แมวกินปลา") == "แมวกินปลา"
         assert read(decoder, "แมวก") == "แมว" or len(classes) == 7
 
+    @pytest.mark.parametrize("others", [[], [" "], ["|"], ["▁", "▁แม", "▁ก", "วก", "ปลา"]], ids=str)
+    def test_thai_words_match_any_run_by_default(self, others):
+        decoder = TextDecoder(["", *"แมวกินปลา", *others])
+        listed = decoder.replace(lexicon=["แมว", "กิน", "ปลา"])
+        logits = clean(decoder, ["แมวกินปลา"])[0]
+        stream = listed.stream()
+        stream.feed(logits[0])
+        for result in listed(logits), stream.finish():
+            assert (texts(result.text), texts(result.words)) == (["แมวกินปลา"], [["แมวกินปลา"]])
+        for helped in listed, decoder.replace(hotwords=["กิน"]):
+            assert read(helped, "แมวกินปลา".replace("น", "ม"), "แมวกินปลา") == "แมวกินปลา"
+
+    def test_latin_words_need_a_space_between_them(self):
+        assert read(TextDecoder(["", *"catdog"], lexicon=["cat", "do"]), "catdo") == "cat"
+
     @pytest.mark.parametrize("settings", [{"word_separator": None}, {"kind": "words"}])
     @pytest.mark.parametrize("picked", [["t", "ʃ", "a"], ["tʃ", "a"]])
     def test_the_words_are_the_classes_that_were_picked(self, settings, picked):

@@ -82,3 +82,17 @@ def test_no_words_and_bad_arguments():
     ):
         with raises(error, message):
             subtitles(*arguments, **options)
+
+
+@each_format
+@pytest.mark.parametrize("wildcard", ["*", "[...]", "25"])
+def test_no_wildcard_is_shown_whatever_its_name(kind, wildcard):
+    logits = frames_of("go_od " + "bla " * 750 + "for bye")[None]
+    result = TextDecoder(LETTERS).align([f"good {wildcard} for bye"], logits, wildcard=wildcard)
+    assert [text for _, _, text in cues(result, kind)] == ["good", "for bye"]
+
+
+def test_a_late_full_stop_does_not_hold_a_cue():
+    vocabulary = ["", "好", "。"]
+    result = TextDecoder(vocabulary)(frames_of("好" + "_" * 200 + "。", vocabulary)[None])
+    assert cues(result, "srt") == [(0, 700, "好。")]

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.support.runner import bad_value
-from tests.text.support import LETTERS, clean, frames_of, plain, texts
+from tests.text.support import LETTERS, clean, frames_of, plain, shared, texts
 from tests.text.test_real_logits import austen, noisy_speech, one_row
 from tf_seqops import TextDecoder, Vocabulary
 from tf_seqops._text import written
@@ -63,7 +63,9 @@ def test_what_is_written_and_not_spoken_costs_nothing():
 
 def test_punctuation_that_the_model_writes_belongs_to_its_word():
     vocabulary = [*LETTERS, *",.*23"]
-    assert spans("Yes, no.", "yes__, no", vocabulary) == [("Yes,", 0, 6), ("no.", 7, 9)]
+    assert spans("Yes, no.", "yes__, no", vocabulary) == [("Yes,", 0, 3), ("no.", 7, 9)]
+    assert spans("Yes, no.", "yes__, no", vocabulary, punctuation="")[0] == ("Yes,", 0, 6)
+    assert spans("7, no", "seven__, no", vocabulary) == [("7,", 0, 5), ("no", 9, 11)]
     assert spans("2 * 3", "2 __*_ 3", vocabulary) == [("2", 0, 1), ("*", 4, 5), ("3", 7, 8)]
     decoder, logits = TextDecoder(vocabulary), frames_of("2 abc 3", vocabulary)[None]
     assert decoder.align(["2 * 3"], logits, wildcard="*").ends.to_list() == [[1, 6, 7]]
@@ -92,6 +94,38 @@ def test_every_kind_of_vocabulary(vocabulary, spoken, form):
     heard = [x[0] not in ",." for x in texts(read.words)[0]]
     assert result.starts.to_list() == [read.starts[0].numpy()[heard].tolist()]
     assert result.scores[0] > -2
+
+
+WHOLE_WORDS = {
+    "letters": [*LETTERS, *",'\""],
+    "SentencePiece": ["", "▁the", "▁wo", "▁man", "man", "kind", "▁saw", "▁go", ",", "'s", '▁"'],
+    "WordPiece": ["", "the", "wo", "man", "##man", "##kind", "saw", "go", "##,", "##'s", '"'],
+    "suffix": ["", "the", "wo@@", "man", "man@@", "kind", "saw", "go", ",", "'s", '"@@'],
+}
+
+
+@pytest.mark.parametrize("kind", WHOLE_WORDS)
+@pytest.mark.parametrize("longer", ["woman", "mankind", "man's"])
+@pytest.mark.parametrize("rest", ["the man go", "man", "the man, go", '"man go'])
+@pytest.mark.parametrize("written", ["* man *", "25 man 7"])
+def test_a_word_between_wildcards_is_not_found_inside_a_longer_one(kind, longer, rest, written):
+    decoder = TextDecoder(WHOLE_WORDS[kind])
+    logits = clean(decoder, [f"the {longer} saw {rest}"])[0]
+    read, found = decoder(logits), decoder.align([written], logits)
+    place = [x.strip('",') for x in texts(read.words)[0]].index("man")
+    assert (found.starts[0, 1], found.ends[0, 1]) == (read.starts[0, place], read.ends[0, place])
+    assert found.confidences[0, 1] > 0.99
+
+
+def test_a_word_that_is_only_inside_a_longer_one_has_no_confidence():
+    speech = np.load(shared("speech.npz"))
+    row = next(i for i, text in enumerate(speech["transcripts"]) if "SELFISH" in text)
+    decoder = TextDecoder(speech["vocabulary"])
+    logits = speech["logits"][[row] * 3, : speech["logit_length"][row]]
+    found = decoder.align(["* SELFISH *", "* FISH *", "* SELF *"], logits)
+    whole, *parts = found.confidences.to_tensor()[:, 1]
+    assert whole > 0.9
+    assert max(parts) < 0.01
 
 
 def test_a_word_that_no_pieces_spell_takes_its_speech():

@@ -50,7 +50,7 @@ class Parakeet:
         return self._dense(keras.ops.relu(encoded + predicted), "head.weight", "head.bias")
 
     def read(self, encoded=None, **settings):
-        decoder = tf_seqops.TextDecoder(self.vocabulary, punctuation=",.")
+        decoder = tf_seqops.TextDecoder(self.vocabulary)
         arguments = self.arguments if encoded is None else (encoded, None, *self.arguments[2:])
         return texts(decoder.transduce(*arguments, durations=DURATIONS, **settings).text)
 
@@ -93,6 +93,13 @@ def test_a_hotword_mends_a_name(parakeet):
     encoded[:, 9:17] += 1.5 * parakeet.arguments[0][0].std() * noise
     plain, mended = parakeet.read(encoded), parakeet.read(encoded, hotwords=["Dashwood"])
     assert [x.count("and mister John Dashwood had") for x in (plain, mended)] == [1, 4]
+
+
+def test_a_hotword_keeps_the_punctuation_after_it(parakeet):
+    plain = parakeet.read()
+    assert "woman," in " ".join(plain)
+    assert "himself." in " ".join(plain)
+    assert parakeet.read(hotwords=["woman", "himself"]) == plain
 
 
 def test_unspoken_hotwords_do_no_harm(parakeet):

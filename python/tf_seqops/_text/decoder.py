@@ -51,8 +51,9 @@ class TextDecoder(HoldsTables):
         vocabulary: A `Vocabulary`, or the list or dict of classes to make one from.
         blank_index: For a list or dict, as for a `Vocabulary`.
         word_separator: Likewise.
-        punctuation: Characters that end a word and stay in the text. The language model, the
-            lexicon and the hotwords do not see them.
+        punctuation: With `None`, "cat," is "cat" to the language model, the lexicon and the
+            hotwords, unless they have "cat,". Inside a word, as in "don't", it is a letter. A
+            string names characters that end a word anywhere, and makes all others letters.
         language_model: An `NGramModel`. Without one, `alpha` and `beta` have no effect.
         language_model_unit: "word", or "token" for a model over the classes. `None` tells them
             apart by the model's words.
@@ -80,7 +81,7 @@ class TextDecoder(HoldsTables):
         *,
         blank_index: int | str | None = None,
         word_separator: Any = ...,
-        punctuation: str = "",
+        punctuation: str | None = None,
         language_model: NGramModel | None = None,
         language_model_unit: str | None = None,
         alpha: float = 0.5,
@@ -96,7 +97,8 @@ class TextDecoder(HoldsTables):
         from_logits: bool | None = None,
     ) -> None:
         given = {name: x for name, x in locals().items() if name in Settings.__annotations__}
-        self.__setstate__(Search(Settings(**given, pattern_is_rusts=False), language_model))
+        settings = Settings(**given, pattern_is_rusts=False, punctuation_takes_time=False)
+        self.__setstate__(Search(settings, language_model))
 
     vocabulary = _setting("vocabulary")
     word_separator = _setting("vocabulary.word_separator")
@@ -236,7 +238,7 @@ class TextDecoder(HoldsTables):
     def align(
         self, texts: Any, logits: Any, logit_length: Any = None, *, wildcard: Any = ...
     ) -> Transcripts:
-        """Finds the frames of the words of known texts. It uses only the vocabulary.
+        """Finds the frames of the words of known texts, with no language model or other aid.
 
         >>> decoder = tf_seqops.TextDecoder(["", " ", "a", "b"])
         >>> result = decoder.align(["a * a"], 9 * tf.one_hot([[2, 1, 3, 3, 1, 2]], 4))
@@ -248,9 +250,9 @@ class TextDecoder(HoldsTables):
                 vocabulary's. What it cannot spell, such as "25", takes the speech at its place.
             logits: As for a call of the decoder.
             logit_length: `[B]` frames in use, or `None` for all.
-            wildcard: A word that stands for any stretch of frames, or `None`. It gets all frames
-                between its neighbours, and a confidence of 0. By default it is "*", unless a class
-                spells that.
+            wildcard: A word that stands for any number of whole words, or `None`. It gets all
+                frames between its neighbours, and a confidence of -0.0. By default it is "*",
+                unless a class spells that.
 
         Returns:
             `Transcripts` with the words as they were written, and the best paths' log-probabilities
@@ -264,9 +266,8 @@ class TextDecoder(HoldsTables):
                 raise ValueError(f"wildcard is {wildcard!r}, but must be one word or None.")
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
-            pieces, splits = self._search.pieces, self._search.splits
-            texts = to_texts("texts", texts, pieces, frames.arguments()[0])
-            return written.align_written(texts, frames, pieces, splits, wildcard)
+            texts = to_texts("texts", texts, self._search.pieces, frames.arguments()[0])
+            return written.align_written(texts, frames, self._search, wildcard)
 
     @public
     def encode(self, texts: Any) -> tf.Tensor:

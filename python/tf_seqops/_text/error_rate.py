@@ -8,9 +8,11 @@ from tf_seqops._arguments import convert
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._edit_distance.edit_distance import edit_distance
 from tf_seqops._runtime import public
+from tf_seqops._vocabulary.normal_forms import to_nfc
 from tf_seqops._vocabulary.texts import WHITE_SPACE, escape
 
-_SPACE = f"[{escape(''.join(sorted(WHITE_SPACE)))}]"
+_OTHER_SPACE = f"[{escape(''.join(sorted(WHITE_SPACE - {' '})))}]"
+_SPACE = f"(?: |{_OTHER_SPACE})"
 
 
 @public
@@ -20,7 +22,8 @@ def error_rate(hypotheses: Any, references: Any, *, unit: str = "word") -> tf.Te
     >>> tf_seqops.error_rate(["the cot sat", "a"], ["the cat sat", "a"]).numpy().item()
     0.25
 
-    Case and punctuation count. With no word in any reference, it is the number of errors.
+    Case and punctuation count. Unlike in jiwer, Unicode's normal form does not, and a line break
+    or other white space is one space. With no word in any reference, it is the number of errors.
 
     Args:
         hypotheses: `[B]` strings, or one.
@@ -34,16 +37,12 @@ def error_rate(hypotheses: Any, references: Any, *, unit: str = "word") -> tf.Te
         raise ValueError(f"unit is {unit!r}, but must be 'word' or 'character'.")
     with tf.device("CPU:0"):
         sides = conform(_to_side("hypotheses", hypotheses), _to_side("references", references))
-        texts = tf.concat(sides, 0)
+        texts = tf.strings.regex_replace(tf.concat(sides, 0), f"^{_SPACE}+|{_SPACE}+$", "")
+        texts = tf.strings.regex_replace(texts, f"{_SPACE}*{_OTHER_SPACE}{_SPACE}*", " ")
+        tokens = to_nfc(tf.strings.unicode_decode(texts, "UTF-8", errors="strict"))
         if unit == "word":
-            texts = tf.strings.regex_replace(texts, f"{_SPACE}{{2,}}", " ")
-        texts = tf.strings.regex_replace(texts, f"^{_SPACE}+|{_SPACE}+$", "")
-        if unit == "word":
-            words = tf.strings.split(texts, " ")
-            words = tf.ragged.boolean_mask(words, tf.strings.length(words) > 0)
+            words = tf.strings.split(tf.strings.unicode_encode(tokens, "UTF-8"))
             tokens = words.with_values(tf.unique(words.values).idx)
-        else:
-            tokens = tf.strings.unicode_decode(texts, "UTF-8", errors="strict")
         rows = tf.size(sides[0])
         errors = tf.reduce_sum(tf.cast(edit_distance(tokens[:rows], tokens[rows:]), tf.float64))
         return errors / tf.maximum(tf.cast(tf.size(tokens[rows:].values), tf.float64), 1)

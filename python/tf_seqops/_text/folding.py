@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from tf_seqops._vocabulary.normal_forms import compositions
 from tf_seqops._vocabulary.pieces import to_codes
 
 # Accents and Hangul's letters are taken apart, so that a word matches in either normal form. Not so
@@ -20,7 +21,7 @@ _HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]")
 # No later character has a case or accents.
 _TABULATED = 0x20000
 
-_LETTER, _NUMBER, _SYMBOL, _PUNCTUATION, _OPENING, _MARK, _WORD_END = range(7)
+_LETTER, _NUMBER, _SYMBOL, _PUNCTUATION, _OPENING, _MARK, _WORD_END, _EDGE = range(8)
 _ROLES = {"N": _NUMBER, "S": _SYMBOL, "P": _PUNCTUATION, "Z": _PUNCTUATION, "M": _MARK}
 _ROLES |= {"Cc": _MARK, "Cf": _MARK, "Ps": _OPENING, "Pi": _OPENING, "Pd": _OPENING}
 _LATER_ROLES = (_TABULATED, _LETTER), (0xE0000, _MARK), (0xF0000, _LETTER)
@@ -39,11 +40,11 @@ class Folding(dict[int, str]):
     def fold(self, text: str) -> str:
         return unicodedata.normalize("NFC", text).translate(self)
 
-    def to_words(self, text: str, punctuation: str) -> str:
+    def to_words(self, text: str, word_ends: str) -> str:
         """Returns a text's words as they are looked up, with spaces for all that ends one."""
-        return self.fold(re.sub(rf"[\s{re.escape(punctuation)}]+", " ", text))
+        return self.fold(re.sub(rf"[\s{re.escape(word_ends)}]+", " ", text))
 
-    def table(self, letters: set[str] | None, word_ends: str) -> np.ndarray:
+    def table(self, letters: set[str] | None, word_ends: str, edges: str = "") -> np.ndarray:
         """Returns the input `folding`. It folds only to these letters, or with `None` to any."""
         rows = _unfolded().copy()
         codes, folded = self.changes
@@ -51,6 +52,7 @@ class Folding(dict[int, str]):
             is_needed = np.isin(folded[:, 0], to_codes("".join(letters)))
             codes, folded = codes[is_needed], folded[is_needed]
         rows[codes, 3:] = folded
+        rows[to_codes(edges), 1] = _EDGE
         ends = to_codes(word_ends)
         rows[ends[ends < _TABULATED], 1] = _WORD_END
         is_first = np.concatenate([[True], np.diff(rows[:, 1:], axis=0).any(1)])
@@ -95,6 +97,13 @@ def for_transcripts(in_bytes: bool) -> Folding:
     return Folding(rule)
 
 
+@functools.cache
+def all_punctuation() -> str:
+    """Returns what Unicode calls punctuation, but for signs that are spoken, such as %."""
+    codes = np.flatnonzero(np.isin(_unfolded()[:, 1], [_PUNCTUATION, _OPENING]))
+    return "".join(x for x in map(chr, codes) if not x.isspace())
+
+
 def to_columns(folded: Iterable[str]) -> np.ndarray:
     """Returns a row of three codes for each string, padded with 0."""
     return to_codes("".join(x.ljust(3, "\0") for x in folded)).reshape(-1, 3)
@@ -130,14 +139,9 @@ def _unfolded() -> np.ndarray:
 
 @functools.cache
 def _pairs() -> np.ndarray:
-    rows = []
-    for code in _may_fold():
-        *first, mark = list(unicodedata.normalize("NFD", chr(code)))
-        base = unicodedata.normalize("NFC", "".join(first))
-        if (
-            len(base) == 1
-            and code < 0x10000
-            and unicodedata.normalize("NFC", base + mark) == chr(code)
-        ):
-            rows.append([ord(mark) << 16 | ord(base), 0, 0, code, 0, 0])
+    rows = [
+        [ord(mark) << 16 | ord(base), 0, 0, ord(both), 0, 0]
+        for (base, mark), both in compositions().items()
+        if both <= "\uffff"
+    ]
     return np.array(sorted(rows), np.int32)

@@ -24,6 +24,7 @@ def letter_tables(settings: Settings, pieces: Pieces, folding: Folding) -> dict[
     own = np.union1d(pieces.codes, [ord(" ")]).astype(np.int32)
     alphabet = _every_character() if pieces.in_bytes and settings.pattern is not None else own
     pattern, columns = pattern_table(settings, alphabet)
+    word_ends, edges = to_codes(settings.word_ends), to_codes(settings.edges)
 
     def rows_of(codes: np.ndarray, identity_is_zero: bool) -> np.ndarray:
         letters = list(map(chr, codes.tolist()))
@@ -33,13 +34,14 @@ def letter_tables(settings: Settings, pieces: Pieces, folding: Folding) -> dict[
         )
         rest = to_columns(folded)
         places = np.searchsorted(alphabet, codes, "right") - 1
-        is_punctuation = np.isin(codes, to_codes(settings.punctuation))
-        return np.column_stack([codes, is_punctuation, columns[places], rest]).astype(np.int32)
+        # These are the values of Punctuation, in tf_ops/ops/text/common/vocabulary.h.
+        punctuation = np.isin(codes, word_ends) + 2 * np.isin(codes, edges)
+        return np.column_stack([codes, punctuation, columns[places], rest]).astype(np.int32)
 
     letters = rows_of(own, False)[np.searchsorted(own, pieces.codes)]
     tables = {"letters": letters, "piece_limits": pieces.limits, "pattern": pattern}
     if pieces.in_bytes:
-        odd = np.union1d(folding.changes[0], to_codes(settings.punctuation))
+        odd = np.concatenate([folding.changes[0], word_ends, edges])
         starts = np.unique([0x80, *odd, *(odd + 1), *alphabet[1:][np.diff(columns) != 0]])
         tables["characters"] = rows_of(starts[(starts >= 0x80) & (starts <= sys.maxunicode)], True)
     return tables

@@ -8,10 +8,12 @@ sequences, choices and repeats of plain sets.
 import importlib
 import re
 import sys
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tf_seqops._vocabulary.normal_forms import other_forms
 from tf_seqops._vocabulary.pieces import to_codes
 
 # Python has no public name for the two halves of `re.compile`.
@@ -50,9 +52,11 @@ def to_plain(pattern: str, alphabet: np.ndarray) -> PlainPattern:
         pattern: In the syntax of Python's `re`.
         alphabet: The code points of all letters that a text can have.
     """
+    letters = alphabet.tobytes().decode("utf-32-le")
+    composed, forms = _compose(pattern, letters)
     try:
-        tree = _parser.parse(pattern)
-        writer = _Writer(pattern, alphabet, alphabet.tobytes().decode("utf-32-le"), {})
+        tree = _parser.parse(composed)
+        writer = _Writer(pattern, alphabet, letters, forms, {})
         parts = writer.write(tree, tree.state.flags)
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"pattern {pattern!r} is no regular expression: {error}.") from None
@@ -75,10 +79,29 @@ def as_rust_reads_it(pattern: str, alphabet: np.ndarray) -> PlainPattern:
     return PlainPattern(line + ends_any_comment, alphabet)
 
 
+def _compile(node: Any, flags: int) -> Any:
+    return _compiler.compile(_parser.SubPattern(_parser.State(), [node]), flags)
+
+
+def _compose(pattern: str, letters: str) -> tuple[str, dict[str, str]]:
+    """Makes one character of each letter with accents, so that a set or a repeat takes it whole.
+
+    Also returns how else the letters may spell such characters.
+    """
+    alphabet = set(letters)
+    joined = set(unicodedata.normalize("NFC", pattern)) - set(pattern)
+    parts = {x: unicodedata.normalize("NFD", x) for x in joined}
+    for character in sorted(parts, key=lambda x: -len(parts[x])):
+        pattern = pattern.replace(parts[character], character)
+    return pattern, {x: y for x, y in parts.items() if alphabet >= set(y)} | other_forms(alphabet)
+
+
 class _Writer(NamedTuple):
     pattern: str
     alphabet: np.ndarray
     letters: str
+    forms: dict[str, str]
+    """Other spellings, which a set allows if it names their character."""
     sets: dict[str, np.ndarray]
     """For each set so far, which letters it holds."""
 
@@ -86,18 +109,32 @@ class _Writer(NamedTuple):
         """Returns the syntax of a sequence, with the key of each set in that set's place."""
         return [part for node in nodes for part in self._write_node(node, flags)]
 
+    def _write_set(self, node: Any, flags: int) -> str:
+        key = repr((node, flags))
+        if key not in self.sets:
+            others = to_codes(_compile(node, flags).sub("", self.letters))
+            self.sets[key] = np.isin(self.alphabet, others, invert=True)
+        return key
+
+    def _write_other_forms(self, node: Any, flags: int) -> list[str]:
+        """Returns a choice for each form of a character that a set names, or has in a range."""
+        items = node[1] if node[0].name == "IN" else [node]
+        named = [item for item in items if item[0].name in ("LITERAL", "RANGE")]
+        if not (self.forms and named) or items[0][0].name == "NEGATE":
+            return []
+        parts = []
+        for character in _compile((_parser.IN, named), flags).findall("".join(self.forms)):
+            spelling = [(_parser.LITERAL, ord(letter)) for letter in self.forms[character]]
+            parts += ["|", *(self._write_set(letter, flags) for letter in spelling)]
+        return parts
+
     def _write_node(self, node: Any, flags: int) -> list[str]:
         kind, value = node[0].name, node[1]
         kind = value.name if kind == "AT" else kind
         if kind in _ANCHORS:
             return [_ANCHORS[kind]]
         if kind in ("ANY", "IN", "LITERAL", "NOT_LITERAL"):
-            key = repr((node, flags))
-            if key not in self.sets:
-                alone = _compiler.compile(_parser.SubPattern(_parser.State(), [node]), flags)
-                others = to_codes(alone.sub("", self.letters))
-                self.sets[key] = np.isin(self.alphabet, others, invert=True)
-            return [key]
+            return ["(?:", self._write_set(node, flags), *self._write_other_forms(node, flags), ")"]
         if kind == "SUBPATTERN":
             _, added, removed, inner = value
             flags &= ~(re.ASCII | re.UNICODE) if added & (re.ASCII | re.UNICODE) else ~0

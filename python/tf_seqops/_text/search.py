@@ -15,7 +15,7 @@ from tf_seqops._runtime.tables import HoldsTables, to_table
 from tf_seqops._text.hotwords import call_arguments
 from tf_seqops._text.settings import Settings, stored_settings
 from tf_seqops._text.tables import make_tables
-from tf_seqops._text.transcripts import Transcripts, align
+from tf_seqops._text.transcripts import Transcripts, align, punctuation_argument
 from tf_seqops._vocabulary.pieces import SPACES_BETWEEN_PIECES
 from tf_seqops._vocabulary.vocabulary import check_classes, pieces_of
 
@@ -39,7 +39,12 @@ class Search(HoldsTables):
         self.language_model = language_model
         self.pieces = pieces_of(settings.vocabulary)
         arrays = make_tables(settings, self.pieces, language_model and table_of(language_model))
-        self.splits = int(arrays["splits"])
+        self.splits = int(arrays.pop("word_splits"))
+        marks = set("" if settings.punctuation_takes_time else settings.word_ends + settings.edges)
+        self.marks = "".join(
+            sorted(marks if self.pieces.in_bytes else marks & self.pieces.alphabet)
+        )
+        """The punctuation that is no part of a word's time, where it stands at the word's edge."""
         self.tables = {name: to_table(name, x) for name, x in arrays.items() if x.ndim}
         self._attributes = tuple((name, x.item()) for name, x in arrays.items() if not x.ndim)
         self.settings = settings
@@ -106,6 +111,7 @@ class Search(HoldsTables):
             "margin": MARGIN_FOR_OWN_TEXT,
             "splits": self.splits,
             "needs_log_probs": False,
+            **punctuation_argument(self.marks),
         }
         if self.pieces.class_is_word:  # The text alone does not show which classes were picked.
             cut, attributes["free_spaces"] = self.pieces.join(tokens, " "), SPACES_BETWEEN_PIECES

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT
+from tf_seqops._text.folding import all_punctuation
 from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, stored_vocabulary
 
 _WEIGHTS = "alpha", "beta", "unknown_offset", "hotword_score"
@@ -29,7 +30,7 @@ class Settings:
     vocabulary: Vocabulary
     blank_index: Any
     """As it was given, and likewise `word_separator`. They go on to any other list of classes."""
-    punctuation: str
+    punctuation: str | None
     alpha: float
     beta: float
     unknown_offset: float | None
@@ -45,6 +46,8 @@ class Settings:
     language_model_unit: str | None = "word"
     from_logits: bool | None = True
     pattern_is_rusts: bool = True
+    # Nor did version 0.3.0 store this one.
+    punctuation_takes_time: bool = True
     was_stored: bool = dataclasses.field(default=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -55,12 +58,23 @@ class Settings:
                 "'token' or None."
             )
         self.pattern = None if self.pattern is None else convert.to_str("pattern", self.pattern)
-        self.punctuation = convert.to_str("punctuation", self.punctuation)
+        if self.punctuation is not None:
+            self.punctuation = convert.to_str("punctuation", self.punctuation)
         self.ignore_case = bool(self.ignore_case)
         if self.lexicon is not None:
             self.lexicon = self._to_strings("lexicon", self.lexicon)
         self._check_the_search()
         self._read_hotwords()
+
+    @property
+    def word_ends(self) -> str:
+        """The punctuation that ends a word wherever it stands."""
+        return self.punctuation or ""
+
+    @property
+    def edges(self) -> str:
+        """The punctuation that is a letter inside a word, and may be left off at its edges."""
+        return all_punctuation() if self.punctuation is None else ""
 
     def refuse(self, problem: str) -> None:
         """Raises for a setting that would not do what it says. What was stored still opens."""
@@ -114,6 +128,8 @@ class Settings:
         """Changes any arguments, and checks all again."""
         if "pattern" in changes:
             changes["pattern_is_rusts"] = False
+        if "punctuation" in changes:
+            changes["punctuation_takes_time"] = False
         of_vocabulary = {x: changes[x] for x in ("blank_index", "word_separator") if x in changes}
         if isinstance(changes.get("vocabulary"), Vocabulary):
             changes = {"blank_index": None, "word_separator": ...} | changes

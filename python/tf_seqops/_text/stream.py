@@ -1,5 +1,7 @@
 """Reads text from frames as they arrive."""
 
+import itertools
+import re
 import threading
 from typing import Any, NamedTuple
 
@@ -13,9 +15,13 @@ from tf_seqops._runtime import Op, interruptibly
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._text.hotwords import call_arguments
 from tf_seqops._text.search import Search
-from tf_seqops._text.transcripts import Transcripts
+from tf_seqops._text.transcripts import Transcripts, punctuation_argument
+from tf_seqops._vocabulary.pieces import STAND_ALONE
 
 _ADVANCE = Op("TextAdvance", batching=None, cpu_only=True)
+# A longer word is handed out in parts, so that a text without spaces cannot fill the state. Where
+# there may be spaces, a caller would put one between the parts, so the limit is past any real word.
+_LONGEST_WORD, _LONGEST_WITHOUT_SPACES = 1024, 64
 
 
 class _Piece(NamedTuple):
@@ -76,6 +82,10 @@ def _advance(
     last = tf.cast(convert.to_tensor("last", last), tf.bool)
     arguments = frames._asdict() | search.arguments(1, may_have_hotwords)
     arguments |= {name: pieces.arguments[name] for name in ("piece_order", "free_spaces")}
+    arguments |= punctuation_argument(search.marks) | {
+        "word_splits": search.splits,
+        "longest_word": _LONGEST_WORD if " " in pieces.alphabet else _LONGEST_WITHOUT_SPACES,
+    }
     cells, codes, splits, *others, score = interruptibly(
         lambda: _ADVANCE(state=cells, last=last, **arguments),
         lambda: search.steps(frames.frame_count()),
@@ -135,7 +145,7 @@ class TextStream:
         They are one row, and their frames count from the start of the stream.
         """
         with self._lock, on_the_cpu():
-            result = _join(self._held.pieces).to_transcripts()
+            result = self._join(self._held.pieces).to_transcripts()
             self._held = self._held._replace(text="", pieces=())
             return result
 
@@ -149,14 +159,14 @@ class TextStream:
                 self._held = self._after(
                     np.zeros([0, len(self._search.pieces.names)], np.float32), last=True
                 )[0]
-            piece = _join(self._held.pieces)
+            piece = self._join(self._held.pieces)
             if piece.score[0] == -np.inf:
-                piece = _join(())._replace(score=piece.score)
+                piece = self._join(())._replace(score=piece.score)
             return piece.to_transcripts()
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            held = self._held._replace(pieces=((), _join(self._held.pieces)))
+            held = self._held._replace(pieces=((), self._join(self._held.pieces)))
             return vars(self) | {"_held": held, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -177,26 +187,33 @@ class TextStream:
             text, pieces = text + piece.text[0].decode(), (pieces, piece)
         return _Held(cells, text, pieces, not last), partial.numpy().decode()
 
-
-def _join(chain: Any) -> _Piece:
-    times = np.zeros(0, np.int32)
-    pieces = [
-        _Piece(
-            np.array([b""], object),
-            [0.0],
-            np.zeros(0, object),
-            times,
-            times,
-            np.zeros(0, np.float32),
+    def _join(self, chain: Any) -> _Piece:
+        times, floats = np.zeros(0, np.int32), np.zeros(0, np.float32)
+        pieces = [_Piece(np.array([b""], object), [0.0], np.zeros(0, object), times, times, floats)]
+        while chain:
+            chain, piece = chain
+            pieces.append(piece)
+        pieces.reverse()
+        texts, scores, *fields = (np.concatenate(x) for x in zip(*pieces, strict=True))
+        words, starts, ends, confidences = fields
+        # The parts of a long word become one again.
+        is_first = np.ones(len(words), bool)
+        places = itertools.accumulate(len(piece.words) for piece in pieces)
+        for place, piece in zip(places, pieces[1:], strict=False):
+            if 0 < place < len(words) and piece.text[0][:1] != b" ":
+                is_first[place] = self._are_apart(words[place - 1], words[place])
+        firsts = np.flatnonzero(is_first)
+        parts = itertools.pairwise([*firsts, len(words)])
+        return _Piece(
+            np.array([b"".join(texts)], object),
+            scores.sum(keepdims=True),
+            tf.constant([b"".join(words[i:end]) for i, end in parts], tf.string),
+            starts[firsts],
+            np.maximum.reduceat(ends, firsts),
+            np.minimum.reduceat(confidences, firsts),
         )
-    ]
-    while chain:
-        chain, piece = chain
-        pieces.append(piece)
-    texts, scores, words, *others = (np.concatenate(x) for x in zip(*reversed(pieces), strict=True))
-    return _Piece(
-        np.array([b"".join(texts)], object),
-        scores.sum(keepdims=True),
-        tf.constant(words, tf.string),
-        *others,
-    )
+
+    def _are_apart(self, first: bytes, second: bytes) -> bool:
+        """Returns whether two words with no space between them are two words all the same."""
+        alone, border = STAND_ALONE[self._search.splits], first.decode()[-1] + second.decode()[0]
+        return self._search.pieces.class_is_word or bool(alone and re.search(f"[{alone}]", border))

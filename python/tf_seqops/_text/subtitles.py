@@ -88,7 +88,8 @@ def _words_of(transcripts: Transcripts, row: int, frame_ms: float) -> list[list[
         # Words that the caller has changed are no longer in the text.
         is_joined = text.startswith(word, place)
         place = place + len(word) + (not is_joined and place > 0)
-        if confidence == 0 and word == b"*":
+        # `align` gives a wildcard -0.0, which tells it from a word that no class spells.
+        if confidence == 0 and (word == b"*" or math.copysign(1, confidence) < 0):
             runs.append([])
             continue
         shown = " " * (not is_joined) + " ".join(word.decode().split())
@@ -99,16 +100,13 @@ def _words_of(transcripts: Transcripts, row: int, frame_ms: float) -> list[list[
 def _cues_of(words: Iterable[_Word]) -> Iterator[list[_Word]]:
     cue: list[_Word] = []
     for word in words:
-        # A comma or a full stop that is a word of its own stays with the word before it.
-        is_spoken = word.text.startswith(" ") or any(map(str.isalnum, word.text))
-        if (
-            cue
-            and is_spoken
-            and (
-                word.start_ms - cue[-1].end_ms > _LONGEST_PAUSE_MS
-                or word.end_ms - cue[0].start_ms > _LONGEST_CUE_MS
-                or len(_lines_of([*cue, word])) > _MOST_LINES
-            )
+        if cue and not (word.text.startswith(" ") or any(map(str.isalnum, word.text))):
+            # A comma or a full stop that is a word of its own goes with the word before it.
+            word = word._replace(end_ms=cue[-1].end_ms)
+        elif cue and (
+            word.start_ms - cue[-1].end_ms > _LONGEST_PAUSE_MS
+            or word.end_ms - cue[0].start_ms > _LONGEST_CUE_MS
+            or len(_lines_of([*cue, word])) > _MOST_LINES
         ):
             yield cue
             cue = []

@@ -13,31 +13,37 @@ from tf_seqops._text.letters import folding_of, letter_tables
 from tf_seqops._text.model_unit import token_arguments
 from tf_seqops._text.settings import Settings
 from tf_seqops._vocabulary.kinds import IDEOGRAPHS
-from tf_seqops._vocabulary.pieces import NO_SPLITS, Pieces, to_codes
+from tf_seqops._vocabulary.pieces import NO_SPLITS, SPLITS_UNSPACED_SCRIPTS, Pieces, to_codes
 from tf_seqops._vocabulary.texts import WHITE_SPACE
 
 
 def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict[str, np.ndarray]:
-    """Returns the inputs and attributes of the search that follow from the arguments."""
+    """Returns the search's inputs and attributes, and the `word_splits` of its results."""
     folding = folding_of(settings, pieces)
     letters = set(folding.fold("".join(pieces.alphabet)))
     of_tokens = model and token_arguments(settings, pieces, folding, model)
     model = None if of_tokens else model
     words = model.words if model else []
     texts = {
-        "model_words": folding.fold("\n".join(x.strip(settings.punctuation) or " " for x in words)),
-        "lexicon": folding.to_words(" ".join(settings.lexicon or ()), settings.punctuation),
+        "model_words": folding.fold("\n".join(x.strip(settings.word_ends) or " " for x in words)),
+        "lexicon": folding.to_words(" ".join(settings.lexicon or ()), settings.word_ends),
     }
     # Chinese that was cut into words with spaces stays so, where the vocabulary can write them.
     runs = len(re.findall(f"(?m)^[{IDEOGRAPHS}]{{2}}", texts["model_words"]))
     splits = NO_SPLITS if 10 * runs > len(words) and " " in pieces.alphabet else pieces.splits
+    # A lexicon or a hotword must match any run of Thai letters, and so sees each as a word. But a
+    # language model counts words, so beside one that is left to texts that can have no space.
+    has_lists = settings.lexicon is not None or bool(settings.hotwords)
+    matches_runs = not model and (not of_tokens or (has_lists and " " not in pieces.alphabet))
     tables = letter_tables(settings, pieces, folding) | {
-        "splits": np.array(splits),
+        "splits": np.array(SPLITS_UNSPACED_SCRIPTS if splits and matches_runs else splits),
         "ignore_case": np.array(settings.ignore_case),
         "own_hotwords": to_list(settings.hotwords),
         **settings.worths(),
         "folding": folding.table(
-            None if pieces.in_bytes else letters, "".join(WHITE_SPACE) + settings.punctuation
+            None if pieces.in_bytes else letters,
+            "".join(WHITE_SPACE) + settings.word_ends,
+            settings.edges,
         ),
     }
     arguments: dict[str, Any] = {
@@ -57,7 +63,7 @@ def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict
         model_words = set(texts["model_words"].split()) - MARKERS
         _check_case(settings, letters, "language model", model_words, len(model_words) // 20)
         _check_capitals(settings, letters, "".join(model_words))
-    return tables | (of_tokens or {})
+    return tables | (of_tokens or {}) | {"word_splits": np.array(splits)}
 
 
 def _check_case(

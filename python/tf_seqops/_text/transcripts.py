@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._runtime import Op, interruptibly
-from tf_seqops._vocabulary.pieces import Pieces
+from tf_seqops._vocabulary.pieces import Pieces, to_codes
 from tf_seqops._vocabulary.texts import op_arguments
 
 _ALIGN = Op("TextAlign", batching=None, cpu_only=True)
@@ -22,11 +23,16 @@ class Transcripts(NamedTuple):
     words: tf.RaggedTensor
     """The text, split at its spaces and around each Chinese or Japanese character."""
     starts: tf.RaggedTensor
-    """int32: each word's first frame."""
+    """int32: each word's first frame. The punctuation at its edges does not count."""
     ends: tf.RaggedTensor
     """int32: the frame after each word's last."""
     confidences: tf.RaggedTensor
     """float32: how sure the model is of each word's least certain token, from 0 to 1."""
+
+
+def punctuation_argument(marks: str) -> dict[str, np.ndarray]:
+    """Returns the input that keeps these characters out of the times of words."""
+    return {"punctuation": np.unique(to_codes(marks))} if marks else {}
 
 
 def align(texts: tf.Tensor, frames: Frames, pieces: Pieces, **others: Any) -> Transcripts:

@@ -15,7 +15,7 @@ from tf_seqops._text.transcripts import Transcripts
 from tf_seqops._transducer import beam
 from tf_seqops._transducer.guides import Advice
 from tf_seqops._transducer.model import Model
-from tf_seqops._vocabulary.pieces import Pieces
+from tf_seqops._vocabulary.texts import escape
 from tf_seqops._vocabulary.vocabulary import check_classes
 
 _EXTEND = Op("TextExtend", batching=None, cpu_only=True)
@@ -32,7 +32,8 @@ class _TextGuide:
         promised = width * bool(more or settings.hotwords)
         has_rules = settings.lexicon is not None or settings.pattern is not None
         self.widths: Sequence[int] = [width, promised, int(has_rules)]
-        self.threshold: float | None = min(search.beam()[1], 1e29)
+        # Under a lexicon, the leader may have begun a word that the frames do not end.
+        self.threshold = min(search.beam()[1], 1e29) if settings.lexicon is None else None
         self._vocabulary = settings.vocabulary
         most = len(self._vocabulary)
         choices = {"beam_width": min(width, most), "promised_width": min(promised, most)}
@@ -73,35 +74,40 @@ def transduce(search: Search, model: Model, width: int, hotwords: Any) -> Transc
     with on_the_cpu():
         tokens, starts, ends, bits = tf.unstack(steps, 4, 2)
         tokens = checks.mark(~is_finite(scores)[:, None], tokens)
-        words = _timed_words(
-            search.pieces, search.splits, tokens, starts, ends, tf.bitcast(bits, tf.float32)
-        )
+        words = _timed_words(search, tokens, starts, ends, tf.bitcast(bits, tf.float32))
         text = search.pieces.mend(search.pieces.join(tokens))
         return Transcripts(text, tf.stop_gradient(tf.cast(scores, tf.float32)), *words)
 
 
 def _timed_words(
-    pieces: Pieces,
-    splits: int,
-    tokens: tf.Tensor,
-    starts: tf.Tensor,
-    ends: tf.Tensor,
-    probabilities: tf.Tensor,
+    search: Search, tokens: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor, probabilities: tf.Tensor
 ) -> list[tf.RaggedTensor]:
     """Returns the words of `[B, N]` tokens, with their starts, ends and confidences.
 
     Without the spaces, the words and the tokens spell the same bytes. So each byte of a word has a
     token, whose values the word gathers.
     """
-    words = pieces.words(tokens, splits)
+    pieces = search.pieces
+    words = pieces.words(tokens, search.splits)
 
     def sizes_of(strings: tf.Tensor) -> tf.Tensor:
         return tf.strings.length(tf.strings.regex_replace(tf.reshape(strings, [-1]), " ", ""))
 
     token_of_byte = tf.repeat(tf.range(tf.size(tokens)), sizes_of(pieces.spell(tokens)))
-    word_of_byte = tf.repeat(tf.range(tf.size(words.values)), sizes_of(words.values))
+    sizes = sizes_of(words.values)
+    firsts, lasts = tf.cumsum(sizes, exclusive=True), tf.cumsum(sizes)
+    if search.marks:  # The punctuation at a word's edges does not count, unless it has no more.
+        marks = f"[{escape(search.marks)}]+"
+        after_opening, bare = (
+            sizes_of(tf.strings.regex_replace(words.values, edges, ""))
+            for edges in (f"^{marks}", f"^{marks}|{marks}$")
+        )
+        firsts = tf.where(bare > 0, lasts - after_opening, firsts)
+        lasts = tf.where(bare > 0, firsts + bare, lasts)
+    timed_bytes = tf.ragged.range(firsts, lasts, row_splits_dtype=tf.int32)
+    timed_tokens = tf.gather(token_of_byte, timed_bytes.values)
     fields = (
-        reduce(tf.gather(tf.reshape(values, [-1]), token_of_byte), word_of_byte)
+        reduce(tf.gather(tf.reshape(values, [-1]), timed_tokens), timed_bytes.value_rowids())
         for reduce, values in [
             (tf.math.segment_min, starts),
             (tf.math.segment_max, ends),

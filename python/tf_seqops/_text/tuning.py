@@ -49,12 +49,13 @@ def tuned(search: Search, frames: Frames, references: tf.Tensor) -> Search:
 
 
 def _error_counter(search: Search, references: tf.Tensor) -> Callable[[tf.Tensor], int]:
-    pieces, punctuation = search.pieces, search.settings.punctuation
+    pieces, word_ends, edges = search.pieces, search.settings.word_ends, search.settings.edges
     folding, ids = folding_of(search.settings, pieces), dict[str, int]()
     word = r"\S" if pieces.class_is_word else rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+"
 
     def to_ids(texts: tf.Tensor) -> tf.RaggedTensor:
-        rows = [re.findall(word, folding.to_words(x.decode(), punctuation)) for x in texts.numpy()]
+        found = (re.findall(word, folding.to_words(x.decode(), word_ends)) for x in texts.numpy())
+        rows = [[bare for x in row if (bare := x.strip(edges))] for row in found]
         values = [ids.setdefault(word, len(ids)) for row in rows for word in row]
         lengths = tf.constant([len(row) for row in rows], tf.int64)
         return tf.RaggedTensor.from_row_lengths(

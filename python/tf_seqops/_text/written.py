@@ -8,7 +8,8 @@ import tensorflow as tf
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._runtime.tables import to_constant
 from tf_seqops._text.folding import for_transcripts
-from tf_seqops._text.transcripts import Transcripts, align
+from tf_seqops._text.search import Search
+from tf_seqops._text.transcripts import Transcripts, align, punctuation_argument
 from tf_seqops._vocabulary.kinds import IDEOGRAPHS
 from tf_seqops._vocabulary.pieces import WILDCARD, Pieces, tidy
 from tf_seqops._vocabulary.texts import escape
@@ -20,9 +21,9 @@ _folded: weakref.WeakKeyDictionary[Pieces, dict[str, Any]] = weakref.WeakKeyDict
 
 
 def align_written(
-    texts: tf.Tensor, frames: Frames, pieces: Pieces, splits: int, wildcard: str | None
+    texts: tf.Tensor, frames: Frames, search: Search, wildcard: str | None
 ) -> Transcripts:
-    marked = texts
+    pieces, splits, marked = search.pieces, search.splits, texts
     if wildcard is not None:
         ends = "" if pieces.class_is_word else f"[ {IDEOGRAPHS if splits else ''}]"
         pattern = f"(^|{ends}){escape(wildcard)}({ends}|$)"
@@ -31,7 +32,8 @@ def align_written(
             marked = tf.strings.regex_replace(marked, pattern, rf"\1{WILDCARD}\2")
     if pieces not in _folded:
         _folded[pieces] = _folded_arguments(pieces)
-    result = align(marked, frames, pieces, **_folded[pieces], splits=splits, slack=SLACK)
+    marks = punctuation_argument(for_transcripts(pieces.in_bytes).fold(search.marks))
+    result = align(marked, frames, pieces, **_folded[pieces], **marks, splits=splits, slack=SLACK)
     words = result.words.values
     if wildcard is not None:
         words = tf.where(tf.equal(words, WILDCARD), wildcard, words)

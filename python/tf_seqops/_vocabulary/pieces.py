@@ -15,11 +15,11 @@ WILDCARD = "\uffff"
 """Stands for the wildcard in the texts that the ops take. It is no character."""
 
 # The values of the ops' attributes `splits` and `free_spaces`.
-NO_SPLITS, _SPLITS_IDEOGRAPHS, _SPLITS_UNSPACED_SCRIPTS = range(3)
+NO_SPLITS, _SPLITS_IDEOGRAPHS, SPLITS_UNSPACED_SCRIPTS = range(3)
 _NO_FREE_SPACES, _TIGHT_SPACES, _ALL_SPACES, SPACES_BETWEEN_PIECES = range(4)
 
 # For each of the splits, the characters that are each a word, as in text/common/scripts.h.
-_STAND_ALONE = "", IDEOGRAPHS, IDEOGRAPHS + "\u0e00-\u109f\u1780-\u17ff"
+STAND_ALONE = "", IDEOGRAPHS, IDEOGRAPHS + "\u0e00-\u109f\u1780-\u17ff"
 
 _WHITE_SPACE = re.compile(rb"\s+")
 
@@ -65,7 +65,7 @@ class Pieces:
 
         self.class_is_word = separator is None and self.kind == "characters"
         self.marks_words = self.kind in ("sentencepiece", "wordpiece", "words")
-        self.splits = _SPLITS_UNSPACED_SCRIPTS if separator is None else _SPLITS_IDEOGRAPHS
+        self.splits = SPLITS_UNSPACED_SCRIPTS if separator is None else _SPLITS_IDEOGRAPHS
         self.splits = NO_SPLITS if self.class_is_word or is_old else self.splits
         adds_spaces = self.kind in ("wordpiece", "suffix", "words") and not is_old
         self.free_spaces = _ALL_SPACES if self.class_is_word else _TIGHT_SPACES * adds_spaces
@@ -115,7 +115,7 @@ class Pieces:
             return tf.ragged.boolean_mask(words, tf.not_equal(words, ""))
         text = self.join(tokens)
         if splits != NO_SPLITS:
-            text = tf.strings.regex_replace(text, f"[{_STAND_ALONE[splits]}]", r" \0 ")
+            text = tf.strings.regex_replace(text, f"[{STAND_ALONE[splits]}]", r" \0 ")
         return tf.strings.split(text)
 
     def mend(self, texts: tf.Tensor) -> tf.Tensor:

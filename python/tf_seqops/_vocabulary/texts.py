@@ -1,5 +1,7 @@
 """Converts the texts and the tokens that users give, and goes from the one to the other."""
 
+import unicodedata
+import weakref
 from typing import Any
 
 import tensorflow as tf
@@ -8,10 +10,13 @@ from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.limits import MOST_LETTERS
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._runtime import Op
+from tf_seqops._vocabulary import normal_forms
 from tf_seqops._vocabulary.pieces import Pieces
 
 _ENCODE = Op("TextEncode", batching=None, cpu_only=True)
 WHITE_SPACE = set(filter(str.isspace, map(chr, range(0x3001))))
+
+_replacements: weakref.WeakKeyDictionary[Pieces, Any] = weakref.WeakKeyDictionary()
 
 
 def to_tokens(value: Any, classes: int) -> tf.Tensor:
@@ -72,10 +77,34 @@ def op_arguments(texts: tf.Tensor, pieces: Pieces) -> dict[str, Any]:
 
 def encode(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
     """Returns `[B, L]` tokens, padded with -1."""
-    tokens, lengths = _ENCODE(**op_arguments(texts, pieces), marks_words=pieces.marks_words)
+    arguments = op_arguments(_in_the_vocabularys_form(texts, pieces), pieces)
+    tokens, lengths = _ENCODE(**arguments, marks_words=pieces.marks_words)
     positions = tf.range(tf.maximum(tf.reduce_max(lengths), 0))
     is_token = positions < lengths[:, None]
     indices = tf.where(is_token, tf.cumsum(lengths, exclusive=True)[:, None] + positions, 0)
     result = tf.where(is_token, tf.gather(tokens, indices), -1)
     result.set_shape([texts.shape[0], None])
     return result
+
+
+def _in_the_vocabularys_form(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
+    """Gives the vocabulary's normal form to each text with a character that no class has."""
+    if pieces.in_bytes or all(map(str.isascii, pieces.alphabet)):
+        return texts
+    if pieces not in _replacements:
+        forms = normal_forms.other_forms(pieces.alphabet)
+        _replacements[pieces] = normal_forms.to_replacements(forms)
+
+    def rewritten() -> tf.Tensor:
+        codes = normal_forms.to_nfc(tf.strings.unicode_decode(texts, "UTF-8", errors="strict"))
+        codes = normal_forms.replace(codes, _replacements[pieces])
+        result = tf.strings.unicode_encode(codes, "UTF-8")
+        # NFC takes a few letters apart, such as Hindi's with a dot below.
+        for letter in sorted(pieces.alphabet):
+            parts = unicodedata.normalize("NFC", letter)
+            if len(parts) > 1 and not pieces.alphabet >= set(parts):
+                result = tf.strings.regex_replace(result, escape(parts), letter)
+        return tf.where(fits, texts, result)
+
+    fits = tf.strings.regex_full_match(texts, f"[ {escape(''.join(pieces.alphabet))}]*")
+    return tf.ensure_shape(tf.cond(tf.reduce_all(fits), lambda: texts, rewritten), texts.shape)

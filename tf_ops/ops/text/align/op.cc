@@ -8,6 +8,8 @@ Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(Texts::Expect(shapes));
   SEQOPS_RETURN_IF_ERROR(ExpectRows<Character>(
       shapes, kFolding, Axis::NeverPadded(kPieceAxis.id + 1, "rows")));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(
+      kPunctuation, {Axis::NeverPadded(kPieceAxis.id + 2, "marks")}));
   if (!(call[kMargin] > 0)) {
     return Status::Invalid("margin is ", call[kMargin],
                            ", but must be above 0.");
@@ -25,7 +27,7 @@ const Op& Definition() {
   static const Op* const op =
       new Op{"SeqOps>TextAlign",
              {ctc::kLogits, kLogitLength, ctc::kFrameMask, kTexts, kTextLimits,
-              kLetters, kPieceLimits, kPieceOrder, kFolding},
+              kLetters, kPieceLimits, kPieceOrder, kFolding, kPunctuation},
              {kLogProbs, kWordCounts, kWords, kConfidences},
              {ctc::kTimeMajor, kBlankIndex, kClassIsWord, kMargin,
               kRefuseProbabilities, kInBytes, kSplits, kFreeSpaces,
@@ -40,6 +42,7 @@ Problem Problem::Read(const Call& call) {
           Texts::Read(call),
           call[kClassIsWord],
           RowsOf<Character>(call[kFolding]),
+          RowsOf<int32_t>(call[kPunctuation]),
           call[kMargin],
           call[kSlack],
           call[kNeedsLogProbs],

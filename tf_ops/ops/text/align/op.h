@@ -19,7 +19,8 @@ inline constexpr Output kLogProbs = {"log_probs", DType::kFloat32};
 inline constexpr Output kWordCounts = {"word_counts", DType::kInt64};
 // [N][Word] The words of all rows, end to end, and then zeros.
 inline constexpr Output kWords = {"words", DType::kInt32};
-// [N] For each word, the least of its tokens' highest probabilities.
+// [N] For each word, the least of its tokens' highest probabilities. It is 0
+// where a word has no spelling, and -0 for the caller's wildcard.
 inline constexpr Output kConfidences = {"confidences", DType::kFloat32};
 
 // In a long row, a path is dropped once its log-probability is this far behind
@@ -30,6 +31,10 @@ inline constexpr Attr<float> kMargin = {"margin", INFINITY};
 // If above 0, a long row is aligned in linear time, by the paths that keep
 // within about so many letters of where the text agrees with the best classes.
 inline constexpr Attr<int64_t> kSlack = {"slack", 0};
+
+// [marks] Sorted code points. At a word's edge, they are no part of its time.
+inline constexpr Input kPunctuation =
+    Input{"punctuation", {"Tpunctuation", {DType::kInt32}}}.Optional();
 
 // With the input `folding`, texts are read as cpu/written_text.h describes. The
 // pieces must have been folded likewise.
@@ -53,6 +58,7 @@ struct Problem : ctc::FrameProblem {
   Texts texts;
   bool class_is_word;
   View<const Character> folding;
+  View<const int32_t> punctuation;
   double margin;
   int64_t slack;
   bool needs_log_probs;

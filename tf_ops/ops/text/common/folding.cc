@@ -33,12 +33,7 @@ class Folder {
   }
 
  private:
-  Character Find(int32_t code) const {
-    const Character* after = std::partition_point(
-        table_.begin(), table_.end(),
-        [&](const Character& row) { return row.code <= code; });
-    return after == table_.begin() ? Character{} : after[-1];
-  }
+  Character Find(int32_t code) const { return FindCharacter(table_, code); }
 
   // Returns 0 if they stay apart.
   int32_t Compose(int32_t base, int32_t mark) const {
@@ -73,6 +68,13 @@ void SortAccents(HostVector<FoldedLetter>& letters) {
 }
 
 }  // namespace
+
+Character FindCharacter(View<const Character> table, int32_t code) {
+  const Character* after = std::partition_point(
+      table.begin(), table.end(),
+      [&](const Character& row) { return row.code <= code; });
+  return after == table.begin() ? Character{} : after[-1];
+}
 
 void Fold(View<const Character> table, View<const int32_t> text, bool in_bytes,
           HostVector<FoldedLetter>& result) {

@@ -20,7 +20,12 @@ enum class Role : int32_t {
   kOpening,      // Punctuation that goes with the next word.
   kMark,         // An accent, or a character that shows nothing.
   kWordEnd,
+  kEdge,  // In a decoder's table, it stands for Punctuation::kAtEdges.
 };
+
+constexpr bool IsPunctuation(Role role) {
+  return role == Role::kPunctuation || role == Role::kOpening;
+}
 
 // A row holds from its code up to the next row's. A code of `mark << 16 | base`
 // says instead that those two together are the character folded[0].
@@ -43,6 +48,9 @@ struct FoldedLetter {
   // Where the character that it comes from lies in the text.
   int32_t begin, end;
 };
+
+// Returns the row that holds a code.
+Character FindCharacter(View<const Character> table, int32_t code);
 
 // Takes code points, or with `in_bytes` their UTF-8.
 void Fold(View<const Character> table, View<const int32_t> text, bool in_bytes,

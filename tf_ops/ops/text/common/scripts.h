@@ -19,6 +19,9 @@ constexpr bool IsIdeograph(int32_t code) {
           IsWithin(code, 0xff66, 0xff9f) || IsWithin(code, 0x20000, 0x3fffd));
 }
 
+// One of those says as much as three letters.
+constexpr int LettersOf(int32_t code) { return IsIdeograph(code) ? 3 : 1; }
+
 // Those, and their punctuation.
 constexpr bool IsWide(int32_t code) {
   return IsIdeograph(code) || IsWithin(code, 0x3001, 0x303f) ||

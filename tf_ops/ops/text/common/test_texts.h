@@ -102,7 +102,7 @@ inline int SpoilEveryCell(const Op& op, const Arguments& arguments,
     const Tensor sound = std::get<Tensor>(argument->value);
     const Array& array = sound.array();
     const Values odd = array.dtype == kInt
-                           ? Values{-0x1p31, -2, 0, 1, 3, 7, 0x1p31 - 1}
+                           ? Values{-0x1p31, -2, 0, 1, 2, 3, 7, 0x1p31 - 1}
                            : Values{NAN, INFINITY, -INFINITY, 3e38, -3e38};
     for (int64_t cell = 0; cell < array.Count(); ++cell) {
       for (const double value : odd) {

@@ -25,14 +25,25 @@ namespace seqops::text {
 
 inline constexpr int32_t kSpace = ' ';
 
+enum class Punctuation : int32_t {
+  kNone,
+  // It ends a word, and belongs to none.
+  kEndsWords,
+  // Inside a word it is a letter. At a word's edge, it counts only in a list
+  // that has the word with it.
+  kAtEdges,
+};
+
 // One character of a piece.
 struct Letter {
-  bool EndsAWord() const { return code == kSpace || is_punctuation; }
+  bool EndsAWord() const {
+    return code == kSpace || punctuation == Punctuation::kEndsWords;
+  }
+  bool MayBeAnEdge() const { return punctuation == Punctuation::kAtEdges; }
   int FoldedSize() const { return 1 + (folded[1] != 0) + (folded[2] != 0); }
 
   int32_t code;  // Its code point.
-  // If not 0, it ends a word and belongs to none.
-  int32_t is_punctuation;
+  Punctuation punctuation;
   // Its column in the table of a pattern.
   int32_t column;
   // The code points under which words with it are looked up, padded with 0.

@@ -10,6 +10,7 @@ namespace {
 constexpr Axis kCellAxis =
     Axis::NeverPadded(search::Settings::kFirstOtherAxis, "cells");
 constexpr Axis kOrderAxis = Axis::NeverPadded(kCellAxis.id + 1, "pieces");
+constexpr Axis kMarkAxis = Axis::NeverPadded(kCellAxis.id + 2, "marks");
 
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(search::Settings::Expect(call, shapes));
@@ -19,6 +20,7 @@ Status Infer(const Call& call, ShapeInference& shapes) {
                            ".");
   }
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPieceOrder, {kOrderAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(align::kPunctuation, {kMarkAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kState, {kCellAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLast, {}));
   for (const Output& output :
@@ -36,8 +38,10 @@ const Op& Definition() {
     std::vector<Input> inputs = {kState, kLast, kPieceOrder};
     for (const Input& input : search::Settings::Inputs())
       inputs.push_back(input);
+    inputs.push_back(align::kPunctuation);
     std::vector<AnyAttr> attrs = {kFreeSpaces};
     for (const AnyAttr& attr : search::Settings::Attrs()) attrs.push_back(attr);
+    attrs.insert(attrs.end(), {kWordSplits, kLongestWord});
     return new Op{
         "SeqOps>TextAdvance",
         inputs,
@@ -67,13 +71,13 @@ Problem Problem::Read(const Call& call) {
   // The text alone would not show which classes were picked.
   const int64_t free_spaces =
       settings.class_is_word ? kSpacesBetweenPieces : call[kFreeSpaces];
+  Vocabulary vocabulary = settings.vocabulary;
+  if (call[kWordSplits] >= 0) vocabulary.splits = call[kWordSplits];
   return {FrameProblem::Read(call),
           settings,
-          {{},
-           {},
-           settings.vocabulary,
-           RowsOf<int32_t>(call[kPieceOrder]),
-           free_spaces},
+          {{}, {}, vocabulary, RowsOf<int32_t>(call[kPieceOrder]), free_spaces},
+          RowsOf<int32_t>(call[align::kPunctuation]),
+          call[kLongestWord],
           RowsOf<int32_t>(call[kState]),
           call[kLast].As<const uint8_t>()};
 }

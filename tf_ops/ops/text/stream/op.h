@@ -2,13 +2,15 @@
 // that no later frame can change, and keeps nothing itself: all that the next
 // chunk needs is in a tensor.
 //
-// It has the inputs and attributes of search::Settings, with a batch of 1.
+// It has the inputs and attributes of search::Settings, with a batch of 1, and
+// align::kPunctuation.
 
 #ifndef TF_OPS_OPS_TEXT_STREAM_OP_H_
 #define TF_OPS_OPS_TEXT_STREAM_OP_H_
 
 #include <cstdint>
 
+#include "tf_ops/ops/text/align/op.h"
 #include "tf_ops/ops/text/common/texts.h"
 #include "tf_ops/ops/text/search/op.h"
 
@@ -18,6 +20,11 @@ namespace seqops::text::stream {
 inline constexpr Input kState = {"state", DType::kInt32};
 // [] Whether the text ends with this chunk. The next state is then a fresh one.
 inline constexpr Input kLast = {"last", DType::kBool};
+
+// The Splits of the words that it hands out, if they are not the search's.
+inline constexpr Attr<int64_t> kWordSplits = {"word_splits", -1};
+// If above 0, a word with more characters than this is handed out in parts.
+inline constexpr Attr<int64_t> kLongestWord = {"longest_word", 0};
 
 inline constexpr Output kNextState = {"next_state", DType::kInt32};
 // The code points of some strings, and where each begins and the last ends.
@@ -45,6 +52,8 @@ struct Problem : ctc::FrameProblem {
   search::Settings settings;
   // It has the pieces, but no texts.
   Texts texts;
+  View<const int32_t> punctuation;
+  int64_t longest_word;
   View<const int32_t> state;
   const uint8_t* last;
 };

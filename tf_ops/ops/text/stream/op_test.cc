@@ -10,9 +10,12 @@
 namespace seqops::text::stream {
 namespace {
 
-Arguments Chunk(search::Tables& tables, const Values& state, bool last) {
+Arguments Chunk(search::Tables& tables, const Values& state, bool last,
+                bool has_lexicon = false) {
   Arguments arguments =
       tables.With(9, {{search::kBeamWidth, 4},
+                      {kHasLexicon, has_lexicon},
+                      {kLongestWord, 2},
                       {kState, List(kInt, state)},
                       {kLast, Tensor(DType::kBool, {}, {1.0 * last})},
                       {kPieceOrder, List(kInt, {1, 2, 3})}});
@@ -33,9 +36,9 @@ TEST(TextAdvanceTest, OneLastChunkHasTheScoreOfTheSearch) {
 }
 
 // A client can give a changed state the right checksum.
-TEST(TextAdvanceTest, AForgedStateCausesNoStrayAccess) {
+void ForgeEveryCell(bool has_lexicon) {
   search::Tables tables;
-  const Arguments first = Chunk(tables, {}, /*last=*/false);
+  const Arguments first = Chunk(tables, {}, /*last=*/false, has_lexicon);
   const Call call = testing::MakeCall(Definition(), first);
   const Values sound = RunOp(Definition(), first)[kNextState].values();
   int refused = 0, accepted = 0;
@@ -48,13 +51,19 @@ TEST(TextAdvanceTest, AForgedStateCausesNoStrayAccess) {
       std::memcpy(&cells[body], &checksum, sizeof(checksum));
       for (const bool last : {false, true}) {
         const Result out = RunOp(
-            Definition(), Chunk(tables, {cells.begin(), cells.end()}, last));
+            Definition(),
+            Chunk(tables, {cells.begin(), cells.end()}, last, has_lexicon));
         ++(out.error.empty() ? accepted : refused);
       }
     }
   }
   EXPECT_GT(refused, 100);
   EXPECT_GT(accepted, 100);
+}
+
+TEST(TextAdvanceTest, AForgedStateCausesNoStrayAccess) {
+  ForgeEveryCell(/*has_lexicon=*/false);
+  ForgeEveryCell(/*has_lexicon=*/true);
 }
 
 }  // namespace

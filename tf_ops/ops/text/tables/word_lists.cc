@@ -45,6 +45,7 @@ class Reader {
         lists_(lists),
         speller_(Vocabulary::Read(call), call[kClassIsWord],
                  ViewOf(lists.parts.trie)),
+        folding_(RowsOf<Character>(call[kFolding])),
         ends_words_(lists.parts.end_words || call[kClassIsWord]) {}
 
   Status Read() {
@@ -152,6 +153,14 @@ class Reader {
     if (missing.count() > (1 - kLeastSpellable) * words.size()) {
       return Unspellable("lexicon", missing, words.size());
     }
+    // The lexicon's "Mr" also allows "Mr.", which the model may have.
+    const auto is_listed = [&](Word word) {
+      return std::binary_search(words.begin(), words.end(), word);
+    };
+    for (const auto& [word, entry] : known_) {
+      const std::vector<Word> forms = FormsOf(word, folding_);
+      if (std::any_of(forms.begin() + 1, forms.end(), is_listed)) AddRun(word);
+    }
     return {};
   }
 
@@ -159,13 +168,18 @@ class Reader {
   bool AddRun(Word run) {
     std::vector<Word> words = speller_.WordsOf(run);
     if (!speller_.CanSpellAll(words)) return false;
-    for (const Word word : words) {
-      const auto found = known_.find(word);
-      lists_.lexicon.push_back(found == known_.end() ? Entry{word, 0, 0}
-                                                     : found->second);
-    }
+    for (const Word word : words) lists_.lexicon.push_back(EntryOf(word));
     lists_.runs.push_back(std::move(words));
     return true;
+  }
+
+  Entry EntryOf(Word word) const {
+    for (const Word form : FormsOf(word, folding_)) {
+      const auto found = known_.find(form);
+      if (found == known_.end()) continue;
+      return {word, found->second.id, found->second.log_prob};
+    }
+    return {word, 0, 0};
   }
 
   template <typename... Texts>
@@ -184,6 +198,7 @@ class Reader {
   const Call& call_;
   WordLists& lists_;
   const Speller speller_;
+  const View<const Character> folding_;
   // Whether a text can have more than one word.
   const bool ends_words_;
   // The model's words that can be spelt.

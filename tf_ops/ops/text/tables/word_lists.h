@@ -16,11 +16,10 @@ namespace seqops::text::tables {
 
 // Beside these, a call has the search's vocabulary, language model and
 // has_lexicon, and what ../words/hotwords.h names. Texts are folded code
-// points, since only the caller knows Unicode. Spaces and punctuation are both
-// a space.
+// points, since only the caller knows Unicode. All that ends a word is a space.
 
-// The model's words in the order of their ids, one on each line. Only the
-// punctuation at their ends is gone.
+// The model's words in the order of their ids, one on each line. What ends a
+// word is gone only from their ends.
 inline constexpr Input kModelWords = {"model_words", DType::kInt32};
 inline constexpr Input kLexicon = {"lexicon", DType::kInt32};
 // Whether the rule of bonuses.h applies.

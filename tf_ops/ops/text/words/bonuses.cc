@@ -16,12 +16,11 @@ constexpr double kMostLetters = 6;
 }  // namespace
 
 // Without the list, a word of n letters would turn up about once in 10^n words.
-// The listed words also share one word in a hundred among them. An ideograph
-// says as much as three letters.
+// The listed words also share one word in a hundred among them.
 double HotwordBonus(std::u32string_view hotword, int64_t hotwords) {
   double size = 0;
   for (const char32_t code : hotword) {
-    size += code == ' ' ? 0 : IsIdeograph(code) ? 3 : 1;
+    size += code == ' ' ? 0 : LettersOf(code);
   }
   size = std::min(size, kMostLetters);
   // The limit of 1 for each letter keeps a short list from overruling speech.

@@ -134,11 +134,14 @@ Status Hotwords::LookUp(std::map<Word, Entry>& entries) const {
                           ? sources_.known_words
                           : sources_.tables.words.stock());
   const View<const int32_t> twins = sources_.twins;
+  const auto folding = RowsOf<Character>(sources_.call[kFolding]);
   for (auto& [word, entry] : entries) {
-    const int32_t node = known.Find(word);
-    entry.id = node < 0 ? 0 : std::max(known[node].word, 0);
-    if (node == kDamagedChild || uint32_t(entry.id) >= model.size(0).entries) {
-      return Damaged(kWords);
+    for (const Word form : FormsOf(word, folding)) {
+      const int32_t node = known.Find(form);
+      entry.id = node < 0 ? 0 : std::max(known[node].word, 0);
+      if (node == kDamagedChild || uint32_t(entry.id) >= model.size(0).entries)
+        return Damaged(kWords);
+      if (entry.id != 0) break;
     }
     const bool is_rare = entry.id == 0 && sources_.rare_log_prob != 0;
     entry.log_prob = is_rare ? sources_.rare_log_prob : log_prob_of(entry.id);

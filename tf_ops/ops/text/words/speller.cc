@@ -1,6 +1,7 @@
 #include "tf_ops/ops/text/words/speller.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace seqops::text {
 
@@ -15,10 +16,33 @@ std::vector<Word> Split(Word text, Word separators) {
   return runs;
 }
 
+std::vector<Word> FormsOf(Word word, View<const Character> folding) {
+  const auto is_edge = [&](char32_t code) {
+    return FindCharacter(folding, code).role == Role::kEdge;
+  };
+  const size_t first =
+      std::find_if_not(word.begin(), word.end(), is_edge) - word.begin();
+  const size_t least_end =
+      word.rend() - std::find_if_not(word.rbegin(), word.rend(), is_edge);
+  if (least_end == 0) return {word};
+  // No real word has more, and so a hostile one has few forms.
+  constexpr size_t kMostMarks = 8;
+  std::vector<Word> forms = {word};
+  for (size_t end = std::min(word.size(), least_end + kMostMarks);
+       end >= least_end; --end) {
+    for (size_t begin = first - std::min(first, kMostMarks); begin <= first;
+         ++begin) {
+      if (end - begin < word.size())
+        forms.push_back(word.substr(begin, end - begin));
+    }
+  }
+  return forms;
+}
+
 Parts::Parts(const Vocabulary& vocabulary) : end_words(vocabulary.in_bytes) {
   // Real vocabularies of bytes have every byte, and so need no parts.
   if (vocabulary.in_bytes) return;
-  std::u32string text;
+  std::u32string text, edges;
   for (int64_t token = 0; token < vocabulary.classes(); ++token) {
     for (const Letter& letter : vocabulary.Piece(token)) {
       const bool is_alone = StandsAlone(letter.code, vocabulary.splits);
@@ -26,11 +50,21 @@ Parts::Parts(const Vocabulary& vocabulary) : end_words(vocabulary.in_bytes) {
       if (letter.EndsAWord() || is_alone) text += ' ';
       if (letter.EndsAWord()) continue;
       text.append(letter.folded, letter.folded + letter.FoldedSize());
+      if (letter.MayBeAnEdge() && edges.find(text.back()) == Word::npos)
+        edges += text.back();
       if (is_alone) text += ' ';
     }
     text += ' ';
   }
-  trie = GraftSet({}, Split(text, U" ")).nodes;
+  std::vector<Word> parts = Split(text, U" ");
+  for (size_t i = 0, count = parts.size(); i < count; ++i) {
+    const Word part = parts[i];
+    const size_t first = part.find_first_not_of(edges);
+    if (first == Word::npos) continue;
+    const size_t size = part.find_last_not_of(edges) + 1 - first;
+    if (size < part.size()) parts.push_back(part.substr(first, size));
+  }
+  trie = GraftSet({}, std::move(parts)).nodes;
 }
 
 template <typename Visit>

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tf_ops/ops/text/common/folding.h"
 #include "tf_ops/ops/text/words/tables.h"
 
 namespace seqops::text {
@@ -13,7 +14,12 @@ namespace seqops::text {
 // Returns the runs between separators that are not empty.
 std::vector<Word> Split(Word text, Word separators);
 
-// The folded runs of the pieces' letters between the ends of words.
+// Returns what a list may have of a word with punctuation at its edges. The
+// first form that the list has counts, so the word itself comes first.
+std::vector<Word> FormsOf(Word word, View<const Character> folding);
+
+// The folded runs of the pieces' letters between the ends of words, also
+// without the punctuation at their edges.
 struct Parts {
   Parts() = default;
   explicit Parts(const Vocabulary& vocabulary);

@@ -7,17 +7,26 @@ namespace {
 bool BeginsAHotWord(const Vocabulary& vocabulary, int32_t token,
                     const Grafted<WordNode>& words) {
   int32_t node = 0;
-  bool begins = false;
+  bool begins = false, has_hot_opening = false;
+  const auto hot_child = [&](int32_t label) {
+    const int32_t child = words.ChildOf(node, label);
+    return child > 0 && words[child].hot >= 0 ? child : kNoChild;
+  };
   Utf8Reader reader;
-  return vocabulary.Spell(token, reader, [&](const Letter& letter) {
+  vocabulary.Spell(token, reader, [&](const Letter& letter) {
     begins |= letter.EndsAWord() || StandsAlone(letter.code, vocabulary.splits);
-    for (int i = 0; i < letter.FoldedSize() && !letter.EndsAWord(); ++i) {
-      if (!begins) return false;
-      node = words.ChildOf(node, letter.folded[i]);
-      if (node < 0 || words[node].hot < 0) return false;
+    if (!begins || letter.EndsAWord()) return begins;
+    if (letter.MayBeAnEdge()) {
+      // Punctuation after a word leaves it what it was.
+      has_hot_opening |= node == 0 && hot_child(letter.folded[0]) > 0;
+      return node == 0;
     }
-    return true;
-  }) && node > 0;
+    for (int i = 0; i < letter.FoldedSize() && node >= 0; ++i) {
+      node = hot_child(letter.folded[i]);
+    }
+    return node >= 0;
+  });
+  return node > 0 || has_hot_opening;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "tf_ops/core/registry.h"
 #include "tf_ops/ops/ctc/common/cpu/log_sum.h"
 #include "tf_ops/ops/text/align/cpu/corridor.h"
+#include "tf_ops/ops/text/align/cpu/word_borders.h"
 #include "tf_ops/ops/text/align/cpu/word_times.h"
 #include "tf_ops/ops/text/align/cpu/written_text.h"
 #include "tf_ops/ops/text/align/op.h"
@@ -28,6 +29,7 @@ class RowAligner {
     if (silent_.empty()) silent_ = vocabulary_.SilentClasses(problem_.blank);
     Frame frame(problem_.logits);
     const ctc::BestPathCost best_path = ReadFrames(row, frame);
+    ReadWordBorders(row);
     viterbi_.Begin(row, ViewOf(frames_), spellings_);
     const double cost =
         !best_path.finite() ? INFINITY
@@ -96,6 +98,20 @@ class RowAligner {
     return cost;
   }
 
+  void ReadWordBorders(int64_t row) {
+    const auto has_a_border = [](const TidyText::Wildcard& wildcard) {
+      return wildcard.begins_a_word || wildcard.ends_a_word;
+    };
+    const auto& wildcards = text_.wildcards;
+    if (std::none_of(wildcards.begin(), wildcards.end(), has_a_border)) return;
+    if (!borders_) borders_.emplace(vocabulary_, problem_.folding);
+    for (UsedFrame& used : frames_) {
+      used.word_start = BestOf(ViewOf(borders_->word_starts), row, used.index);
+      used.word_end = BestOf(ViewOf(borders_->word_ends), row, used.index);
+      used.marks = BestOf(ViewOf(borders_->marks), row, used.index);
+    }
+  }
+
   float Probability(int64_t row, UsedFrame used, int32_t token,
                     Frame& frame) const {
     if (std::isnan(used.odds)) {
@@ -112,6 +128,7 @@ class RowAligner {
     const HostVector<TimedWord> words = TimeWords(
         viterbi_,
         {problem_.class_is_word, /*shares_gaps=*/is_written(),
+         problem_.punctuation,
          [&](const UsedFrame& used, int32_t token) {
            return Probability(row, used, token, frame);
          },
@@ -132,6 +149,7 @@ class RowAligner {
   const Problem& problem_;
   const Vocabulary& vocabulary_;
   std::optional<WrittenText> written_;
+  std::optional<WordBorders> borders_;
   TidyText text_;
   Spellings spellings_;
   HostVector<UsedFrame> frames_;

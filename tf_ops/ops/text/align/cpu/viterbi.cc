@@ -25,7 +25,7 @@ constexpr double kLeastTrail = 1 << 18;
 // back then has to make only a narrow trail again.
 constexpr double kRowsInACorridorsTrail = 48;
 
-constexpr uint32_t kFirstClass = 2;
+constexpr int32_t kFirstClass = 1 - kAnyMarks;
 
 }  // namespace
 
@@ -34,7 +34,9 @@ void Viterbi::ForEachBefore(int32_t state, Visit visit) const {
   // A token cannot follow itself without a blank between.
   const int32_t from = states_[state].from, token = states_[state].token;
   for (int32_t s = first_state_[from + 1] - 1; s >= first_state_[from]; --s) {
-    if (states_[s].token != token) visit(s);
+    const bool is_early =
+        states_[state].awaits_a_space && states_[s].IsInAWildcard();
+    if (states_[s].token != token && !is_early) visit(s);
   }
 }
 
@@ -96,16 +98,14 @@ void Viterbi::Begin(int64_t row, View<const UsedFrame> frames,
                    first_state_.begin());
   states_.resize(first_state_.back());
   for (int32_t cursor = 0; cursor <= last_cursor_; ++cursor) {
-    states_[--first_state_[cursor]] = {cursor, cursor, blank_,
-                                       cursor, true,   false};
-  }
-  for (const TidyText::Wildcard wildcard : text().wildcards) {
-    states_[first_state_[wildcard.cursor]].has_wildcard = true;
+    states_[--first_state_[cursor]] = {
+        cursor, cursor, blank_, cursor, true, spellings.AwaitsASpace(cursor)};
   }
   const auto& arcs = spellings.arcs();
   for (auto arc = arcs.rbegin(); arc != arcs.rend(); ++arc) {
-    states_[--first_state_[arc->to]] = {arc->from,  arc->to, arc->token,
-                                        arc->first, false,   false};
+    states_[--first_state_[arc->to]] = {
+        arc->from,  arc->to, arc->token,
+        arc->first, false,   spellings.AwaitsASpace(*arc)};
     longest_arc_ = std::max(longest_arc_, arc->to - arc->from);
   }
   costs_.assign(states_.size(), INFINITY);
@@ -120,8 +120,7 @@ void Viterbi::MakeSteps() {
   for (int32_t s = 0; s < int32_t(states_.size()); ++s) {
     const State& state = states_[s];
     Step& step = steps_[s] = {
-        {s, s, s},
-        state.is_blank ? state.has_wildcard : kFirstClass + state.token};
+        {s, s, s}, state.is_blank ? 0 : uint32_t{kFirstClass} + state.token};
     size_t count = 0;
     ForEachBefore(s, [&](int32_t before) {
       if (count < std::size(step.before)) step.before[count] = before;
@@ -184,18 +183,23 @@ double Viterbi::Sweep(double ceiling, double margin,
 void Viterbi::ReadEmissions(int64_t frame, Band band) {
   const double max = frames_[frame].max;
   emissions_[0] = max - frames_[frame].silence;
-  emissions_[1] = std::min(emissions_[0], kWildcardCost);
+  emissions_[kFirstClass + kAnyClass] = std::min(emissions_[0], kWildcardCost);
+  for (const AnyOf set : {kAnyWordStart, kAnyWordEnd, kAnyMarks}) {
+    emissions_[kFirstClass + set] =
+        max - frames_[frame].BestOf(set) + kWildcardCost;
+  }
   VisitFloatType(logits_.dtype, [&](auto type) {
     const auto* logits =
         logits_.Frame<decltype(type)>(row_, frames_[frame].index);
+    double* const of_classes = &emissions_[kFirstClass];
     const auto read = [&](int32_t token) {
-      emissions_[kFirstClass + token] = max - ToFloat(logits[token]);
+      of_classes[token] = max - ToFloat(logits[token]);
     };
     if (logits_.classes <= End(band) - Begin(band)) {
       for (int32_t token = 0; token < logits_.classes; ++token) read(token);
     } else {
       for (int32_t s = Begin(band), end = End(band); s < end; ++s)
-        read(states_[s].token);
+        read(std::max(states_[s].token, 0));
     }
   });
 }

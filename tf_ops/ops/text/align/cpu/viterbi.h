@@ -25,6 +25,12 @@ struct UsedFrame {
     return std::exp(logit - max) / (1 + odds);
   }
 
+  float BestOf(AnyOf set) const {
+    return set == kAnyWordStart ? word_start
+           : set == kAnyWordEnd ? word_end
+                                : marks;
+  }
+
   int32_t index;  // In the logits.
   // Of all classes or, if the odds are NaN, of those that the text can use.
   float max;
@@ -32,14 +38,23 @@ struct UsedFrame {
   // The best logit of the blank and the classes that spell nothing.
   float silence;
   int32_t best_class;  // Known only with the odds.
+  // The best logits of the sets of AnyOf, if the text needs them.
+  float word_start = -INFINITY, word_end = -INFINITY, marks = -INFINITY;
 };
 
 class Viterbi {
  public:
   struct State {
+    // Whether a wildcard's word may go on after it.
+    bool IsInAWildcard() const {
+      return token == kAnyClass || token == kAnyWordStart;
+    }
+
     // The arc, or for a blank its cursor twice.
     int32_t from, to, token, first;
-    bool is_blank, has_wildcard;
+    bool is_blank;
+    // If so, it cannot follow a state that IsInAWildcard.
+    bool awaits_a_space;
   };
 
   // The cursors [first, last].
@@ -55,6 +70,7 @@ class Viterbi {
              const Spellings& spellings);
   View<const UsedFrame> frames() const { return frames_; }
   const TidyText& text() const { return spellings_->text(); }
+  bool in_bytes() const { return spellings_->in_bytes(); }
   // Whether even the widest band takes little time.
   bool IsSmall() const;
   // Returns for each cursor the fewest frames in which a path gets at least so
@@ -126,7 +142,7 @@ class Viterbi {
   // [states] Infinite outside `band_`. `next_` is infinite throughout.
   HostVector<double> costs_, next_;
   Band band_ = {0, 0};
-  // [2 + C] What the frame at hand costs a blank, a wildcard and each class.
+  // [5 + C] What the frame at hand costs a blank, each AnyOf and each class.
   std::unique_ptr<double[]> emissions_;
   HostVector<Band> bands_;  // [frames] The band after each frame.
 

@@ -17,16 +17,22 @@ class Timer {
         timing_(timing),
         text_(viterbi.text()),
         frames_(viterbi.frames()),
-        joins_last_(text_.words.size()) {
+        joins_last_(text_.words.size()),
+        has_gap_(text_.last_cursor() + 1) {
     for (const TidyText::Word& word : text_.words) {
       words_.push_back({word.begin, word.end, kLargestIndex, 0, 1});
+    }
+    for (const TidyText::Wildcard& wildcard : text_.wildcards) {
+      has_gap_[wildcard.cursor] |= text_.words[wildcard.word].is_gap;
     }
   }
 
   HostVector<TimedWord> Run() {
+    FindTimedLetters();
     FollowPath();
     ShareSpokenFrames();
     PlaceTheRest();
+    MarkGaps();
     JoinWords();
     return std::move(words_);
   }
@@ -34,6 +40,10 @@ class Timer {
  private:
   struct Spoken {
     int32_t cursor, frame;
+  };
+
+  struct Letters {
+    int32_t first, last;
   };
 
   bool HasFrames(size_t word) const {
@@ -47,31 +57,92 @@ class Timer {
     word.confidence = std::min(word.confidence, confidence);
   }
 
+  // Leaves out the punctuation at the edges of a word, unless it has no more.
+  void FindTimedLetters() {
+    constexpr Letters kAll = {0, kLargestIndex}, kNone = {kLargestIndex, 0};
+    timed_.assign(words_.size(), kAll);
+    const View<const int32_t> marks = timing_.punctuation;
+    if (marks.size() == 0) return;
+    for (const TidyText::Wildcard& wildcard : text_.wildcards) {
+      timed_[wildcard.word] = kNone;
+    }
+    int32_t last_word = TidyText::kNoWord;
+    for (int32_t cursor = 0; cursor < text_.last_cursor();) {
+      const auto [code, size] = text_.CharacterAt(cursor, viterbi_.in_bytes());
+      const int32_t word = text_.letters[cursor].word;
+      if (word != TidyText::kNoWord &&
+          !std::binary_search(marks.begin(), marks.end(), code)) {
+        if (word != last_word) timed_[word].first = cursor;
+        timed_[word].last = cursor + size - 1;
+        last_word = word;
+      }
+      cursor += size;
+    }
+  }
+
+  // Returns the highest probability of a state's token in frames [first, last).
+  float PeakOf(const Viterbi::State& state, int64_t first, int64_t last) const {
+    float peak = 0;
+    for (const UsedFrame& frame : frames_.Slice(first, last - first)) {
+      peak = std::max(
+          peak, state.token >= 0
+                    ? timing_.probability(frame, state.token)
+                    : frame.ProbabilityOf(frame.BestOf(AnyOf(state.token))));
+    }
+    return peak;
+  }
+
+  // A word beside a gap is only as sure as the space between them, since it may
+  // otherwise be a part of a longer word.
   void FollowPath() {
-    for (int64_t first = 0, last; first < frames_.size(); first = last) {
+    int32_t word_before = TidyText::kNoWord;
+    float space_before = 1;
+    for (int64_t first = 0, last = 0; first < frames_.size(); first = last) {
       const Viterbi::State& state = viterbi_.StateAt(first);
-      float peak = 0;
-      for (last = first;
-           last < frames_.size() && &viterbi_.StateAt(last) == &state; ++last) {
-        if (!state.is_blank) {
-          peak =
-              std::max(peak, timing_.probability(frames_[last], state.token));
-        } else if (state.has_wildcard && timing_.is_spoken(frames_[last])) {
+      const bool is_wild = state.token < 0 && state.token != kAnyMarks;
+      for (; last < frames_.size() && &viterbi_.StateAt(last) == &state;
+           ++last) {
+        if (is_wild && timing_.is_spoken(frames_[last])) {
           spoken_.push_back({state.to, frames_[last].index});
         }
       }
-      int32_t last_word = TidyText::kNoWord;
-      for (int32_t cursor = state.first; cursor < state.to; ++cursor) {
-        const int32_t word = text_.letters[cursor].word;
-        if (word != TidyText::kNoWord) {
-          Give(word, frames_[first].index, frames_[last - 1].index + 1, peak);
-          joins_last_[word] |= timing_.class_is_word &&
-                               last_word != TidyText::kNoWord &&
-                               word != last_word;
+      if (state.token == kAnyClass) space_before = 1;
+      if (state.is_blank || state.token == kAnyClass ||
+          state.token == kAnyMarks)
+        continue;
+      const float peak = PeakOf(state, first, last);
+      const int32_t word =
+          GiveToWords(state, frames_[first].index, frames_[last - 1].index + 1,
+                      std::min(peak, space_before));
+      if (word != TidyText::kNoWord) {
+        word_before = word;
+        space_before = 1;
+      } else if (has_gap_[state.to]) {
+        space_before = peak;
+        if (state.from < state.to && word_before != TidyText::kNoWord) {
+          Give(word_before, kLargestIndex, 0, peak);
         }
-        last_word = word;
       }
     }
+  }
+
+  // Returns the last word that takes the state's frames, or kNoWord.
+  int32_t GiveToWords(const Viterbi::State& state, int32_t start, int32_t end,
+                      float confidence) {
+    int32_t taker = TidyText::kNoWord, last_word = TidyText::kNoWord;
+    for (int32_t cursor = state.first; cursor < state.to; ++cursor) {
+      const int32_t word = text_.letters[cursor].word;
+      if (word != TidyText::kNoWord) {
+        if (cursor >= timed_[word].first && cursor <= timed_[word].last) {
+          Give(taker = word, start, end, confidence);
+        }
+        joins_last_[word] |= timing_.class_is_word &&
+                             last_word != TidyText::kNoWord &&
+                             word != last_word;
+      }
+      last_word = word;
+    }
+    return taker;
   }
 
   // The wildcards at one cursor share its spoken frames by their sizes. Each
@@ -145,6 +216,12 @@ class Timer {
     }
   }
 
+  void MarkGaps() {
+    for (size_t i = 0; i < words_.size(); ++i) {
+      if (text_.words[i].is_gap) words_[i].confidence = -0.0f;
+    }
+  }
+
   void JoinWords() {
     size_t count = 0;
     for (size_t i = 0; i < words_.size(); ++i) {
@@ -162,6 +239,8 @@ class Timer {
   const View<const UsedFrame> frames_;
   HostVector<TimedWord> words_;
   HostVector<uint8_t> joins_last_;
+  HostVector<uint8_t> has_gap_;  // For each cursor.
+  HostVector<Letters> timed_;    // For each word.
   HostVector<Spoken> spoken_;
 };
 

@@ -23,6 +23,8 @@ struct Timing {
   bool class_is_word;
   // Whether wildcards in a row share their frames. Otherwise the first has all.
   bool shares_gaps;
+  // As the op's input.
+  View<const int32_t> punctuation;
   // Returns a token's probability in a frame.
   std::function<float(const UsedFrame&, int32_t token)> probability;
   // Whether a frame's best class spells a letter. Only wildcards ask.

@@ -13,9 +13,6 @@ constexpr int32_t kMostOptionalLetters = 16;
 bool IsSpoken(const FoldedLetter& letter) {
   return letter.role == Role::kLetter || letter.role == Role::kNumber;
 }
-bool IsPunctuation(const FoldedLetter& letter) {
-  return letter.role == Role::kPunctuation || letter.role == Role::kOpening;
-}
 
 }  // namespace
 
@@ -118,7 +115,7 @@ void WrittenText::WriteWord(Span word, TidyText& text) {
   if (text.words.back().is_gap) return WriteWildcard(text);
   for (const FoldedLetter* letter = first; letter < end; ++letter) {
     const bool can_spell = CanSpell(letter->code) && !word.is_unspellable;
-    const bool is_inner = letter > first && IsPunctuation(*letter);
+    const bool is_inner = letter > first && IsPunctuation(letter->role);
     // "well-known" may have been read as two words, or as three.
     if (is_inner && can_spell && texts_.free_spaces == kTightSpaces)
       WriteSpace(true, text);
@@ -127,7 +124,7 @@ void WrittenText::WriteWord(Span word, TidyText& text) {
     } else if (IsSpoken(*letter) || letter->role == Role::kSymbol) {
       WriteWildcard(text);
     }
-    if (IsPunctuation(*letter) && letter + 1 < end && IsSpoken(letter[1]))
+    if (IsPunctuation(letter->role) && letter + 1 < end && IsSpoken(letter[1]))
       WriteSpace(true, text);
     if (letter->role != Role::kLetter) continue;
     ++letters_;
@@ -150,11 +147,17 @@ void WrittenText::WriteLetter(const FoldedLetter& letter, bool is_optional,
 
 void WrittenText::WriteSpace(bool is_optional, TidyText& text) {
   if (!CanSpell(kSpace)) return;
+  const int32_t cursor = text.last_cursor() - optional_letters_;
+  const bool follows_space = text.IsSpace(cursor - 1);
+  if (!is_optional && follows_space && !text.wildcards.empty() &&
+      text.wildcards.back().cursor == cursor) {
+    text.wildcards.back().ends_a_word = true;
+  }
   if (text.IsSpace(text.last_cursor() - 1) &&
       (is_optional || optional_letters_ == 0))
     return;
   // If the letters since the last space are left out, that one serves.
-  is_optional |= text.IsSpace(text.last_cursor() - optional_letters_ - 1);
+  is_optional |= follows_space;
   const int32_t source = text.words.back().end;
   WriteLetter({kSpace, Role::kWordEnd, 0, source, source}, is_optional, text);
 }
@@ -168,7 +171,9 @@ void WrittenText::WriteWildcard(TidyText& text) {
       wildcards.back().word == word) {
     ++wildcards.back().size;
   } else {
-    wildcards.push_back({cursor, word});
+    wildcards.push_back(
+        {cursor, word, /*size=*/1,
+         /*begins_a_word=*/cursor > 1 && text.IsSpace(cursor - 1)});
   }
 }
 

@@ -2,7 +2,8 @@
 // case and normal form make no difference.
 //
 // Punctuation, symbols and accents are spelt only where the frames have them.
-// A letter, number or symbol that no class has becomes a wildcard.
+// A letter, number or symbol that no class has becomes a wildcard. Where the
+// text has a space beside a wildcard, the frames need one too.
 
 #ifndef TF_OPS_OPS_TEXT_ALIGN_CPU_WRITTEN_TEXT_H_
 #define TF_OPS_OPS_TEXT_ALIGN_CPU_WRITTEN_TEXT_H_

@@ -42,8 +42,18 @@ bool Spellings::Build(const Texts& texts, const TidyText& text) {
       AddArcs(WithLetter(vocabulary_, tokens, 0, kSpace), 1, start);
     }
     AddArcs(tokens, 0, start);
+    if (!text.wildcards.empty()) AddWildcardArcs(cursor);
   }
   return IsFinal(furthest_);
+}
+
+bool Spellings::AwaitsASpace(const Arc& arc) const {
+  if (!AwaitsASpace(arc.from)) return false;
+  if (arc.token < 0) return arc.token == kAnyMarks;
+  const View<const Letter> piece = vocabulary_.Piece(arc.token);
+  return piece.size() > 0 && piece[0].code != kSpace &&
+         arc.first < text_->last_cursor() &&
+         !text_->letters[arc.first].is_optional;
 }
 
 Status Spellings::Failure(const Texts& texts, int64_t row) const {
@@ -58,7 +68,9 @@ Status Spellings::Failure(const Texts& texts, int64_t row) const {
 
 HostVector<int32_t> Spellings::Tokens() const {
   HostVector<int32_t> tokens;
-  for (const Arc& arc : arcs_) tokens.push_back(arc.token);
+  for (const Arc& arc : arcs_) {
+    if (arc.token >= 0) tokens.push_back(arc.token);
+  }
   std::sort(tokens.begin(), tokens.end());
   tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
   return tokens;
@@ -67,6 +79,7 @@ HostVector<int32_t> Spellings::Tokens() const {
 HostVector<int32_t> Spellings::Renumber() {
   HostVector<int32_t> tokens = Tokens();
   for (Arc& arc : arcs_) {
+    if (arc.token < 0) continue;
     arc.token = std::upper_bound(tokens.begin(), tokens.end(), arc.token) -
                 tokens.begin();
   }
@@ -80,8 +93,13 @@ void Spellings::MarkCursors(const Texts& texts) {
   };
   flags_.assign(text.last_cursor() + 2, 0);
   for (const TidyText::Wildcard wildcard : text.wildcards) {
-    if (text.IsSpace(wildcard.cursor - 1))
-      flags_[wildcard.cursor] = kAfterFreeSpace;
+    // Of several at one cursor, the first begins and the last ends.
+    uint8_t& flags = flags_[wildcard.cursor];
+    if (!(flags & kHasWildcard) && text.IsSpace(wildcard.cursor - 1)) {
+      flags |= wildcard.begins_a_word ? kWildcardBeginsAWord : kAfterFreeSpace;
+    }
+    flags = (flags & ~kWildcardEndsAWord) | kHasWildcard |
+            (wildcard.ends_a_word ? kWildcardEndsAWord : 0);
   }
   final_cursor_ = 1;
   for (int32_t cursor = 1; cursor < text.last_cursor(); ++cursor) {
@@ -148,6 +166,19 @@ void Spellings::AddArc(Arc arc) {
         {arc.from, beyond, arc.token, arc.first, /*skips_space=*/true});
     flags_[beyond] |= kReached;
   }
+}
+
+void Spellings::AddWildcardArcs(int32_t cursor) {
+  const auto add = [&](AnyOf token, int32_t to) {
+    arcs_.push_back({cursor, to, token, /*first=*/to, /*skips_space=*/false});
+    flags_[to] |= kReached;
+  };
+  if (flags_[cursor] & kHasWildcard) add(kAnyClass, cursor);
+  if (AwaitsASpace(cursor)) add(kAnyWordEnd, cursor);
+  const int32_t beyond = SkipOptional(cursor) + 1;
+  const bool leads_to_one = cursor > 0 && flags_[beyond] & kWildcardBeginsAWord;
+  if (leads_to_one) add(kAnyWordStart, beyond);
+  if (leads_to_one || AwaitsASpace(cursor)) add(kAnyMarks, cursor);
 }
 
 }  // namespace seqops::text

@@ -10,6 +10,8 @@
 // The spaces at the ends need no spelling, so a path may begin at cursor 1, and
 // end at the last cursor or the one before. A class that spells nothing has no
 // arc.
+//
+// A wildcard's arcs stand for whole sets of classes, which AnyOf names.
 
 #ifndef TF_OPS_OPS_TEXT_COMMON_CPU_SPELLINGS_H_
 #define TF_OPS_OPS_TEXT_COMMON_CPU_SPELLINGS_H_
@@ -20,6 +22,17 @@
 #include "tf_ops/ops/text/common/cpu/tidy_text.h"
 
 namespace seqops::text {
+
+// The tokens of a wildcard's arcs. All but the first keep it to whole words.
+enum AnyOf : int32_t {
+  kAnyClass = -1,
+  // It begins with the space before a wildcard, and goes on with its word.
+  kAnyWordStart = -2,
+  // It finishes a wildcard's last word, and spells the space after it.
+  kAnyWordEnd = -3,
+  // It is only punctuation, between a word and the space beside a wildcard.
+  kAnyMarks = -4,
+};
 
 class Spellings {
  public:
@@ -35,20 +48,33 @@ class Spellings {
   bool Build(const Texts& texts, const TidyText& text);
   // After a Build that failed, says where.
   Status Failure(const Texts& texts, int64_t row) const;
-  // Numbers the arcs' tokens from 1 up. Returns their old numbers.
+  // Numbers the arcs' classes from 1 up. Returns their old numbers.
   HostVector<int32_t> Renumber();
-  // Returns the different tokens of the arcs, sorted.
+  // Returns the different classes of the arcs, sorted.
   HostVector<int32_t> Tokens() const;
 
   const TidyText& text() const { return *text_; }
+  bool in_bytes() const { return vocabulary_.in_bytes; }
   // A path may end here or later.
   int32_t final_cursor() const { return final_cursor_; }
   bool IsFinal(int32_t cursor) const { return cursor >= final_cursor_; }
+  // Whether a space has to part a wildcard at this cursor from what follows.
+  bool AwaitsASpace(int32_t cursor) const {
+    return flags_[cursor] & kWildcardEndsAWord;
+  }
+  // Whether an arc has to wait for that space, since it has none of its own.
+  bool AwaitsASpace(const Arc& arc) const;
   // In the order of `from`.
   const HostVector<Arc>& arcs() const { return arcs_; }
 
  private:
-  enum Flag { kReached = 1, kAfterFreeSpace = 2 };
+  enum Flag {
+    kReached = 1,
+    kAfterFreeSpace = 2,
+    kHasWildcard = 4,
+    kWildcardBeginsAWord = 8,
+    kWildcardEndsAWord = 16,
+  };
   static constexpr int32_t kNotYet = -1;
 
   void MarkCursors(const Texts& texts);
@@ -58,6 +84,7 @@ class Spellings {
   // Those letters have led along `arc`.
   void AddArcs(View<const int32_t> tokens, int64_t depth, Arc arc);
   void AddArc(Arc arc);
+  void AddWildcardArcs(int32_t cursor);
 
   const TidyText* text_ = nullptr;
   Vocabulary vocabulary_;

@@ -71,6 +71,19 @@ void TidyText::Read(const Texts& texts, int64_t row, bool class_is_word) {
   FindWords(texts.vocabulary, class_is_word);
 }
 
+void TidyText::CutAt(int32_t source) {
+  const auto word = std::find_if(words.begin(), words.end(), [&](Word x) {
+    return !x.is_gap && x.begin < source && source < x.end;
+  });
+  if (word == words.end()) return;
+  const int32_t index = word - words.begin();
+  words.insert(word + 1, {source, std::exchange(word->end, source)});
+  for (Slot& letter : letters) {
+    letter.word += letter.word >= index && letter.source >= source;
+  }
+  for (Wildcard& wildcard : wildcards) wildcard.word += wildcard.word > index;
+}
+
 void TidyText::FindWords(const Vocabulary& vocabulary, bool class_is_word) {
   auto wildcard = wildcards.begin();
   bool in_word = false;

@@ -34,17 +34,21 @@ struct TidyText {
     // Whether it goes with the next word, if it has no frames of its own.
     bool leans_forward = false;
   };
-  // It spells nothing, and stands for any frames. A space before it needs no
-  // spelling either.
+  // It spells nothing, and stands for any frames.
   struct Wildcard {
     int32_t cursor, word;
     // How many characters it stands for.
     int32_t size = 1;
+    // Whether its frames have to begin a word, and end one. Otherwise a word
+    // beside it might be found inside a longer one.
+    bool begins_a_word = false, ends_a_word = false;
   };
 
   // Takes a row letter for letter. With `class_is_word`, each letter is a word
   // until a token joins it to the next.
   void Read(const Texts& texts, int64_t row, bool class_is_word);
+  // Makes two words of any that goes through a place in the row.
+  void CutAt(int32_t source);
   // Leaves only the first space.
   void Clear();
 

@@ -2,7 +2,9 @@
 // waking another.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <tuple>
@@ -73,7 +75,8 @@ class Extender {
   }
 
   // Lists the tokens that come within the threshold of the best thing that a
-  // hypothesis can do.
+  // hypothesis can do. Under a lexicon that may lead nowhere, and this search
+  // cannot go back, so it also lists the likeliest tokens however far behind.
   void ListCandidates(Prefix& prefix, View<const float> log_probs) {
     candidates_.clear();
     if (log_probs.size() == 0) return;
@@ -83,15 +86,17 @@ class Extender {
         std::max_element(log_probs.begin(), log_probs.end()) -
         log_probs.begin();
     if (!prefix.is_sharp) scorer_.Sharpen(prefix);
+    const float least_likely = LeastOfLikeliest(log_probs);
     const auto consider = [&](int32_t token) {
       const double log_prob = log_probs[token];
+      const double least = log_prob >= least_likely ? kNever : floor();
       const double most = prefix.outlook + prefix.rise[scorer_.KindOf(token)] +
                           scorer_.GainOf(token);
       if (token == problem_.blank || !(log_prob > kNever) ||
-          log_prob + most < floor())
+          log_prob + most < least)
         return;
       Prefix next = prefix;
-      if (!scorer_.Append(token, next) || !(log_prob + next.outlook >= floor()))
+      if (!scorer_.Append(token, next) || !(log_prob + next.outlook >= least))
         return;
       best = std::max(best, log_prob + next.outlook - next.promise);
       candidates_.push_back({token, log_prob, next});
@@ -109,12 +114,29 @@ class Extender {
         if (token != likeliest) consider(token);
       }
     }
-    const double least = floor() - most_of_plain;
+    const double least =
+        std::min<double>(floor() - most_of_plain, least_likely);
     for (int32_t token = 0; token < log_probs.size(); ++token) {
       if (!(log_probs[token] < least) && token != likeliest &&
           !scorer_.IsRich(token))
         consider(token);
     }
+  }
+
+  // Returns the log-probability from which on a token needs no threshold.
+  float LeastOfLikeliest(View<const float> log_probs) const {
+    constexpr int64_t kLikeliest = 64;
+    if (!settings_.has_lexicon) return INFINITY;
+    // It is a heap, whose top is its least.
+    std::array<float, kLikeliest> best;
+    best.fill(kNever);
+    for (const float log_prob : log_probs) {
+      if (!(log_prob > best[0])) continue;
+      std::pop_heap(best.begin(), best.end(), std::greater());
+      best.back() = log_prob;
+      std::push_heap(best.begin(), best.end(), std::greater());
+    }
+    return best[0];
   }
 
   void Choose(int32_t* choices, Terms* terms) {

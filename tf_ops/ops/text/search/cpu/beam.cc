@@ -53,9 +53,11 @@ void Beam::Begin(Reserve reserve) {
   links_.clear();
   frames_ = 0;
   best_path_cost_ = {};
+  BeginRewinding();
 }
 
-void Beam::AddFrames(const ctc::FrameProblem& problem, int64_t row) {
+void Beam::AddFrames(const ctc::FrameProblem& problem, int64_t row,
+                     const PastFrames& past) {
   Frame frame(problem.logits);
   for (int64_t t = 0, end = problem.frames.End(row); t < end; ++t) {
     if (IsInterrupted()) return;
@@ -64,8 +66,10 @@ void Beam::AddFrames(const ctc::FrameProblem& problem, int64_t row) {
     best_path_cost_.Add(frame.odds());
     if (!best_path_cost_.finite()) beam_.clear();
     blank_was_ruled_out_ |= frame.Emission(blank_) == -INFINITY;
-    if (!beam_.empty()) AddFrame(frame);
+    const bool goes_on = !beam_.empty();
+    if (goes_on) AddFrame(frame);
     ++frames_;
+    if (goes_on && MayRewind()) WatchTheLead(frame, past);
   }
 }
 
@@ -334,7 +338,8 @@ void Beam::RaiseWidthFloor() {
 
 void Beam::KeepSurvivors() {
   const View<const int32_t> survivors =
-      pruner_.Choose(beam_, beam_.size() > old_size_, reserve_);
+      pruner_.Choose(beam_, beam_.size() > old_size_, reserve_,
+                     settings_.weights.beam_threshold + rewinding_.allowance);
   const int64_t count = survivors.size();
   for (int64_t k = count - 1; k >= 0 && size_t(survivors[k]) >= old_size_;
        --k) {
@@ -354,7 +359,9 @@ void Beam::KeepSurvivors() {
   beam_.resize(count);
 }
 
-const HostVector<Beam::Text>& Beam::End() {
+const HostVector<Beam::Text>& Beam::End(const PastFrames& past) {
+  if (MayRewind() && !beam_.empty())
+    RewindAfterAFall(past, /*has_to_end=*/true);
   texts_.clear();
   index_.Clear();
   for (const Hypothesis& hypothesis : beam_) {

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 
 #include "tf_ops/ops/ctc/common/cpu/log_sum.h"
 #include "tf_ops/ops/text/common/cpu/frame.h"
@@ -37,6 +38,10 @@ class Beam {
     double best_part;
   };
 
+  // Returns a frame that has been added, by its number among those in use.
+  // Only a search with a lexicon asks.
+  using PastFrames = std::function<Frame&(int32_t number)>;
+
   Beam(const Settings& settings, int32_t blank);
   Beam(const Beam&) = delete;
 
@@ -45,9 +50,10 @@ class Beam {
   // Starts the same row again, to find an allowed text if there is any.
   void BeginThoroughly();
   // Adds the used frames of a row.
-  void AddFrames(const ctc::FrameProblem& problem, int64_t row);
+  void AddFrames(const ctc::FrameProblem& problem, int64_t row,
+                 const PastFrames& past);
   // Returns at most top_paths texts that may end here, the best first.
-  const HostVector<Text>& End();
+  const HostVector<Text>& End(const PastFrames& past);
 
   // The best hypothesis, whether or not it may end here, or null.
   const Hypothesis* Best() const;
@@ -55,13 +61,18 @@ class Beam {
   HostVector<Link> PathTo(int32_t link) const;
   View<const Link> links() const { return ViewOf(links_); }
   int32_t frames() const { return frames_; }
+  // It will ask for no frame before this one.
+  int32_t first_needed_frame() const {
+    return rewinding_.older.beam.empty() ? frames_ : rewinding_.older.frames;
+  }
 
   // The rest of these serve a stream, and are in saving.cc.
 
   // Drops the hypotheses that are so far behind, even those in reserve.
   void DropBehind(double margin);
-  // Drops the links that no hypothesis has. Returns how many are left that all
-  // have. Those come first, and no frame can change them.
+  // Drops the links that no hypothesis has, now or in a checkpoint. Returns how
+  // many are left that all have. Those come first, and no frame can change
+  // them.
   int32_t DropDeadLinks();
   // Drops some of those.
   void DropFirstLinks(int32_t count);
@@ -92,6 +103,23 @@ class Beam {
     int32_t index;
   };
 
+  // The beam as it was after so many frames, and the best total since then.
+  struct Checkpoint {
+    HostVector<Hypothesis> beam;
+    int32_t frames = 0;
+    double peak = 0;
+  };
+  // See rewinding.cc.
+  struct Rewinding {
+    Checkpoint older, newer;
+    // What is added to the threshold, for the rest of this period.
+    double allowance = 0;
+    // The fall from the older peak that has been allowed for.
+    double covered = 0;
+    // What the frames' best classes have spelt in this period, and the last.
+    int32_t letters = 0, last_class = 0;
+  };
+
   Token TokenOf(const Frame& frame, int32_t id) {
     const double emission = frame.Emission(id);
     return {emission, emission + scorer_.GainOf(id), id};
@@ -120,11 +148,27 @@ class Beam {
   void RaiseWidthFloor();
   void KeepSurvivors();
 
+  // These are in rewinding.cc.
+  bool MayRewind() const;
+  void BeginRewinding();
+  double BestTotal(bool has_to_end) const;
+  // Follows each frame.
+  void WatchTheLead(const Frame& frame, const PastFrames& past);
+  // Returns BestTotal afterwards.
+  double RewindAfterAFall(const PastFrames& past, bool has_to_end);
+
+  // These are in saving.cc.
+  template <typename Visit>
+  void ForEachHypothesis(Visit visit);
+  void Save(const HostVector<Hypothesis>& beam, CellWriter& cells) const;
+  HostVector<Hypothesis> LoadHypotheses(CellReader& cells, int32_t frames);
+
   // A hypothesis that began at the edge of the threshold would nearly always
   // fall over it at once. So a token has to bring its paths nearer than that.
   double ThresholdFloor() const {
     constexpr double kShareForTokens = 3.0 / 4;
-    return best_ - kShareForTokens * settings_.weights.beam_threshold;
+    return best_ - kShareForTokens * settings_.weights.beam_threshold -
+           rewinding_.allowance;
   }
   // The score that paths need to make a new hypothesis, and to be worth adding
   // to one that is known.
@@ -148,6 +192,7 @@ class Beam {
   HostVector<Link> links_;
   int32_t frames_ = 0;
   ctc::BestPathCost best_path_cost_;
+  Rewinding rewinding_;
   HostVector<Text> texts_;
 
   // The rest serves one frame.

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 #include <memory>
+#include <optional>
 
 #include "tf_ops/core/registry.h"
 #include "tf_ops/ops/text/common/cpu/rows.h"
@@ -31,9 +32,21 @@ void WriteTexts(const Problem& problem, int64_t row, const Beam& beam,
 }
 
 Status SearchRow(const Problem& problem, int64_t row, Beam& beam) {
+  // Most rows never go back, so these are made when one does.
+  std::optional<Frame> frame;
+  HostVector<int32_t> times;
+  const Beam::PastFrames past = [&](int32_t number) -> Frame& {
+    const int64_t end = problem.frames.End(row);
+    for (int64_t t = 0; !frame && t < end; ++t) {
+      if (problem.frames.Unmasked(row, t)) times.push_back(t);
+    }
+    if (!frame) frame.emplace(problem.logits);
+    frame->Read(row, times[number], end);
+    return *frame;
+  };
   const auto search = [&] {
-    beam.AddFrames(problem, row);
-    return &beam.End();
+    beam.AddFrames(problem, row, past);
+    return &beam.End(past);
   };
   beam.Begin();
   const HostVector<Beam::Text>* texts = search();

@@ -20,7 +20,7 @@ auto ByScore(const HostVector<Hypothesis>& beam) {
 }  // namespace
 
 View<const int32_t> Pruner::Choose(HostVector<Hypothesis>& beam, bool has_new,
-                                   Reserve reserve) {
+                                   Reserve reserve, double threshold) {
   double best = -INFINITY;
   for (Hypothesis& hypothesis : beam) {
     hypothesis.is_kept = false;
@@ -29,7 +29,6 @@ View<const int32_t> Pruner::Choose(HostVector<Hypothesis>& beam, bool has_new,
   }
   if (reserve != Reserve::kNothing) KeepLeaders(beam, reserve);
   if (settings_.has_lexicon && settings_.beam_width > 1) KeepAWholeWord(beam);
-  const double threshold = settings_.weights.beam_threshold;
   const double floor = best - threshold;
   survivors_.resize(beam.size());
   size_t count = 0;

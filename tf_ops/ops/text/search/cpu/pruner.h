@@ -31,7 +31,7 @@ class Pruner {
   // Returns the positions of the survivors, in ascending order. `has_new` says
   // whether the frame added a hypothesis.
   View<const int32_t> Choose(HostVector<Hypothesis>& beam, bool has_new,
-                             Reserve reserve);
+                             Reserve reserve, double threshold);
 
   // Returns a score that a new hypothesis needs to be among the best
   // beam_width. The beam must have that many.

@@ -22,12 +22,14 @@ class RunMatcher {
   bool MayEnd(int32_t state) const { return sets_[state][0] == 0; }
 
   // Returns the state after a word, or -1. `child_of(node)` gives the node of
-  // `runs` that this word leads to, or -1.
+  // `runs` that this word leads to, or -1. An optional word may also be passed
+  // over.
   template <typename ChildOf>
   int32_t Follow(const Grafted<PhraseNode>& runs, int32_t state,
-                 ChildOf child_of) {
+                 bool is_optional, ChildOf child_of) {
     next_.clear();
     for (const int32_t node : sets_[state]) {
+      if (is_optional) next_.push_back(node);
       const int32_t child = child_of(node);
       if (child < 0) continue;
       if (runs[child].worth > 0) next_.push_back(0);

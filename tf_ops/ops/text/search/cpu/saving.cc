@@ -17,11 +17,20 @@ void Beam::DropBehind(double margin) {
               beam_.end());
 }
 
+template <typename Visit>
+void Beam::ForEachHypothesis(Visit visit) {
+  for (auto* beam : {&beam_, &rewinding_.older.beam, &rewinding_.newer.beam}) {
+    std::for_each(beam->begin(), beam->end(), visit);
+  }
+}
+
 int32_t Beam::DropDeadLinks() {
   HostVector<int32_t> users(links_.size()), renumbered(links_.size());
-  for (const Hypothesis& h : beam_) {
+  int32_t hypotheses = 0;
+  ForEachHypothesis([&](const Hypothesis& h) {
+    ++hypotheses;
     if (h.link != kNoLink) ++users[h.link];
-  }
+  });
   for (size_t i = links_.size(); i-- > 0;) {
     if (links_[i].parent != kNoLink) users[links_[i].parent] += users[i];
   }
@@ -31,20 +40,20 @@ int32_t Beam::DropDeadLinks() {
   int32_t count = 0, shared = 0;
   for (size_t i = 0; i < links_.size(); ++i) {
     if (users[i] == 0) continue;
-    shared += size_t(users[i]) == beam_.size();
+    shared += users[i] == hypotheses;
     renumbered[i] = count;
     links_[count] = links_[i];
     renumber(links_[count++].parent);
   }
   links_.resize(count);
-  for (Hypothesis& h : beam_) renumber(h.link);
+  ForEachHypothesis([&](Hypothesis& h) { renumber(h.link); });
   return shared;
 }
 
 void Beam::DropFirstLinks(int32_t count) {
   links_.erase(links_.begin(), links_.begin() + count);
   for (Link& link : links_) link.parent -= count;
-  for (Hypothesis& h : beam_) h.link -= count;
+  ForEachHypothesis([&](Hypothesis& h) { h.link -= count; });
 }
 
 void Beam::Save(CellWriter& cells) const {
@@ -52,8 +61,20 @@ void Beam::Save(CellWriter& cells) const {
   scorer_.Save(cells);
   cells.PutCount(links_.size());
   cells.PutAll(links());
-  cells.PutCount(beam_.size());
-  for (const Hypothesis& h : beam_) {
+  Save(beam_, cells);
+  if (!MayRewind()) return;
+  const auto& [older, newer, allowance, covered, letters, last_class] =
+      rewinding_;
+  for (const Checkpoint* checkpoint : {&older, &newer}) {
+    cells.Put(checkpoint->frames, checkpoint->peak);
+    Save(checkpoint->beam, cells);
+  }
+  cells.Put(allowance, covered, letters, last_class);
+}
+
+void Beam::Save(const HostVector<Hypothesis>& beam, CellWriter& cells) const {
+  cells.PutCount(beam.size());
+  for (const Hypothesis& h : beam) {
     scorer_.SavePrefix(h.prefix, cells);
     cells.Put(h.in_blank, h.in_token, h.token, h.link, h.leads_with);
   }
@@ -70,9 +91,26 @@ void Beam::Load(CellReader& cells) {
   links_.resize(cells.Count());
   for (size_t i = 0; i < links_.size(); ++i) {
     links_[i] = {cells.Index(i, kNoLink), cells.Index(classes),
-                 cells.Index(frames_)};
+                 cells.Index(frames_, i > 0 ? links_[i - 1].frame : 0)};
   }
-  beam_.clear();
+  beam_ = LoadHypotheses(cells, frames_);
+  if (!MayRewind()) return;
+  auto& [older, newer, allowance, covered, letters, last_class] = rewinding_;
+  int32_t least = 0;
+  for (Checkpoint* checkpoint : {&older, &newer}) {
+    least = checkpoint->frames = cells.Index(frames_ + 1, least);
+    checkpoint->peak = cells.Score();
+    checkpoint->beam = LoadHypotheses(cells, checkpoint->frames);
+  }
+  allowance = cells.Score();
+  covered = cells.Score();
+  letters = cells.Index(kLongestEntry);
+  last_class = cells.Index(classes);
+}
+
+HostVector<Hypothesis> Beam::LoadHypotheses(CellReader& cells, int32_t frames) {
+  const int64_t classes = settings_.vocabulary.classes();
+  HostVector<Hypothesis> beam;
   for (int64_t left = cells.Count(); left > 0 && cells.ok(); --left) {
     Hypothesis h = {};
     h.prefix = scorer_.LoadPrefix(cells);
@@ -82,17 +120,21 @@ void Beam::Load(CellReader& cells) {
     h.token = cells.Index(classes, Hypothesis::kNoToken);
     h.link = cells.Index(links_.size(), kNoLink);
     h.leads_with = cells.Index(classes, Hypothesis::kEveryToken);
-    if (!cells.Require(std::isfinite(h.total))) break;
+    // Going back to these frames must not drop its link.
+    const bool is_older = h.link == kNoLink || links_[h.link].frame < frames;
+    if (!cells.Require(std::isfinite(h.total) && is_older)) break;
     h.key = Hypothesis::KeyOf(h.prefix, h.token);
     h.future = Mix(scorer_.FutureOf(h.prefix), h.token);
-    beam_.push_back(h);
+    beam.push_back(h);
   }
+  return beam;
 }
 
 void Scorer::SavePrefix(const Prefix& prefix, CellWriter& cells) const {
   cells.Put(prefix.text_hash, prefix.cuts_hash, prefix.tail, prefix.settled,
             prefix.letters, prefix.node, prefix.phrase, prefix.pattern,
-            prefix.bytes.state(), prefix.spacing, int32_t{prefix.is_sharp});
+            prefix.edges, prefix.bytes.state(), int32_t(prefix.spacing),
+            int32_t{prefix.is_sharp});
   model_.Save(prefix.history, cells);
   runs_.Save(prefix.run, cells);
 }
@@ -104,10 +146,12 @@ Prefix Scorer::LoadPrefix(CellReader& cells) {
   prefix.tail = cells.Get<uint64_t>();
   prefix.settled = cells.Score();
   prefix.letters = cells.Index(kLargestIndex);
-  prefix.node = cells.Index(std::max<int64_t>(settings_.tables.words.size(), 1),
-                            Prefix::kOffTrie);
+  const int64_t nodes = std::max<int64_t>(settings_.tables.words.size(), 1);
+  prefix.node = cells.Index(nodes, Prefix::kOffTrie);
   prefix.phrase = cells.Index(settings_.tables.phrases.size());
   prefix.pattern = cells.Index(settings_.pattern.rows());
+  prefix.edges = {cells.Index(nodes), cells.Index(kLargestIndex),
+                  cells.Index(nodes), cells.Index(nodes)};
   prefix.bytes = Utf8Reader(cells.Get<uint32_t>());
   prefix.spacing =
       Prefix::Spacing(cells.Index(int(Prefix::Spacing::kSpaceOwed) + 1));

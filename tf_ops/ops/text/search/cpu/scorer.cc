@@ -56,7 +56,7 @@ Prefix Scorer::Begin() {
 
 [[gnu::flatten]] bool Scorer::Append(int32_t token, Prefix& prefix) {
   const TokenFacts& facts = FactsOf(token);
-  if (facts.label != 0 && prefix.bytes.state() == 0) {
+  if (facts.label != 0 && prefix.bytes.state() == 0 && !prefix.edges.any()) {
     if (prefix.IsSpaceDue()) Spell(kSpace, prefix);
     prefix.spacing = Prefix::Spacing::kInText;
     Spell(facts.code, prefix);
@@ -83,7 +83,7 @@ bool Scorer::AppendPiece(int32_t token, Prefix& prefix) {
       IsOnlyASpace(token)) {
     prefix.spacing = Prefix::Spacing::kSpaceOwed;
   }
-  if (settings_.class_is_word && prefix.node != Prefix::kBetweenWords) {
+  if (settings_.class_is_word && prefix.IsInAWord()) {
     if (!EndWord(prefix)) return false;
     prefix.cuts_hash = Mix(prefix.cuts_hash, prefix.text_hash);
   }
@@ -116,7 +116,11 @@ void Scorer::Sharpen(Prefix& prefix) {
 uint64_t Scorer::FutureOf(const Prefix& prefix) const {
   const uint64_t states = uint64_t(prefix.phrase) << 32 | prefix.pattern;
   const uint64_t letters = std::min(prefix.letters, telling_letters_);
-  const uint64_t word = letters << 32 | uint32_t(prefix.node);
+  uint64_t word = letters << 32 | uint32_t(prefix.node);
+  if (const Edges& edges = prefix.edges; edges.any()) {
+    word = Mix(Mix(Mix(word, 0), uint64_t(edges.opened) << 32 | edges.marks),
+               uint64_t(edges.match) << 32 | edges.hot_match);
+  }
   return Mix(Mix(prefix.tail, 0) +
                  (prefix.Pending() << 32 | prefix.run) * kGoldenRatio,
              word) +
@@ -167,7 +171,7 @@ void Scorer::Describe(int32_t token) {
   facts.gain += most_of_token_;
   const View<const Letter> piece = vocabulary.Piece(token);
   if (piece.size() == 1 && piece[0].FoldedSize() == 1 &&
-      facts.kind == kContinues &&
+      facts.kind == kContinues && !piece[0].MayBeAnEdge() &&
       (!vocabulary.in_bytes || piece[0].code < 0x80) && !scores_tokens_ &&
       settings_.pattern.rows() == 0) {
     facts.code = piece[0].code;
@@ -182,27 +186,38 @@ Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {
   TokenFacts facts = {0, 0, kContinues};
   bool is_first = true, may_be_hot = false;
   Prefix word;
+  // The best guess at the word before any of the marks that it ends in.
+  double before_marks = -INFINITY;
   const auto end_word = [&] {
     if (facts.kind == kContinues) {
       facts.kind = is_first ? kBreaks : kFinishes;
       // Any word may have begun before the piece, unless each class is a word.
-      may_be_hot = !is_first && !is_word;
+      may_be_hot |= !is_first && !is_word;
     }
-    if (word.letters == 0) return;
+    if (!word.IsInAWord()) return;
+    may_be_hot |= IsHot(word.node) || IsHot(word.edges.opened);
     facts.gain +=
-        most_of_word_ + (may_be_hot || IsHot(word)) * most_of_hotword_;
+        (word.HasLetters() ? most_of_word_ : std::max(most_of_word_, 0.0)) +
+        may_be_hot * most_of_hotword_;
     word = {};
     may_be_hot = false;
+    before_marks = -INFINITY;
   };
   Utf8Reader reader;
   vocabulary.Spell(token, reader, [&](const Letter& letter) {
     const bool is_alone = StandsAlone(letter.code, vocabulary.splits);
     if (letter.EndsAWord() || is_alone) end_word();
-    if (is_first) facts.bit = WordNode::BitOf(letter.folded[0]);
+    if (is_first && !letter.MayBeAnEdge()) {
+      facts.bit = WordNode::BitOf(letter.folded[0]);
+    }
     is_first = false;
     if (letter.EndsAWord()) return true;
-    word.node = FollowWord(letter, word.node);
-    word.letters += letter.FoldedSize();
+    if (letter.MayBeAnEdge() && word.IsInAWord()) {
+      may_be_hot |= IsHot(word.node) || IsHot(word.edges.opened);
+      LookAhead(word);
+      before_marks = std::max(before_marks, word.outlook);
+    }
+    AddToWord(letter, word);
     if (is_alone) end_word();
     return true;
   });
@@ -210,6 +225,7 @@ Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {
   if (facts.kind == kContinues) return facts;
   // The guess at a word that has only begun does not depend on what came first.
   LookAhead(word);
+  if (word.edges.marks > 0) word.outlook = std::max(word.outlook, before_marks);
   return {facts.gain + word.outlook, 0, facts.kind};
 }
 
@@ -244,14 +260,47 @@ bool Scorer::AppendLetter(const Letter& letter, Prefix& prefix) {
   if (!FollowPattern(letter.column, prefix)) return false;
   prefix.spacing = Spacing::kInText;
   Spell(letter.code, prefix);
-  if (letter.is_punctuation) return EndWord(prefix);
+  if (letter.EndsAWord()) return EndWord(prefix);
   const bool is_alone = StandsAlone(letter.code, settings_.vocabulary.splits);
   if (is_alone && !EndWord(prefix)) return false;
-  prefix.node = FollowWord(letter, prefix.node);
-  prefix.letters = std::min<int64_t>(prefix.letters, kLargestIndex - 4) +
-                   letter.FoldedSize();
+  AddToWord(letter, prefix);
   if (is_alone) return EndWord(prefix);
-  return prefix.node != Prefix::kOffTrie || !settings_.has_lexicon;
+  return !settings_.has_lexicon || prefix.node != Prefix::kOffTrie ||
+         prefix.edges.opened != 0 || prefix.edges.match != 0;
+}
+
+void Scorer::AddToWord(const Letter& letter, Prefix& prefix) {
+  Edges& edges = prefix.edges;
+  const bool opens = letter.MayBeAnEdge() && !prefix.HasLetters();
+  if (letter.MayBeAnEdge()) {
+    NoteMatches(prefix);
+    edges.marks += edges.marks < kLargestIndex - 1;
+  } else {
+    const int64_t inner_marks = prefix.HasLetters() ? edges.marks : 0;
+    prefix.letters = std::min<int64_t>(
+        prefix.letters + inner_marks + letter.FoldedSize(), kLargestIndex - 1);
+    edges = {edges.opened};
+  }
+  const auto follow = [&](int32_t node) {
+    return std::max(FollowWord(letter, node), 0);
+  };
+  if (edges.opened != 0) edges.opened = follow(edges.opened);
+  if (!opens) {
+    prefix.node = FollowWord(letter, prefix.node);
+  } else if (edges.opened == 0) {
+    edges.opened = follow(Prefix::kBetweenWords);
+  }
+}
+
+void Scorer::NoteMatches(Prefix& prefix) {
+  for (const int32_t node : {prefix.node, prefix.edges.opened}) {
+    if (!IsWord(node)) continue;
+    prefix.edges.match = node;
+    if (settings_.tables.phrases.size() > 0 && IsHot(node) &&
+        FollowPhrase(prefix.phrase, node) > 0) {
+      prefix.edges.hot_match = node;
+    }
+  }
 }
 
 bool Scorer::FollowPattern(int32_t column, Prefix& prefix) {
@@ -268,28 +317,39 @@ bool Scorer::EndCharacter(Prefix& prefix) {
   });
 }
 
+// Punctuation by itself is a word only to a list that has it.
 bool Scorer::EndWord(Prefix& prefix) {
-  if (prefix.node == Prefix::kBetweenWords) return true;
-  if (!MayEndWord(prefix)) return false;
-  if (settings_.tables.runs.size() > 0) {
-    prefix.run =
-        runs_.Follow(settings_.tables.runs, prefix.run, [&](int32_t node) {
-          return ChildOf(settings_.tables.runs, kRuns, node,
-                         settings_.tables.RunLabelOf(prefix.node));
+  if (!prefix.IsInAWord()) return true;
+  const bool has_letters = prefix.HasLetters();
+  int32_t node = prefix.node, hot_node = node;
+  if (prefix.edges.any()) {
+    NoteMatches(prefix);
+    node = prefix.edges.match;
+    hot_node = prefix.edges.hot_match;
+    prefix.edges = {};
+  }
+  const int32_t word = WordOf(node);
+  if (word == WordNode::kNoWord) {
+    if (settings_.has_lexicon && has_letters) return false;
+  } else if (const auto& runs = settings_.tables.runs; runs.size() > 0) {
+    prefix.run = runs_.Follow(
+        runs, prefix.run, /*is_optional=*/!has_letters, [&](int32_t run) {
+          return ChildOf(runs, kRuns, run, settings_.tables.RunLabelOf(node));
         });
     if (prefix.run < 0) return false;
   }
-  if (scores_words_) {
-    const int32_t word = WordOf(prefix);
-    const bool is_hot = word == WordNode::kUnknownHotword;
-    ScoreByModel(std::max(word, 0),
-                 is_hot ? rare_log_prob_ : UnknownLogProb(prefix.letters),
-                 prefix);
+  if (has_letters || word > 0) {
+    const bool is_hot =
+        word == WordNode::kUnknownHotword || (hot_node != node && hot_node > 0);
+    if (scores_words_) {
+      ScoreByModel(std::max(word, 0),
+                   is_hot ? rare_log_prob_ : UnknownLogProb(prefix.letters),
+                   prefix);
+    }
+    prefix.settled += word_bonus_;
   }
-  prefix.settled += word_bonus_;
-  if (settings_.tables.phrases.size() > 0) {
-    prefix.phrase =
-        IsHot(prefix) ? FollowPhrase(prefix.phrase, prefix.node) : 0;
+  if (settings_.tables.phrases.size() > 0 && (has_letters || hot_node > 0)) {
+    prefix.phrase = IsHot(hot_node) ? FollowPhrase(prefix.phrase, hot_node) : 0;
     prefix.settled += settings_.weights.hotword_score *
                       settings_.tables.phrases[prefix.phrase].worth;
   }
@@ -349,31 +409,42 @@ double Scorer::PhraseCredit(const Prefix& prefix) const {
 // An unfinished word is charged as the likeliest word that it can become, and
 // an unfinished hotword is promised the share of its bonus that has been spelt.
 void Scorer::LookAhead(Prefix& prefix) {
-  const bool in_word = prefix.node != Prefix::kBetweenWords;
+  const WordTables& tables = settings_.tables;
+  const bool in_word = prefix.HasLetters();
   double log_prob = UnknownLogProb(prefix.letters);
-  int32_t hot = -1;
+  // The guesses at this word as a hotword's, now and after one more piece.
+  // Between words they are those at the next word.
+  double guess = -INFINITY, next = -INFINITY;
   prefix.trie_bits = 0;
-  if (prefix.node != Prefix::kOffTrie && settings_.tables.words.size() > 0) {
-    prefix.trie_bits = settings_.tables.words[prefix.node].child_bits;
-    log_prob = std::max<double>(log_prob,
-                                settings_.tables.word_log_probs[prefix.node]);
-    hot = settings_.tables.words[prefix.node].hot;
+  const auto may_become = [&](int32_t node) {
+    prefix.trie_bits |= tables.words[node].child_bits;
+    log_prob = std::max<double>(log_prob, tables.word_log_probs[node]);
+    const int32_t hot = tables.words[node].hot;
+    if (hot >= tables.hot_nodes.size()) {
+      Fail(kWords);
+    } else if (hot >= 0) {
+      const HotNode& hope = tables.hot_nodes[hot];
+      const double reward = std::max(settings_.weights.hotword_score, 0.0);
+      const double base =
+          word_bonus_ +
+          model_weight_ * std::max<double>(kLeastLogProb, hope.log_prob);
+      guess = std::max(guess, base + reward * hope.progress);
+      next = std::max(next, base + reward * hope.next_progress);
+    }
+  };
+  if (prefix.node != Prefix::kOffTrie && tables.words.size() > 0) {
+    may_become(prefix.node);
   }
-  // The guesses at this word without hotwords, with them, and after one more
-  // piece. Between words they are those at the next word.
+  const Edges& edges = prefix.edges;
+  if (edges.any()) {
+    for (const int32_t node : {edges.opened, edges.match, edges.hot_match}) {
+      if (node != 0) may_become(node);
+    }
+  }
+  const bool may_be_hot = next > -INFINITY;
   const double plain = word_bonus_ + model_weight_ * log_prob;
-  double guess = plain, next = plain;
-  if (hot >= settings_.tables.hot_nodes.size()) {
-    Fail(kWords);
-  } else if (hot >= 0) {
-    const HotNode& node = settings_.tables.hot_nodes[hot];
-    const double reward = std::max(settings_.weights.hotword_score, 0.0);
-    const double base =
-        word_bonus_ +
-        model_weight_ * std::max<double>(kLeastLogProb, node.log_prob);
-    guess = std::max(plain, base + reward * node.progress);
-    next = std::max(plain, base + reward * node.next_progress);
-  }
+  guess = std::max(plain, guess);
+  next = std::max(plain, next);
   double credit = PhraseCredit(prefix);
   if (!std::isfinite(guess + next + credit)) {
     Fail(kWordLogProbs);
@@ -387,11 +458,13 @@ void Scorer::LookAhead(Prefix& prefix) {
           ? -INFINITY
           : prefix.settled + word_bonus_ + credit +
                 model_weight_ * UnknownLogProb(prefix.letters + 1);
-  const double ending = most_of_word_ + (hot >= 0) * most_of_hotword_;
+  const double ending = most_of_word_ + may_be_hot * most_of_hotword_;
   prefix.rise[kContinues] = std::max(next - guess, 0.0);
-  prefix.rise[kBreaks] = in_word ? ending - guess - credit : 0;
+  prefix.rise[kBreaks] = in_word       ? ending - guess - credit
+                         : edges.any() ? MostOfWords(1)
+                                       : 0;
   prefix.rise[kFinishes] = -guess;
-  prefix.is_sharp = !in_word;
+  prefix.is_sharp = !prefix.IsInAWord();
   if (prefix.bytes.state() != 0) {
     // A break would first add U+FFFD to the word.
     prefix.rise[kBreaks] = MostOfWords(1) - guess;

@@ -25,11 +25,26 @@ enum TokenKind : uint8_t {
   kTokenKinds,
 };
 
+// What the search has to know while a word begins or ends in punctuation, which
+// a list may have or lack. Its nodes are in the trie of words, or 0 for none.
+struct Edges {
+  bool any() const { return (opened | marks) != 0; }
+
+  // The word so far, with the punctuation that opens it.
+  int32_t opened = 0;
+  // The marks since the word's last letter. They are inside it if another
+  // letter follows.
+  int32_t marks = 0;
+  // The word without some of those marks: its longest form in the trie, and the
+  // longest that goes on with a hotword.
+  int32_t match = 0, hot_match = 0;
+};
+
 // The start of a text. Different pieces that spell the same letters give equal
 // prefixes. Texts are told apart by 64-bit hashes, so that a prefix takes the
 // same time and memory however long it is.
 struct Prefix {
-  enum class Spacing : int32_t {
+  enum class Spacing : int8_t {
     kNoText,
     kInText,
     // A space was spelt last. It becomes part of the text only if more follows.
@@ -38,9 +53,11 @@ struct Prefix {
     kSpaceOwed,
   };
 
-  // For `node`: no word has begun, or one has that the trie lacks.
+  // For `node`: no word has a letter yet, or one has that the trie lacks.
   static constexpr int32_t kBetweenWords = 0, kOffTrie = -1;
 
+  bool HasLetters() const { return node != kBetweenWords; }
+  bool IsInAWord() const { return HasLetters() || edges.any(); }
   bool IsSpaceDue() const { return spacing >= Spacing::kSpaceDue; }
   // What has been spelt and is not yet part of the text.
   uint64_t Pending() const {
@@ -64,21 +81,22 @@ struct Prefix {
   // The outlook after a token is at most this one, plus the rise for the kind
   // of token, plus the token's own gain.
   std::array<double, kTokenKinds> rise = {};
-  // Whether rise[kBreaks] has been made exact, by Scorer::Sharpen.
-  bool is_sharp = false;
   // Most tokens would take the word off the trie, and so far down the ranking.
   // A token is sure to if its Scorer::BitOf is not among these bits. The
   // outlook after it is then at most this one.
-  uint32_t trie_bits = 0;
   double outlook_off_trie = 0;
-  // How many letters the unfinished word has.
+  uint32_t trie_bits = 0;
+  // How many letters the unfinished word has, without the marks at its edges.
   int32_t letters = 0;
   // The language model's history, as ModelReader numbers them.
   int32_t history = 0;
   // The states in the trie of words, the hotwords, the pattern and the runs.
   int32_t node = kBetweenWords, phrase = 0, pattern = 0, run = 0;
+  Edges edges;
   Utf8Reader bytes;
   Spacing spacing = Spacing::kNoText;
+  // Whether rise[kBreaks] has been made exact, by Scorer::Sharpen.
+  bool is_sharp = false;
 };
 
 // Every position that it takes from a table is checked as it is read. A bad one
@@ -96,7 +114,8 @@ class Scorer {
   // end.
   std::optional<double> End(Prefix& prefix);
 
-  // See Prefix::trie_bits. It is 0 for a token that ends a word.
+  // See Prefix::trie_bits. It is 0 for a token that ends a word, or that begins
+  // with punctuation.
   uint32_t BitOf(int32_t token) { return FactsOf(token).bit; }
   // See Prefix::rise. The largest gain is -inf for a kind that has no tokens.
   TokenKind KindOf(int32_t token) { return FactsOf(token).kind; }
@@ -112,7 +131,7 @@ class Scorer {
 
   // Fetches what the next letter will need from the trie.
   void Prefetch(const Prefix& prefix) const {
-    if (prefix.trie_bits == 0) return;
+    if (prefix.trie_bits == 0 || prefix.node == Prefix::kOffTrie) return;
     const uint32_t child = settings_.tables.words[prefix.node].first_child;
     if (child >= settings_.tables.words.size()) return;
     __builtin_prefetch(&settings_.tables.words[child]);
@@ -122,15 +141,18 @@ class Scorer {
   // A place is a state of the pattern and, if asked, of the lexicon. Prefixes
   // in the same place may be followed by the same letters.
   uint64_t PlaceOf(const Prefix& prefix, bool in_lexicon) const {
-    const uint64_t lexicon = uint64_t(prefix.run) << 32 | uint32_t(prefix.node);
+    const uint64_t lexicon =
+        (uint64_t(prefix.run) << 32 | uint32_t(prefix.node)) +
+        Mix(0, uint64_t(prefix.edges.opened) << 32 | prefix.edges.match);
     return Mix(Mix(in_lexicon && settings_.has_lexicon ? lexicon : 0, 0),
                prefix.Pending() << 32 | uint32_t(prefix.pattern));
   }
   // Whether the lexicon allows the word so far to end.
   bool MayEndWord(const Prefix& prefix) const {
     if (!settings_.has_lexicon) return true;
-    if (prefix.node == Prefix::kBetweenWords) return runs_.MayEnd(prefix.run);
-    return WordOf(prefix) != WordNode::kNoWord;
+    if (!prefix.HasLetters()) return runs_.MayEnd(prefix.run);
+    return IsWord(prefix.node) || prefix.edges.match != 0 ||
+           IsWord(prefix.edges.opened);
   }
   // Prefixes with the same key end in the same two letters, and any
   // continuation changes their scores alike.
@@ -161,11 +183,10 @@ class Scorer {
     return tokens_[token];
   }
 
-  int32_t WordOf(const Prefix& prefix) const {
-    return prefix.node == Prefix::kOffTrie
-               ? WordNode::kNoWord
-               : settings_.tables.words[prefix.node].word;
+  int32_t WordOf(int32_t node) const {
+    return node > 0 ? settings_.tables.words[node].word : WordNode::kNoWord;
   }
+  bool IsWord(int32_t node) const { return WordOf(node) != WordNode::kNoWord; }
   // Returns -1 if there is none.
   template <typename Node>
   int32_t ChildOf(const Grafted<Node>& trie, const Input& table, int32_t parent,
@@ -190,13 +211,16 @@ class Scorer {
            settings_.letter_log_prob *
                std::max(letters - settings_.free_letters, 0.0);
   }
-  bool IsHot(const Prefix& prefix) const {
-    return prefix.node > 0 && settings_.tables.words[prefix.node].hot >= 0;
+  bool IsHot(int32_t node) const {
+    return node > 0 && settings_.tables.words[node].hot >= 0;
   }
   // Returns the node of the trie of words that a letter leads to.
   int32_t FollowWord(const Letter& letter, int32_t node);
   [[gnu::noinline]] bool AppendPiece(int32_t token, Prefix& prefix);
   bool AppendLetter(const Letter& letter, Prefix& prefix);
+  void AddToWord(const Letter& letter, Prefix& prefix);
+  // Makes the word as it stands the match of Edges, where it is one.
+  void NoteMatches(Prefix& prefix);
   bool FollowPattern(int32_t column, Prefix& prefix);
   // Ends a character that the bytes so far have left unfinished.
   bool EndCharacter(Prefix& prefix);

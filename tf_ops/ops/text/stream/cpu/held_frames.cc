@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "tf_ops/core/host/interruption.h"
 #include "tf_ops/core/limits.h"
@@ -97,7 +98,7 @@ void HeldFrames::DropBefore(int32_t time) {
   Keep([&](size_t i) { return heads_[i].time >= time; });
 }
 
-void HeldFrames::Thin(View<const search::Beam::Link> links) {
+void HeldFrames::Thin(View<const search::Beam::Link> links, int32_t kept) {
   HostVector<int32_t> depths;
   int64_t deepest = 0;
   for (const auto& link : links) {
@@ -115,7 +116,7 @@ void HeldFrames::Thin(View<const search::Beam::Link> links) {
     return link != links.end() && link->frame - 1 <= time;
   };
   HostVector<std::pair<float, int32_t>> dull;
-  for (int32_t i = 1; i + 1 < frames; ++i) {
+  for (int32_t i = 1; i + 1 < frames && heads_[i].time < kept; ++i) {
     const Head& head = heads_[i];
     if (head.best_class == heads_[i - 1].best_class &&
         head.best_class == heads_[i + 1].best_class && !is_needed(head.time)) {
@@ -129,14 +130,29 @@ void HeldFrames::Thin(View<const search::Beam::Link> links) {
   Keep([&](size_t i) { return !is_dropped[i]; });
 }
 
+bool HeldFrames::EndsWith(int32_t first, int32_t end) const {
+  const int64_t count = end - first;
+  return count == 0 ||
+         (is_dense() && count <= size() && TimeOf(size() - count) == first &&
+          TimeOf(size() - 1) == end - 1);
+}
+
+search::Beam::PastFrames HeldFrames::Past() const {
+  return [this,
+          frame = std::shared_ptr<Frame>()](int32_t time) mutable -> Frame& {
+    if (!frame) frame = std::make_shared<Frame>(AsLogits());
+    frame->Read(/*row=*/0, size() - 1 - (heads_.back().time - time), size());
+    return *frame;
+  };
+}
+
 std::optional<ctc::FrameProblem> HeldFrames::Whole(int32_t frames) const {
   if (!is_dense() || int64_t(heads_.size()) != frames) return std::nullopt;
-  return ctc::FrameProblem{
-      {logits_.data(), DType::kFloat32, false, 1, frames, classes_},
-      {{frames, nullptr}, {}, nullptr},
-      {1, nullptr},
-      blank_,
-      false};
+  return ctc::FrameProblem{AsLogits(),
+                           {{frames, nullptr}, {}, nullptr},
+                           {1, nullptr},
+                           blank_,
+                           false};
 }
 
 HostVector<float> HeldFrames::Columns(

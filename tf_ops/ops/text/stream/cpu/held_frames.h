@@ -1,5 +1,5 @@
 // The frames that a stream still needs, to time the words that it has not yet
-// handed out.
+// handed out, or to search them again.
 
 #ifndef TF_OPS_OPS_TEXT_STREAM_CPU_HELD_FRAMES_H_
 #define TF_OPS_OPS_TEXT_STREAM_CPU_HELD_FRAMES_H_
@@ -25,11 +25,17 @@ class HeldFrames {
   Status Add(const ctc::FrameProblem& chunk, int32_t time);
   void DropBefore(int32_t time);
   // If there are far more frames than links, as in a long pause, drops those
-  // that say the least. Every path of the links still fits the rest.
-  void Thin(View<const search::Beam::Link> links);
+  // that say the least. Every path of the links still fits the rest. It keeps
+  // all from the time `kept` on.
+  void Thin(View<const search::Beam::Link> links, int32_t kept);
 
   int64_t size() const { return heads_.size(); }
   int32_t TimeOf(int64_t frame) const { return heads_[frame].time; }
+  // Whether it has all logits of the frames [first, end), and no later ones.
+  bool EndsWith(int32_t first, int32_t end) const;
+  // Reads one of those. The result is for use until frames are added or
+  // dropped.
+  search::Beam::PastFrames Past() const;
   // Returns the stream's first so many frames, if all their logits are here.
   std::optional<ctc::FrameProblem> Whole(int32_t frames) const;
   // Returns [frames][1 + tokens] finite logits, and fills in their frames. The
@@ -48,6 +54,9 @@ class HeldFrames {
   };
 
   bool is_dense() const { return width_ == classes_; }
+  ctc::Logits AsLogits() const {
+    return {logits_.data(), DType::kFloat32, false, 1, size(), classes_};
+  }
   void AddBestClasses(Frame& frame);
   template <typename Keeps>
   void Keep(Keeps keeps);

@@ -11,7 +11,7 @@ namespace seqops::text::stream {
 namespace {
 
 // It follows the hotwords, and is no byte. A new layout needs a new mark.
-constexpr int32_t kMark = -1;
+constexpr int32_t kMark = -2;
 
 template <typename T>
 Status Deliver(const Call& call, const Output& output, View<const T> values) {

@@ -2,20 +2,25 @@
 
 namespace seqops::text::stream {
 
-Cut LastCut(const search::Settings& settings, Path path, int32_t done) {
-  const Vocabulary& vocabulary = settings.vocabulary;
+Cut LastCut(const Problem& problem, Path path, Cut done) {
+  const Vocabulary& vocabulary = problem.texts.vocabulary;
   const auto is_alone = [&](int32_t code) {
     return StandsAlone(code, vocabulary.splits);
   };
   const auto is_unspaced = [&](int32_t code) {
     return IsWide(code) || is_alone(code);
   };
-  Cut cut = {done, 0};
-  int32_t last_code = kSpace, last_place = 0;
-  bool has_word = false;  // Since `last_place`.
-  const auto cut_at = [&](int32_t place) {
-    if (has_word && place > done) cut = {place, last_place};
-    last_place = place;
+  // The characters of the word at hand.
+  int64_t letters = done.is_in_a_long_word ? problem.longest_word : 0;
+  Cut cut = done, last = {0, 0, done.is_in_a_long_word};
+  int32_t last_code = kSpace;
+  bool has_word = false;  // Since `last`.
+  const auto cut_at = [&](int32_t place, bool ends_word = true) {
+    if (has_word && place > done.end) {
+      cut = {place, last.end, last.is_in_a_long_word};
+    }
+    last = {place, 0, !ends_word};
+    if (ends_word) letters = 0;
     has_word = false;
   };
   Utf8Reader reader;
@@ -28,8 +33,12 @@ Cut LastCut(const search::Settings& settings, Path path, int32_t done) {
       const bool is_split = is_unspaced(last_code) &&
                             is_unspaced(letter.code) &&
                             (is_alone(last_code) || is_alone(letter.code));
-      if (open_place >= 0 && (letter.code == kSpace || is_split))
-        cut_at(open_place);
+      const bool ends_word = letter.code == kSpace || is_split;
+      const bool is_long =
+          problem.longest_word > 0 && letters >= problem.longest_word;
+      if (open_place >= 0 && (ends_word || is_long))
+        cut_at(open_place, ends_word);
+      letters = letter.code == kSpace ? 0 : letters + 1;
       open_place = -1;
       last_code = letter.code;
       has_word |= letter.code != kSpace;
@@ -37,7 +46,7 @@ Cut LastCut(const search::Settings& settings, Path path, int32_t done) {
     });
     if (reader.state() != 0) continue;
     open_place = i + 1;
-    if (last_code == kSpace || settings.class_is_word) cut_at(i + 1);
+    if (last_code == kSpace || problem.settings.class_is_word) cut_at(i + 1);
   }
   return cut;
 }

@@ -7,22 +7,25 @@
 #include <string>
 
 #include "tf_ops/ops/text/search/cpu/beam.h"
+#include "tf_ops/ops/text/stream/op.h"
 
 namespace seqops::text::stream {
 
 using Path = View<const search::Beam::Link>;
 
-// Both are numbers of links.
+// Its places are numbers of links. In a word that is longer than
+// Problem::longest_word, the rest of the links each count as a word.
 struct Cut {
   // The words up to here are whole, whatever follows.
-  int32_t end;
-  // Where the last of them begins.
-  int32_t last_word;
+  int32_t end = 0;
+  // Where the last of them begins, and whether that is in such a long word.
+  int32_t last_word = 0;
+  bool is_in_a_long_word = false;
 };
 
-// Returns the last cut that has a word more than the first `done` links, or
-// else one at `done`.
-Cut LastCut(const search::Settings& settings, Path path, int32_t done);
+// Returns the last cut that has a word more than `done`, or else that one. The
+// path begins with the last word of `done`.
+Cut LastCut(const Problem& problem, Path path, Cut done);
 
 // Returns what the links from `first` on add to the text. A character that is
 // not yet whole counts only if the text ends.

@@ -37,14 +37,17 @@ Stream::Stream(const Problem& problem, const search::Settings& settings)
       settings_(settings),
       beam_(settings, problem.blank),
       frames_(settings.vocabulary, problem.blank,
-              /*keeps_all_classes=*/settings.pattern.rows() > 0) {
+              /*keeps_all_classes=*/settings.pattern.rows() > 0 ||
+                  settings.has_lexicon) {
   beam_.Begin();
 }
 
 void Stream::Load(search::CellReader& cells) {
   beam_.Load(cells);
   frames_.Load(cells, beam_.frames());
-  done_ = cells.Index(beam_.links().size() + 1);
+  cells.Require(frames_.EndsWith(beam_.first_needed_frame(), beam_.frames()));
+  done_.end = cells.Index(beam_.links().size() + 1);
+  done_.is_in_a_long_word = cells.Index(2);
   last_end_ = cells.Index(beam_.frames() + 1);
   score_ = cells.Score();
 }
@@ -52,12 +55,12 @@ void Stream::Load(search::CellReader& cells) {
 void Stream::Save(search::CellWriter& cells) const {
   beam_.Save(cells);
   frames_.Save(cells);
-  cells.Put(done_, last_end_, score_);
+  cells.Put(done_.end, int32_t{done_.is_in_a_long_word}, last_end_, score_);
 }
 
 Status Stream::AddFrames() {
   SEQOPS_RETURN_IF_ERROR(frames_.Add(problem_, beam_.frames()));
-  beam_.AddFrames(problem_, /*row=*/0);
+  beam_.AddFrames(problem_, /*row=*/0, frames_.Past());
   return beam_.status();
 }
 
@@ -69,45 +72,47 @@ Status Stream::Take(Piece& piece) {
   const search::Hypothesis* const best = beam_.Best();
   if (best == nullptr) {
     if (last_end_ > 0) frames_.DropBefore(beam_.frames());
-    done_ = 0;
+    done_ = {};
     piece.score = -INFINITY;
     return {};
   }
-  if (shared < done_) return BadState();
+  if (shared < done_.end) return BadState();
   const HostVector<search::Beam::Link> links = beam_.PathTo(best->link);
   const Path path = ViewOf(links);
-  const Cut cut = LastCut(settings_, path.Slice(0, shared), done_);
+  const Cut cut = LastCut(problem_, path.Slice(0, shared), done_);
   piece.partial_text =
       TextFrom(settings_.vocabulary, path, cut.end, /*ends=*/false);
-  if (cut.end > done_) {
+  if (cut.end > done_.end) {
     piece.final_text = TextFrom(settings_.vocabulary, path.Slice(0, cut.end),
-                                done_, /*ends=*/false);
+                                done_.end, /*ends=*/false);
     SEQOPS_RETURN_IF_ERROR(HandOut(path, cut.end, piece));
     const double score = best->sure_score() - beam_.best_path_cost().value();
     piece.score = score - std::exchange(score_, score);
     frames_.DropBefore(path[cut.last_word].frame);
     beam_.DropFirstLinks(cut.last_word);
-    done_ = cut.end - cut.last_word;
+    done_ = {cut.end - cut.last_word, 0, cut.is_in_a_long_word};
   }
   // Under a pattern, Finish may need all frames again.
-  if (!has_pattern || has_waited) frames_.Thin(beam_.links());
+  if (!has_pattern || has_waited)
+    frames_.Thin(beam_.links(), beam_.first_needed_frame());
   return {};
 }
 
 Status Stream::Finish(Piece& piece) {
-  const HostVector<search::Beam::Text>* texts = &beam_.End();
+  const search::Beam::PastFrames past = frames_.Past();
+  const HostVector<search::Beam::Text>* texts = &beam_.End(past);
   const std::optional<ctc::FrameProblem> whole = frames_.Whole(beam_.frames());
   if (texts->empty() && whole && last_end_ == 0) {
     beam_.BeginThoroughly();
-    beam_.AddFrames(*whole, /*row=*/0);
-    texts = &beam_.End();
+    beam_.AddFrames(*whole, /*row=*/0, past);
+    texts = &beam_.End(past);
   }
   SEQOPS_RETURN_IF_ERROR(beam_.status());
   piece.score = texts->empty() ? -INFINITY : texts->front().score - score_;
   if (texts->empty()) return {};
   const HostVector<search::Beam::Link> path = beam_.PathTo(texts->front().link);
   piece.final_text =
-      TextFrom(settings_.vocabulary, ViewOf(path), done_, /*ends=*/true);
+      TextFrom(settings_.vocabulary, ViewOf(path), done_.end, /*ends=*/true);
   return piece.final_text.empty() ? Status()
                                   : HandOut(ViewOf(path), path.size(), piece);
 }
@@ -121,7 +126,7 @@ Status Stream::HandOut(Path path, int32_t end, Piece& piece) {
       letters.push_back(letter.code);
     if (settings_.class_is_word) letters.push_back(kSpace);
     if (letters.size() > kMostLetters) throw std::bad_alloc();
-    if (i < done_) first_new = letters.size();
+    if (i < done_.end) first_new = letters.size();
     if (i < end) end_of_new = letters.size();
   }
   const int64_t limit = letters.size();
@@ -130,6 +135,8 @@ Status Stream::HandOut(Path path, int32_t end, Piece& piece) {
   texts.rows = {{true, true, &limit}, {1, nullptr}, {limit, nullptr}};
   TidyText text;
   text.Read(texts, /*row=*/0, settings_.class_is_word);
+  text.CutAt(first_new);
+  text.CutAt(end_of_new);
   Spellings spellings;
   if (!spellings.Build(texts, text)) return Damaged(kPieceOrder);
 
@@ -144,7 +151,7 @@ Status Stream::HandOut(Path path, int32_t end, Piece& piece) {
   if (used.empty() || !std::isfinite(viterbi.Align(kMarginForOwnText)))
     return BadState();
   const align::Timing timing = {
-      settings_.class_is_word, /*shares_gaps=*/false,
+      settings_.class_is_word, /*shares_gaps=*/false, problem_.punctuation,
       [&](const align::UsedFrame& frame, int32_t column) {
         return frame.ProbabilityOf(logits.Frame<float>(0, frame.index)[column]);
       },

@@ -50,7 +50,8 @@ class Stream {
   search::Beam beam_;
   HeldFrames frames_;
   // What has been handed out: the links, the last word's end, and the score.
-  int32_t done_ = 0, last_end_ = 0;
+  Cut done_;
+  int32_t last_end_ = 0;
   double score_ = 0;
 };
 
