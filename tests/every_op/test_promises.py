@@ -5,6 +5,7 @@ changed default needs its upgrade step in CHANGELOG.md.
 """
 
 import inspect
+import pickle
 import re
 import zipfile
 
@@ -18,11 +19,17 @@ from tensorflow.python.framework.kernels import get_all_registered_kernels
 
 import tf_seqops
 from tests.support.calls import assert_same
-from tests.support.frozen import as_arrays, keras_results, service_results, text_results
+from tests.support.frozen import (
+    as_arrays,
+    keras_results,
+    pickled_results,
+    service_results,
+    text_results,
+)
 from tests.support.runner import MODES, ROOT, Runner, slow_if_portable
 
 TESTS = ROOT / "tests"
-RELEASES = sorted((TESTS / "fixtures").iterdir())
+RELEASES = sorted(file.parent for file in TESTS.glob("fixtures/*/model.keras"))
 each_release = pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
 WITH_TEXT = sorted(TESTS.glob("fixtures/*/text"))
 each_with_text = pytest.mark.parametrize("folder", WITH_TEXT, ids=lambda folder: folder.parent.name)
@@ -119,6 +126,14 @@ def test_a_stored_saved_model_gives_its_outputs(folder, mode):
     assert_same(outputs, load(folder, "saved_model_outputs"))
 
 
+def assert_reads(results, expected):
+    for name, values in results.items():
+        if values.dtype == np.float32:
+            np.testing.assert_allclose(values, expected[name], 1e-6, 1e-7)
+        else:
+            np.testing.assert_array_equal(values, expected[name], strict=True)
+
+
 @each_with_text
 def test_a_stored_decoder_reads_the_same_text(folder):
     logits, expected = load(folder, "inputs")["logits"], load(folder, "outputs")
@@ -131,11 +146,16 @@ def test_a_stored_decoder_reads_the_same_text(folder):
         calls += loaded.service(logits), service_results(decoder, logits)
         expected |= load(folder, "service_outputs")
     for results in calls:
-        for name, values in as_arrays(results).items():
-            if values.dtype == np.float32:
-                np.testing.assert_allclose(values, expected[name], 1e-6, 1e-7)
-            else:
-                np.testing.assert_array_equal(values, expected[name], strict=True)
+        assert_reads(as_arrays(results), expected)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(TESTS.glob("fixtures/**/*.pickle")), ids=lambda x: f"{x.parent.name}-{x.stem}"
+)
+def test_a_pickled_decoder_reads_the_same_text(file):
+    decoder, expected = pickle.loads(file.read_bytes()), load(file.parent, file.stem)
+    for reader in decoder, pickle.loads(pickle.dumps(decoder)):
+        assert_reads(pickled_results(reader, expected["logits"]), expected)
 
 
 @each_with_text

@@ -5,6 +5,7 @@
 Add a folder when a release adds a class or an op. Never write an existing one again.
 """
 
+import pickle
 import sys
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import tensorflow as tf
 
 from tests.support import calls, models
 from tests.support.runner import only_path
-from tests.text.support import LETTERS, SENTENCES, doubtful
+from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of
 from tf_seqops import NGramModel, TextDecoder, Vocabulary, layers, losses, metrics
 
 PIECES = ["", "▁a", "b", "<0xC3>", "<0xA9>", "▁", "c"]
@@ -137,6 +138,39 @@ def write_text(folder):
     np.savez_compressed(folder / "service_outputs.npz", **as_arrays(module.service(logits)))
 
 
+def pickled_results(decoder, logits):
+    read = decoder(logits)
+    fields = {name: getattr(read, name).to_tensor() for name in read._fields[2:]}
+    return as_arrays(fields | {"text": read.text, "scores": read.scores})
+
+
+def write_pickles(folder):
+    """One decoder has the defaults, under which a comma matters, and one has every setting."""
+    folder.mkdir(parents=True)
+    classes, model = [*LETTERS, ","], NGramModel.from_text(SENTENCES)
+    plain = TextDecoder(classes, language_model=model, hotwords=["cat"])
+    full = plain.replace(
+        vocabulary=Vocabulary([*classes[1:], "<blank>"], hidden=["q"]),
+        punctuation="-",
+        alpha=0.7,
+        beta=1,
+        unknown_offset=-3,
+        ignore_case=True,
+        lexicon=["THE", "cat", "cot,", "sat"],
+        pattern=r"\S+( \S+){2}",
+        hotwords={"sat": 2.5},
+        beam_width=1000,
+        beam_threshold=np.inf,
+        from_logits=True,
+    )
+    logits = np.maximum(
+        frames_of("the cot, sat", classes), frames_of("the cat_ sat", classes, margin=11)
+    )[None]
+    for name, decoder, frames in ("plain", plain, logits), ("full", full, np.roll(logits, -1, 2)):
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(decoder))
+        np.savez_compressed(folder / name, logits=frames, **pickled_results(decoder, frames))
+
+
 def as_arrays(tensors):
     """NumPy would need pickle for TensorFlow's strings."""
     return {
@@ -152,3 +186,4 @@ if __name__ == "__main__":
         write_keras(folder)
         write_saved_model(folder)
         write_text(folder / "text")
+        write_pickles(folder / "pickles")
