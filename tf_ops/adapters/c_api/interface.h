@@ -1,5 +1,5 @@
-// Plans and runs any op from C. A layer for another framework needs only this,
-// and seqops_describe for the ops' names and arguments.
+// Plans and runs any op from C. seqops_describe, which this header does not
+// declare, gives the ops' names and arguments.
 //
 // No call leaves any state behind. Every function of the library that can fail
 // returns null on success. Otherwise it returns "ValueError", "MemoryError" or
@@ -48,7 +48,7 @@ typedef struct {
   // The context of the two functions, or on a GPU the CUDA stream.
   void* context;
   // Returns the memory of an output whose size the plan left unknown, or null
-  // if there is none. Only SeqOps>TextAdvance has such outputs.
+  // if there is none. TextAdvance and TextExtend have such outputs.
   void* (*allocate)(void* context, int64_t output, const int64_t* shape);
 } SeqOpsResources;
 
