@@ -1,6 +1,7 @@
 """Files as users have them. test_tokenizers.py reads real ones."""
 
 import json
+import tracemalloc
 
 import pytest
 
@@ -14,13 +15,8 @@ WITH_IDS = "".join(f"{name} {i}\n" for i, name in enumerate(CLASSES))
 AS_JSON = json.dumps({name: i for i, name in reversed([*enumerate(CLASSES)])}, indent=1)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def from_content(content, name="tokens.txt", **settings):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return Vocabulary.from_file(tmp_path / name, **settings)
-
-    return from_content
+def table(line, classes=CLASSES):
+    return "".join(line.format(name=name, id=i) + "\n" for i, name in enumerate(classes))
 
 
 @pytest.mark.parametrize(
@@ -36,6 +32,16 @@ def read(tmp_path):
         "".join(f"{name}\t{i}\n" for i, name in reversed([*enumerate(CLASSES)])),
         "".join(f"{name}\t{-i / 3}\n" for i, name in enumerate(CLASSES)),
         '<blk>,0\n" ",1\na,2\n",",3\n"""",4\n7,5\né,6\n\u2028,7\n',
+        table("{name},{id}"),
+        table("{name}, {id}"),
+        table("{name},{id}.0"),
+        table("{name},{id},"),
+        table("{name} ; {id};;"),
+        table("{id},{name}"),
+        table("{id}, {name}"),
+        table("{id}\t{name}"),
+        "The model's classes\n\ntoken id\n" + WITH_IDS,
+        "id,token\n" + table("{id},{name}"),
         "\ufeff" + AS_JSON,
         json.dumps(CLASSES),
     ],
@@ -49,9 +55,26 @@ def test_each_form_gives_the_same(read, content):
     [
         ("a\n\nb\n", "tokens.txt", "Line 2 is empty"),
         ("My tokens\na\nb\n", "tokens.txt", "Line 1, 'My tokens', is more than a token"),
-        ("token id\na 0\nb 1\n", "tokens.txt", "Line 1, 'token id', is not a new token and its id"),
-        ("a 0\nb 1\na 2\n", "tokens.txt", "Line 3"),
-        ("the 9000\ncat 70\n", "dict.txt", "ids must be 0, 1, 2"),
+        ("a 0\nb\nc 1\nd 2\n", "tokens.txt", "Line 2, 'b', is not a token and its id"),
+        ("c\nb 1\na 0\n", "tokens.txt", "Line 1, 'c', is not a token and its id"),
+        ("the 9000\ncat 70\n", "dict.txt", 'no name has 0. If these.*format="fairseq"'),
+        ("a 1\nb 2\n", "tokens.txt", "no name has 0.$"),
+        ("a 0\nb 1\nc 1\n", "tokens.txt", "no name has 2"),
+        (" 0\na 1\n  2\n", "tokens.txt", "could be the space or the blank"),
+        ("0,1\n1,2\n2,0\n", "tokens.txt", "Either column"),
+        ("token\n" + BARE, "tokens.txt", "'token', could be a heading or class 0"),
+        ("Phonemes\nCH\nIY\n", "tokens.txt", "could be a heading"),
+        ("Zeichen\n" + BARE, "tokens.txt", "could be a heading"),
+        (table("{name}|{id}", "abc"), "tokens.txt", "'a.0', hold a separator of columns"),
+        (table("{name}={id}", "abc"), "tokens.txt", "separator of columns"),
+        (table("{name}: {id}", "abc"), "tokens.txt", "separator of columns"),
+        (table("{name},", "abc"), "tokens.txt", "separator of columns"),
+        (table(",{name},{id}", "abc"), "tokens.txt", "separator of columns"),
+        (table("{name}\t9\t{id}", "abc"), "tokens.txt", "separator of columns"),
+        ('<blk>\na\n","\n', "tokens.txt", "or ',' in a spreadsheet's quotes"),
+        ('<blk>\t0\n""""\t1\n', "tokens.txt", "in a spreadsheet's quotes"),
+        ("piece\n<unk>\t0\na\t-1\nb\t-2\nc\t-3", "p.vocab", "Line 1.*a token and its score"),
+        ('"abc"', "vocab.json", "neither a list nor an object"),
         ("", "tokens.txt", "The file is empty"),
         ('{"a": "0"}', "vocab.json", "The id of 'a' is '0', but must be an integer"),
         ("é".encode("latin-1"), "tokens.txt", "utf-8"),
@@ -62,6 +85,7 @@ def test_each_form_gives_the_same(read, content):
         ('{"model": {"vocab": {"a": 0}}, "added_tokens": [{}]}', "tokenizer.json", "damaged"),
         ('{"model": {"vocab": {"a": 99999999999}}}', "tokenizer.json", "ids up to"),
         ('{"model": {"vocab": {"a": 0}}, "decoder": {"prefix": "+"}}', "t.json", "prefix is '.'"),
+        ('{"model": {"vocab": {"a": 0}}, "decoder": {"type": "X"}}', "t.json", "'X' is not known"),
         (BARE, "pieces.model", "no SentencePiece model"),
     ],
 )
@@ -102,3 +126,47 @@ def test_a_file_that_states_its_kind_is_believed(read, decoder, model, classes, 
 @pytest.mark.parametrize(("last", "classes"), [(" ", ["a", "b", " "]), ("  \t", ["a", "b"])])
 def test_only_one_space_on_a_line_is_a_class(read, last, classes):
     assert list(read(f"a\nb\n{last}\n")) == classes
+
+
+@pytest.mark.parametrize(
+    ("content", "classes"),
+    [
+        ("blank\na\nb\n", ["blank", "a", "b"]),
+        ("0\n1\n2\n", ["0", "1", "2"]),
+        ("<blk> 0\n0 1\n1 2\n", ["<blk>", "0", "1"]),
+        ("<blk> 0\na 1\na 2\n", ["<blk>", "a", "a"]),
+        ('"",0\n the,1\ns,2\n', ["", " the", "s"]),
+        ('<blk>\na\nb\n,\n","\n', ["<blk>", "a", "b", ",", '","']),
+    ],
+)
+def test_odd_names_stand_as_they_are(read, content, classes):
+    assert list(read(content, kind="characters")) == classes
+
+
+def test_an_id_that_a_tokenizer_leaves_out_is_not_the_blank(read):
+    vocabulary = read('{"model": {"vocab": {"<pad>": 0, "a": 1, "b": 3}}}', "tokenizer.json")
+    assert (vocabulary.blank_index, texts(vocabulary.to_text([1, 2, 3]))) == (0, "ab")
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "times"),
+    [
+        ("tokens.txt", "a\n", 2**23),
+        ("tokens.txt", "a 0\n", 2**22),
+        ("tokens.txt", "a", 2**23),
+        ("tokens.txt", "a" * 999 + " 0\n", 2**13),
+        ("tokens.txt", "a", 2**24 + 1),
+        ("vocab.json", "[[],", 2**22),
+        ("pieces.model", "\n\x7f\n\x7d" + "a" * 125, 2**16),
+    ],
+    ids=["bare", "ids", "one line", "long names", "bytes", "json", "sentencepiece"],
+)
+def test_a_large_file_is_refused_in_little_memory(tmp_path, name, part, times):
+    (tmp_path / name).write_text(part * times)
+    tracemalloc.start()
+    try:
+        with raises(ValueError, "at most"):
+            Vocabulary.from_file(tmp_path / name)
+        assert tracemalloc.get_traced_memory()[1] < 2**26 + 2**20
+    finally:
+        tracemalloc.stop()

@@ -1,5 +1,6 @@
 """What a `Vocabulary` makes of a bare list or dict."""
 
+import json
 import pickle
 
 import numpy as np
@@ -8,7 +9,7 @@ import tensorflow as tf
 
 from tests.support.runner import bad_value, raises
 from tests.text.support import LETTERS, clean, texts
-from tf_seqops import TextDecoder, Vocabulary
+from tf_seqops import TextDecoder, Vocabulary, layers
 
 CHINESE = [chr(0x4E00 + i) for i in range(3000)]
 WORDS = [a + b for a in "abcdefghijklmnopqrstuvwxyz" for b in "abcdefghij"]
@@ -32,6 +33,9 @@ def spelt(vocabulary, *names):
         ("byte_level", ["M", "arian", "ne", "ĠDash", "wood", "Ċ", "Ã", "©"], "Marianne Dashwood é"),
         ("suffix", ["lo", "w</w>", "new</w>"], "low new"),
         ("suffix", ["lo@@", "w", "new"], "low new"),
+        ("sentencepiece", ["the▁", "cat", "s▁"], "the cats"),
+        ("characters", ["a", "<en-US>", "<EOU>", "<zh-Hans-CN>", "<es-419>", "<tr>"], "a<tr>"),
+        ("characters", ["अं", "|", "ɔ̃", "b"], "अं ɔ̃b"),
         ("words", ["HH", "AH", "L", "OW"], "HH AH L OW"),
     ],
 )
@@ -72,6 +76,16 @@ def test_mixed_evidence_is_refused(classes):
         (["<pad>", "a", "[PAD]"], 0),
         (["a", "b", "|", "[UNK]", "[PAD]"], 4),
         (["_", "a"], 0),
+        (["a", "", "b"], 1),
+        (["<pad>", "a", "[BLANK]"], 2),
+        (["", "a", "", ""], 0),
+        (["a", "[PAD]", "", ""], 1),
+        (["<s>", "<pad>", "</s>", "<unk>", "a", "<blank>"], 5),
+        (["<s>", "<pad>", "</s>", "<unk>", "a"], "'<s>', class 0 or '<pad>', class 1.*fairseq"),
+        (["<pad>", "a", ""], "'<pad>', class 0 or '', class 2"),
+        (["a", "", "[PAD]"], "'', class 1 or 'PAD', class 2"),
+        (["", "a", "<blank>"], "'', class 0 or '<blank>', class 2"),
+        (["a", "b", "", ""], "'a', class 0 or '', class 2"),
         (["<blank>", "a", "<blk>"], "'<blank>', class 0 or '<blk>', class 2"),
         (["a", "<pad>", "[PAD]"], "'<pad>', class 1 or 'PAD', class 2"),
     ],
@@ -82,6 +96,31 @@ def test_the_blank_follows_the_names(classes, blank):
             Vocabulary(classes)
     else:
         assert Vocabulary(classes).blank_index == TextDecoder(classes).blank_index == blank
+
+
+@pytest.mark.parametrize("blank", ["", "[blank]"])
+def test_a_blank_at_the_end(blank):
+    decoder = TextDecoder([*"ehlo ", blank])
+    assert texts(decoder(9 * tf.one_hot([[1, 0, 2, 5, 2, 3]], 6)).text) == ["hello"]
+
+
+@pytest.mark.parametrize(
+    "others", [["|"], [*"BDFG"], ["|", *"BDFGKLMNPRSTVWY"], ["<space>"], [" ", "AA", "AE"]]
+)
+def test_phonemes_are_never_joined_on_a_guess(others):
+    classes = ["", "CH", "IY", "Z", *others]
+    with raises(ValueError, "several letters, such as 'CH'. Give kind: 'words'"):
+        Vocabulary(classes)
+    assert spelt(Vocabulary(classes, kind="words"), "CH", "IY", "Z") == "CH IY Z"
+
+
+def test_what_an_earlier_version_stored_is_not_guessed_again():
+    classes = ["<s>", "<pad>", "</s>", "<unk>", "▁a", "b▁", "c▁", "<EOU>", "▁", ""]
+    state = {"classes": classes, "blank_index": 1, "kind": "sentencepiece", "hidden": [0, 2, 3]}
+    state |= {"word_separator": " ", "tight_punctuation": False, "is_old": False}
+    layer = layers.CTCLoss.from_config({"vocabulary": json.dumps(state), "blank_index": 1})
+    assert texts(layer.vocabulary.to_text([*range(10)])) == "ab c <EOU>"
+    assert layer.vocabulary.encode(["b", "a"]).numpy().tolist() == [[8, 5], [4, -1]]
 
 
 @pytest.mark.parametrize(("where", "tokens"), [("append", [0, 1, 3, 2]), ("prepend", [1, 2, 0, 3])])
@@ -157,6 +196,7 @@ def test_no_break_spaces_in_a_transcript():
         ({"classes": []}, "has 0 classes"),
         ({"classes": ["|", "a"], "word_separator": "|"}, "which is the blank"),
         ({"classes": LETTERS, "kind": "bpe"}, "kind is 'bpe', but must be one of characters"),
+        ({"classes": LETTERS, "dummy_space": True}, "dummy_space is True, but must be 'start'"),
         ({"classes": LETTERS, "hidden": ["<x>"]}, "hidden has '<x>'"),
     ],
 )
@@ -169,8 +209,9 @@ def test_bad_arguments(arguments, message):
     ("classes", "message"),
     [
         (3, "lacks the last of them .'<s>', '</s>'."),
-        (6, 'pass blank_index="append"'),
-        (9, "unused"),
+        (2, "a guess could shift every id"),
+        (6, "a guess could shift every id"),
+        (9, "a guess could shift every id"),
     ],
 )
 def test_logits_with_other_classes(classes, message):

@@ -1,17 +1,16 @@
 """Real tokenizers, which are downloaded, against their own `decode`."""
 
 import functools
-import io
 import re
 import types
 
 import numpy as np
 import pytest
-import sentencepiece
 import tensorflow as tf
 
 from tests.support.runner import raises
 from tests.text.support import texts
+from tests.vocabulary.support import train_sentencepiece
 from tf_seqops import NGramModel, TextDecoder, Vocabulary
 
 pytestmark = pytest.mark.slow
@@ -133,24 +132,16 @@ def test_each_aid_settles_a_doubt_among_gpt2s_bytes(sentence):
 
 
 def test_sentencepiece_with_byte_fallback(tmp_path):
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(SENTENCES[:2] * 9),
-        model_writer=model,
-        vocab_size=320,
-        hard_vocab_limit=False,
-        byte_fallback=True,
-        normalization_rule_name="identity",
-        minloglevel=2,
+    tokenizer = train_sentencepiece(
+        SENTENCES[:2], vocab_size=320, byte_fallback=True, normalization_rule_name="identity"
     )
-    tokenizer = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     rows = tokenizer.encode(SENTENCES, add_bos=True, add_eos=True)
     assert tokenizer.is_byte(rows[4][2])
     vocabulary = Vocabulary.from_tokenizer(tokenizer, blank_index="append")
     assert_reads(vocabulary, rows, tokenizer.decode(rows))
-    (tmp_path / "pieces.model").write_bytes(model.getvalue())
+    (tmp_path / "pieces.model").write_bytes(tokenizer.serialized_model_proto())
     assert Vocabulary.from_file(tmp_path / "pieces.model", blank_index="append") == vocabulary
-    of_keras_hub = types.SimpleNamespace(proto=model.getvalue())
+    of_keras_hub = types.SimpleNamespace(proto=tokenizer.serialized_model_proto())
     assert Vocabulary.from_tokenizer(of_keras_hub, blank_index="append") == vocabulary
 
 

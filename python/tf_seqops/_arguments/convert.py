@@ -1,19 +1,13 @@
 """Turns arguments into tensors of the types that the ops take."""
 
 import operator
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import (
-    LARGEST_BEAM_WIDTH,
-    LARGEST_INDEX,
-    LONGEST_ENTRY,
-    MOST_HOTWORD_LETTERS,
-)
+from tf_seqops._arguments.limits import LARGEST_BEAM_WIDTH, LARGEST_INDEX
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._stock.axes import length_mask
 from tf_seqops._stock.floats import sum_type
@@ -22,8 +16,6 @@ _FLOATS = (tf.float32, tf.float16, tf.bfloat16, tf.float64)
 # `beam_search` keeps `max_length + 1` steps of history, and that count must fit int32.
 _LARGEST_COUNT = LARGEST_INDEX - 1
 _WHOLE_LIMIT = 2.0**62
-# The characters of a whole list, counting one more for each entry.
-_MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": MOST_HOTWORD_LETTERS, "lexicon": 2**25}
 
 
 def to_tensor(name: str, value: Any) -> tf.Tensor:
@@ -182,18 +174,3 @@ def to_strings(name: str, value: Any) -> tf.Tensor:
     if tensor.shape.num_elements() == 0:  # TensorFlow and NumPy make [] a float.
         return tf.zeros(tensor.shape, tf.string)
     raise TypeError(f"{name} must be strings, but is {tensor.dtype.name}.")
-
-
-def limited(name: str, entries: Iterable[str]) -> list[str]:
-    """Reads no further than the limit, so that even an endless list is refused quickly."""
-    kept, room = [], _MOST_CHARACTERS[name]
-    for entry in entries:
-        room -= len(entry) + 1
-        if room < 0:
-            raise ValueError(f"{name} may have at most {_MOST_CHARACTERS[name]} characters in all.")
-        if len(entry) > LONGEST_ENTRY and name != "lexicon":  # Its line may have many words.
-            raise ValueError(
-                f"{name} has an entry of {len(entry)} characters, but the limit is {LONGEST_ENTRY}."
-            )
-        kept.append(entry)
-    return kept

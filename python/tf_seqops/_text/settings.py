@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.entries import limited
 from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT
 from tf_seqops._text.folding import all_punctuation
 from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, stored_vocabulary
@@ -197,7 +198,7 @@ class Settings:
         )
         # The first line of a file may have kept its byte-order mark.
         strings = (convert.to_str(what, entry).removeprefix("\ufeff") for entry in entries)
-        return tuple(strings if self.was_stored else convert.limited(name, strings))
+        return tuple(strings if self.was_stored else limited(name, strings))
 
 
 def stored_settings(stored: dict[str, Any]) -> Settings:

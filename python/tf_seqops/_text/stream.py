@@ -16,6 +16,7 @@ from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._text.hotwords import call_arguments
 from tf_seqops._text.search import Search
 from tf_seqops._text.transcripts import Transcripts, punctuation_argument
+from tf_seqops._vocabulary.counts import explain_count
 from tf_seqops._vocabulary.pieces import STAND_ALONE
 
 _ADVANCE = Op("TextAdvance", batching=None, cpu_only=True)
@@ -75,8 +76,10 @@ def _advance(
 ) -> tuple[_Piece, tf.Tensor, tf.Tensor]:
     logits, pieces = convert.to_floats("logits", logits), search.pieces
     if not logits.shape.is_compatible_with([None, len(pieces.names)]):
+        is_count = logits.shape.rank == 2
+        cause = f" {explain_count(pieces.names, pieces.blank, logits.shape[1])}" if is_count else ""
         raise ValueError(
-            f"logits must have shape [time, {len(pieces.names)}], but has {logits.shape}."
+            f"logits must have shape [time, {len(pieces.names)}], but has {logits.shape}.{cause}"
         )
     frames = search.conform(to_frames(tf.expand_dims(logits, 0), None, False, pieces.blank))
     last = tf.cast(convert.to_tensor("last", last), tf.bool)

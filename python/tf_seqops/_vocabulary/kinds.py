@@ -1,10 +1,14 @@
 """What the classes of each kind of vocabulary spell, and how a bare list shows its kind."""
 
 import collections
+import functools
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
-KINDS = "characters", "sentencepiece", "wordpiece", "byte_level", "suffix", "words"
+from tf_seqops._vocabulary import byte_tables
+
+KINDS = "characters", "sentencepiece", "wordpiece", "byte_level", "suffix", "words", "icefall_bytes"
 
 IDEOGRAPHS = (
     "\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003fffd"
@@ -14,34 +18,53 @@ _WIDE = re.compile(f"[{IDEOGRAPHS}\u3001-\u303f\uff01-\uff65]")
 
 BYTE_PIECE = re.compile("<0x([0-9A-Fa-f]{2})>")
 MARKS = re.compile(
-    f"(?P<sentencepiece>▁.+|{BYTE_PIECE.pattern})|(?P<wordpiece>##.+)|(?P<byte_level>Ġ.+)"
+    f"(?P<sentencepiece>▁.+|.+▁|{BYTE_PIECE.pattern})|(?P<wordpiece>##.+)|(?P<byte_level>Ġ.+)"
     "|(?P<suffix>.+(?:</w>|@@))"
 )
-SPECIAL = re.compile(
-    r"<\|.+\|>|[<\[](/?s|unk|pad|cls|sep|mask|[bes]os|sos/eos|blank|blk|eps|(extra_id_|unused)\d+)[>\]]",
-    re.IGNORECASE,
+_SPECIAL_NAMES = (
+    r"/?s|unk|pad|cls|sep|mask|[bes]os|sos/eos|so[tp]|eo[tub]|blank|blk|eps|(extra_id_|unused)\d+"
 )
+# A language with its script or its region. A bare one, such as <tr>, could as well be markup.
+_LOCALE = r"[a-z]{2,3}([-_](?-i:[A-Z][a-z]{3}))?[-_]([a-z]{2}|\d{3}|(?-i:[A-Z][a-z]{3}))"
+SPECIAL = re.compile(rf"<\|.+\|>|[<\[]({_SPECIAL_NAMES}|{_LOCALE})[>\]]", re.IGNORECASE)
+"""The tokens and tags that are no text."""
 
-# GPT-2 shows each byte as a character: the printable ones as themselves, and the rest from U+0100.
-_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-_OTHERS = sorted({*range(256)} - {*_PRINTABLE})
-_BYTES = {chr(b): b for b in _PRINTABLE} | {chr(256 + i): b for i, b in enumerate(_OTHERS)}
+SEPARATORS = " ", "|", "<space>", "▁"
+"""The names of the class between words, in a list of characters."""
 
 # Of the classes longer than a letter, this share shows a kind. Under a tenth of it is chance.
 _CLEAR_SHARE = 0.1
 
 
-def infer_kind(names: Sequence[str], has_separator: bool) -> str:
-    """Takes the classes that spell something. Raises unless they show one kind as a whole."""
+def has_several_letters(name: str) -> bool:
+    """A letter with its accents is one letter, and markup such as <td> has none."""
+    return len(name) > 1 and name[0] not in "<[" and sum(map(str.isalpha, name)) > 1
+
+
+def infer_kind(names: Sequence[str], separator: Any) -> str:
+    """Raises unless the names show one kind as a whole.
+
+    Args:
+        names: The classes that spell something.
+        separator: The argument `word_separator`.
+    """
+    if byte_tables.are_base64(names):
+        raise ValueError(
+            f"Names such as {names[-1]!r} could be text or Base64. For Base64, as in sherpa-onnx's "
+            'tokens.txt, use Vocabulary.from_file(path, format="sherpa"). For text, give kind.'
+        )
+    if byte_tables.are_icefalls(names):
+        raise ValueError(
+            "The pieces could be text, or icefall's bytes. Give kind, which is 'sentencepiece' or "
+            "'icefall_bytes'. For a tokens.txt, use Vocabulary.from_file(path, format=\"sherpa\")."
+        )
     long = [name for name in names if len(name) > 1]
     marked = collections.defaultdict(list)
     for match in filter(None, map(MARKS.fullmatch, long)):
         marked[str(match.lastgroup)].append(match[0])
     found = {kind: x for kind, x in marked.items() if len(x) >= _CLEAR_SHARE / 10 * len(long)}
     if not found:
-        if _BYTES.keys() <= set(names) and " " not in names:
-            return "byte_level"
-        return "characters" if has_separator or 2 * len(long) <= len(names) else "words"
+        return _kind_without_marks(names, separator)
     kind, examples = next(iter(found.items()))
     # One entry counts only in a list so short that it is a good part of the whole.
     if len(found) == 1 and len(examples) >= _CLEAR_SHARE * len(long if examples[1:] else names):
@@ -51,6 +74,37 @@ def infer_kind(names: Sequence[str], has_separator: bool) -> str:
         f"The vocabulary does not show one kind: of its {len(names)} classes, it has {evidence}. "
         f"Give kind, which is one of {', '.join(KINDS)}, or use Vocabulary.from_file."
     )
+
+
+def _kind_without_marks(names: Sequence[str], separator: Any) -> str:
+    if byte_tables.GPT2.keys() <= set(names) and " " not in names:
+        return "byte_level"
+    if separator is None:  # Each class is then a word.
+        return "characters"
+    has_separator = separator is not ... or not {*SEPARATORS}.isdisjoint(names)
+    if not has_separator and 2 * sum(len(name) > 1 for name in names) > len(names):
+        return "words"
+    long = list(filter(has_several_letters, names))
+    # An alphabet may have a letter such as "ch", and one with a space may have many of them.
+    share = 0.5 if " " in names else _CLEAR_SHARE / 10 if long[1:] else _CLEAR_SHARE
+    if not long or len(long) < share * len(names):
+        return "characters"
+    raise ValueError(
+        f"The vocabulary does not show one kind: {len(long)} of its {len(names)} classes have "
+        f"several letters, such as {long[0]!r}. Give kind: 'words' keeps them apart, as for "
+        "phonemes, and 'characters' joins them."
+    )
+
+
+def usual_dummy_space(kind: str) -> str | None:
+    """Returns where the tokenizers of a kind give a text a space that it does not have."""
+    return "start" if kind in ("sentencepiece", "wordpiece", "words", "icefall_bytes") else None
+
+
+def infer_dummy_space(kind: str, names: Sequence[str]) -> str | None:
+    """SentencePiece adds its mark on the side where its pieces have it."""
+    lead = sum(name.endswith("▁") - name.startswith("▁") for name in names)
+    return "end" if kind == "sentencepiece" and lead > 0 else usual_dummy_space(kind)
 
 
 def speller(kind: str, names: Sequence[str], tight: str, is_old: bool) -> Callable[[str], bytes]:
@@ -74,10 +128,6 @@ def speller(kind: str, names: Sequence[str], tight: str, is_old: bool) -> Callab
     def wordpiece(name: str) -> bytes:
         return name[2:].encode() if name.startswith("##") and name[2:] else word(name)
 
-    def byte_level(name: str) -> bytes:
-        # A token that was added to the tokenizer later is plain text.
-        return bytes(map(_BYTES.__getitem__, name)) if _BYTES.keys() >= set(name) else name.encode()
-
     marks_ends = kind == "suffix" and any(name.endswith("</w>") for name in names)
 
     def suffix(name: str) -> bytes:
@@ -85,5 +135,9 @@ def speller(kind: str, names: Sequence[str], tight: str, is_old: bool) -> Callab
         ends_word = (stem != name) == marks_ends and not _WIDE.match(stem[-1:])
         return (f"{stem} " if ends_word else stem).encode()
 
-    spellers = str.encode, sentencepiece, wordpiece, byte_level, suffix, word
+    byte_level, icefall_bytes = (
+        functools.partial(byte_tables.to_bytes, table=table)
+        for table in (byte_tables.GPT2, byte_tables.ICEFALL)
+    )
+    spellers = str.encode, sentencepiece, wordpiece, byte_level, suffix, word, icefall_bytes
     return spellers[KINDS.index(kind)]

@@ -35,13 +35,14 @@ class Description(NamedTuple):
     tight_punctuation: bool = False
     is_old: bool = False
     """Whether version 0.2.0 stored it, so that it has to spell as it did then."""
+    dummy_space: str | None = None
 
 
 class Pieces:
     """What each class spells, and what follows from that about words."""
 
     def __init__(self, description: Description) -> None:
-        self.names, self.blank, self.kind, separator, hidden, is_tight, is_old = description
+        self.names, self.blank, self.kind, separator, hidden, is_tight, is_old, dummy = description
         spell, silent = (
             speller(self.kind, self.names, ".,!?" * is_tight, is_old),
             {self.blank, *hidden},
@@ -64,7 +65,7 @@ class Pieces:
         """The characters that it spells, or for bytes those of ASCII."""
 
         self.class_is_word = separator is None and self.kind == "characters"
-        self.marks_words = self.kind in ("sentencepiece", "wordpiece", "words")
+        self.marks_words = dummy == "start"
         self.splits = SPLITS_UNSPACED_SCRIPTS if separator is None else _SPLITS_IDEOGRAPHS
         self.splits = NO_SPLITS if self.class_is_word or is_old else self.splits
         adds_spaces = self.kind in ("wordpiece", "suffix", "words") and not is_old

@@ -1,6 +1,7 @@
 """What each class of a model spells."""
 
 import functools
+import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
@@ -9,13 +10,17 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
+from tf_seqops._arguments.entries import limited
 from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import on_the_cpu
-from tf_seqops._vocabulary import kinds, sources
+from tf_seqops._vocabulary import kinds
 from tf_seqops._vocabulary import texts as strings
+from tf_seqops._vocabulary.blank import ADDED_BLANK, find_blank
+from tf_seqops._vocabulary.counts import explain_count
 from tf_seqops._vocabulary.pieces import WILDCARD, Description, Pieces
-
-_SEPARATORS = " ", "|", "<space>", "▁"
+from tf_seqops._vocabulary.readers.arguments import in_order, overrule
+from tf_seqops._vocabulary.readers.files import read_file
+from tf_seqops._vocabulary.readers.objects import read_tokenizer
 
 
 class Vocabulary:
@@ -34,12 +39,14 @@ class Vocabulary:
         classes: A name for each class, or a dict from each name to its class.
         blank_index: The blank's class, where a negative one counts from the end. "append" adds a
             blank after the last class, and "prepend" one before the first. `None` goes by names.
-        kind: "characters", "sentencepiece", "wordpiece", "byte_level", "suffix" or "words". With
-            `None`, the list as a whole has to show it.
+        kind: "characters", "sentencepiece", "wordpiece", "byte_level", "suffix", "words" or
+            "icefall_bytes". With `None`, the list as a whole has to show it.
         word_separator: The class that ends a word: by default the space, or else "|". `None` is for
             scripts without spaces, where each character is a word.
         hidden: The names or indices of classes that spell nothing. `None` means the special tokens.
         tight_punctuation: Whether `.,!?` follow a word without a space, as BERT's decoder has them.
+        dummy_space: Where `encode` gives a text one more space, so that its first or last word has
+            a mark like the others: "start", "end" or `None`. By default, the pieces show it.
     """
 
     def __init__(
@@ -51,30 +58,34 @@ class Vocabulary:
         word_separator: Any = ...,
         hidden: Iterable[str | int] | None = None,
         tight_punctuation: bool = False,
+        dummy_space: Any = ...,
     ) -> None:
         names = _to_names(classes)
         silent = _to_hidden(hidden, names)
         if isinstance(blank_index, str) and blank_index in ("append", "prepend"):
             blank = len(names) if blank_index == "append" else 0
-            names.insert(blank, "<blank>")
+            names.insert(blank, ADDED_BLANK)
             silent = {i + (i >= blank) for i in silent}
         else:
-            blank = _find_blank(names) if blank_index is None else _to_blank(blank_index, names)
+            blank = _to_blank(find_blank(names) if blank_index is None else blank_index, names)
         shown = [name for i, name in enumerate(names) if i != blank and i not in silent]
         if any(WILDCARD in name for name in shown):
             raise ValueError("The vocabulary holds U+FFFF, which is no character.")
         if kind is None:
-            has_separator = word_separator is not ... or not {*_SEPARATORS}.isdisjoint(shown)
-            kind = kinds.infer_kind(shown, has_separator)
+            kind = kinds.infer_kind(shown, word_separator)
         elif kind not in kinds.KINDS:
             raise ValueError(f"kind is {kind!r}, but must be one of {', '.join(kinds.KINDS)}.")
         if word_separator is ...:
             word_separator = next(
-                (x for x in _SEPARATORS if x in shown and kind == "characters"), " "
+                (x for x in kinds.SEPARATORS if x in shown and kind == "characters"), " "
             )
         elif word_separator is not None:
             word_separator = convert.to_str("word_separator", word_separator)
             _check_separator(word_separator, names, blank)
+        if dummy_space is ...:
+            dummy_space = kinds.infer_dummy_space(kind, shown)
+        elif dummy_space not in ("start", "end", None):
+            raise ValueError(f"dummy_space is {dummy_space!r}, but must be 'start', 'end' or None.")
         silent = {i for i in silent if names[i] != word_separator} - {blank}
         self._description = Description(
             tuple(names),
@@ -83,19 +94,25 @@ class Vocabulary:
             word_separator,
             tuple(sorted(silent)),
             bool(tight_punctuation),
+            dummy_space=dummy_space,
         )
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], **settings: Any) -> "Vocabulary":
+    def from_file(
+        cls, path: str | os.PathLike[str], *, format: str | None = None, **settings: Any
+    ) -> "Vocabulary":
         """Reads the vocabulary of a tokenizer's file, with what that file states about it.
 
         Args:
             path: A `tokenizer.json`, a `vocab.json`, a SentencePiece `.model`, or a text file in
-                UTF-8 with a token on each line, with or without its id after it.
+                UTF-8 with a token on each line, with or without its id.
+            format: The tool whose file it is: "paddleocr", "nemo", "fairseq", "sherpa" or
+                "tensorflowasr". The classes are then those of that tool's model. With `None`, they
+                are only those that the file lists.
             settings: Arguments of the constructor, which overrule the file.
         """
         try:
-            return cls(**sources.read_file(Path(path)) | settings)
+            return cls(**overrule(read_file(Path(path), format), settings))
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             cause = (
                 error
@@ -112,7 +129,7 @@ class Vocabulary:
             tokenizer: One of Transformers, tokenizers, SentencePiece or KerasHub.
             settings: Arguments of the constructor, which overrule the tokenizer.
         """
-        return cls(**sources.read_tokenizer(tokenizer) | settings)
+        return cls(**overrule(read_tokenizer(tokenizer), settings))
 
     @property
     def blank_index(self) -> int:
@@ -137,7 +154,9 @@ class Vocabulary:
             texts: `[B]` strings. A character that the vocabulary cannot spell is an error.
         """
         with on_the_cpu():
-            return strings.encode(strings.to_texts("texts", texts, self._pieces), self._pieces)
+            labels = strings.encode(strings.to_texts("texts", texts, self._pieces), self._pieces)
+            marks_ends = self._description.dummy_space == "end"
+            return _with_last_space(labels, self._pieces) if marks_ends else labels
 
     @public
     def to_text(self, tokens: Any) -> tf.Tensor:
@@ -183,7 +202,9 @@ class Vocabulary:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         lists: dict[str, Any] = {name: tuple(state[name]) for name in ("classes", "hidden")}
-        self._description = Description(**state | lists)
+        # Before version 0.4.0, the kind decided this.
+        older = {"dummy_space": kinds.usual_dummy_space(state["kind"])}
+        self._description = Description(**older | state | lists)
 
     @functools.cached_property
     def _pieces(self) -> Pieces:
@@ -216,19 +237,22 @@ def check_blank(vocabulary: Any, blank_index: Any) -> None:
 def check_classes(vocabulary: Vocabulary, shape: tuple[int | None, ...]) -> None:
     """Raises unless logits of this shape have a class for each name, and says what may be wrong."""
     classes, size = shape[-1], len(vocabulary)
-    if classes in (None, size):
-        return
-    if classes is not None and classes < size:
-        last = ", ".join(map(repr, vocabulary[classes:][:3]))
-        cause = f"If the model lacks the last of them ({last}), leave those out."
-    elif classes == size + 1:
-        cause = 'If the blank is not among them, pass blank_index="append" or "prepend".'
-    else:
-        cause = 'If the model has unused classes at its end, add "" for each.'
-    raise ValueError(
-        f"logits {shape} must have shape [batch, time, {size}], since the vocabulary has {size} "
-        f"strings. {cause}"
-    )
+    if classes is not None and classes != size:
+        raise ValueError(
+            f"logits {shape} must have shape [batch, time, {size}], since the vocabulary has "
+            f"{size} strings. {explain_count(vocabulary[:], vocabulary.blank_index, classes)}"
+        )
+
+
+def _with_last_space(labels: tf.Tensor, pieces: Pieces) -> tf.Tensor:
+    """Adds the class of the bare space to each row whose last piece does not end in one."""
+    if b" " not in pieces.spellings:
+        return labels
+    rows = tf.RaggedTensor.from_tensor(labels, padding=-1)
+    last = rows[:, -1:]
+    is_open = tf.gather([not x.endswith(b" ") for x in pieces.spellings], last)
+    spaces = tf.zeros_like(tf.ragged.boolean_mask(last, is_open)) + pieces.spellings.index(b" ")
+    return tf.ensure_shape(tf.concat([rows, spaces], 1).to_tensor(-1), [labels.shape[0], None])
 
 
 def _to_names(value: Any) -> list[str]:
@@ -241,18 +265,14 @@ def _to_names(value: Any) -> list[str]:
         for name, index in value.items():
             if not hasattr(index, "__index__"):
                 raise ValueError(f"The id of {name!r} is {index!r}, but must be an integer.")
-        if missing := {*range(len(value))} - {*value.values()}:
-            raise ValueError(
-                f"A vocabulary's ids must be 0, 1, 2 and so on, but no name has {min(missing)}."
-            )
-        value = sorted(value, key=value.__getitem__)
+        value = in_order(_to_names(iter(value)), map(operator.index, value.values()))
     if isinstance(value, Set | bytes) or not isinstance(value, Iterable):
         raise TypeError(
             f"vocabulary must list a name for each class, but is {type(value).__name__}."
         )
     entries = tf.get_static_value(value) if tf.is_tensor(value) else value
     names = (convert.to_str("Each entry of vocabulary", "" if x is None else x) for x in entries)
-    return convert.limited("vocabulary", names)
+    return limited("vocabulary", names)
 
 
 def _to_blank(value: Any, names: Sequence[str]) -> int:
@@ -260,16 +280,6 @@ def _to_blank(value: Any, names: Sequence[str]) -> int:
     if not -len(names) <= index < len(names):
         raise ValueError(f"blank_index is {index}, but vocabulary has {len(names)} classes.")
     return index % len(names)
-
-
-def _find_blank(names: Sequence[str]) -> int:
-    found = [i for i, name in enumerate(names) if name.lower() in ("<blank>", "<blk>")]
-    pads = [i for i, name in enumerate(names) if name.lower() in ("<pad>", "[pad]")]
-    found = found or ([0] if not any(names[:1]) or 0 in pads else pads)
-    if len(found) > 1:
-        both = " or ".join(f"{names[i]!r}, class {i}" for i in found[:2])
-        raise ValueError(f"The blank could be {both}. Give blank_index.")
-    return _to_blank(found[0] if found else 0, names)
 
 
 def _to_hidden(hidden: Iterable[str | int] | None, names: Sequence[str]) -> set[int]:
