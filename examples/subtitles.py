@@ -16,6 +16,7 @@ import tf_seqops
 
 LOGITS = flags.DEFINE_string("logits", None, "A .npy file of [T, C] logits.", required=True)
 VOCABULARY = flags.DEFINE_string("vocabulary", None, "The tokenizer's file.", required=True)
+FORMAT = flags.DEFINE_string("vocabulary_format", None, "The tool whose file it is, such as nemo.")
 BLANK_INDEX = flags.DEFINE_integer("blank_index", None, "The blank's class, if no name shows it.")
 FRAME_MS = flags.DEFINE_float("frame_ms", 20, "Milliseconds in a frame.", 0.001, 10_000)
 LANGUAGE_MODEL = flags.DEFINE_string("language_model", None, "An ARPA file.")
@@ -27,7 +28,9 @@ OUTPUT = flags.DEFINE_string("output", "out/subtitles.srt", "The .srt or .vtt fi
 def read_words() -> tf_seqops.Transcripts:
     model = LANGUAGE_MODEL.value
     decoder = tf_seqops.TextDecoder(
-        tf_seqops.Vocabulary.from_file(VOCABULARY.value, blank_index=BLANK_INDEX.value),
+        tf_seqops.Vocabulary.from_file(
+            VOCABULARY.value, format=FORMAT.value, blank_index=BLANK_INDEX.value
+        ),
         language_model=tf_seqops.NGramModel.from_arpa(model) if model else None,
         hotwords=HOTWORDS.value,
         ignore_case=True,

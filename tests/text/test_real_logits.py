@@ -114,7 +114,7 @@ def test_a_lexicon_reads_the_handwriting():
     """All words but one, for which the logits themselves prefer another of the lexicon's."""
     line = np.load(shared("handwriting.npz"))
     truth = line["transcripts"][0].replace(",", "")
-    decoder = TextDecoder(line["vocabulary"], blank_index=-1, lexicon=line["lexicon"])
+    decoder = TextDecoder(line["vocabulary"], lexicon=line["lexicon"])
     (found,), _ = decoder.n_best(line["logits"], top_paths=2)
     assert texts(found) == [truth.replace("like", "fake"), truth]
     twice = np.tile(line["logits"], [2, 1, 1])

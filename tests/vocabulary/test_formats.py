@@ -38,6 +38,7 @@ ICEFALL = with_ids("<blk>", "<sos/eos>", "<unk>", "▁ƌŊŏ", "▁ƍŖķ", "▁
     [
         ("paddleocr", PADDLEOCR, 11, 0, [1, 3, 2, 10, 4, 5, 6, 10, 7, 8, 5, 9], "Tea for two|"),
         ("paddleocr", lines(" ", "", "\t", "a", "a", "<s>", "7"), 9, 0, [4, 1, 5, 6, 7], "a a<s>7"),
+        ("paddleocr", PADDLEOCR.replace("\n", " \n"), 11, 0, [1, 3, 2], "Tea"),
         ("nemo", NEMO, 10, 9, [2, 3, 4], "he and i"),
         ("nemo", NEMO, 10, 9, [2, 1, 5, 6, 0, 7, 8], "hes A ##"),
         ("nemo", lines("[PAD]", "[UNK]", "he", "##s"), 5, 4, [2, 3, 2], "hes he"),
@@ -94,6 +95,8 @@ def test_a_blank_that_is_also_given_is_added_once(read, format, content, blank_i
         (None, ICEFALL, 'could be text, or icefall\'s bytes.*format="sherpa"'),
         ("kaldi", PADDLEOCR, "format is 'kaldi', but must be None or one of paddleocr, nemo"),
         ("paddleocr", '["a", "b"]', "is for PaddleOCR's dictionary"),
+        ("paddleocr", PADDLEOCR + "\n", "ends in an empty line"),
+        ("tensorflowasr", TENSORFLOWASR + " \n", "Line 33 is a second space"),
         ("nemo", "<unk>\n" + NEMO, "has <unk>, which NeMo leaves out"),
         ("nemo", with_ids("a", "##b"), "Line 1, 'a 0', is more than a token"),
         ("fairseq", "a 9\nb\n", "Line 2, 'b', is not a token and its count"),
@@ -101,6 +104,7 @@ def test_a_blank_that_is_also_given_is_added_once(read, format, content, blank_i
         ("sherpa", PADDLEOCR, "must have a token and its id"),
         ("sherpa", lines(*"0123"), "Several lines have only an id"),
         ("tensorflowasr", with_ids("a", "b"), "Line 1, 'a 0', is no character"),
+        ("tensorflowasr", "# Nothing\n", "only comments"),
         ("tensorflowasr", "token\na\n", "Line 1, 'token', is no character"),
     ],
 )

@@ -1,7 +1,6 @@
 """What each class of a model spells."""
 
 import functools
-import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
@@ -18,7 +17,7 @@ from tf_seqops._vocabulary import texts as strings
 from tf_seqops._vocabulary.blank import ADDED_BLANK, find_blank
 from tf_seqops._vocabulary.counts import explain_count
 from tf_seqops._vocabulary.pieces import WILDCARD, Description, Pieces
-from tf_seqops._vocabulary.readers.arguments import in_order, overrule
+from tf_seqops._vocabulary.readers.arguments import in_order, overrule, to_id
 from tf_seqops._vocabulary.readers.files import read_file
 from tf_seqops._vocabulary.readers.objects import read_tokenizer
 
@@ -262,10 +261,7 @@ def _to_names(value: Any) -> list[str]:
                 f"This is a vocabulary for each of {len(nested)} languages or parts, such as "
                 f"{', '.join(nested[:3])}. Give one of them."
             )
-        for name, index in value.items():
-            if not hasattr(index, "__index__"):
-                raise ValueError(f"The id of {name!r} is {index!r}, but must be an integer.")
-        value = in_order(_to_names(iter(value)), map(operator.index, value.values()))
+        value = in_order(_to_names(iter(value)), map(to_id, value, value.values()))
     if isinstance(value, Set | bytes) or not isinstance(value, Iterable):
         raise TypeError(
             f"vocabulary must list a name for each class, but is {type(value).__name__}."

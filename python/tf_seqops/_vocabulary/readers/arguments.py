@@ -1,5 +1,6 @@
 """What the readers return, and how a user's settings overrule it."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,6 +19,12 @@ def overrule(stated: Arguments, settings: Arguments) -> Arguments:
     if given.get("blank_index") in same_blank.get(stated.get("blank_index", ""), []):
         del given["blank_index"]
     return stated | given
+
+
+def to_id(name: str, value: Any) -> int:
+    if not hasattr(value, "__index__"):
+        raise ValueError(f"The id of {name!r} is {value!r}, but must be an integer.")
+    return operator.index(value)
 
 
 def in_order(names: Sequence[str], ids: Iterable[int]) -> list[str]:

@@ -70,6 +70,8 @@ def _read_json(text: str) -> Arguments:
     most = _MOST_VALUES_OF_A_TOKENIZER if may_be_tokenizer else MOST_CLASSES
     if sum(map(text.count, ",[{")) > most:
         raise ValueError(f"The file is too large: it may have at most {most} values.")
+    if text.count('":') > MOST_CLASSES:
+        raise ValueError(f"The file is too large: it may have at most {MOST_CLASSES} names.")
     try:
         content = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:

@@ -35,6 +35,13 @@ class Format(NamedTuple):
 
 def _read_paddleocr(lines: list[str]) -> Arguments:
     """Every line is a class as it stands. Some of its dictionaries have empty ones, or repeats."""
+    if not lines[-1]:
+        raise ValueError(
+            "The file ends in an empty line, which PaddleOCR would count as a class before the "
+            "space. Remove it, or if the model was trained with it, give a list of the classes."
+        )
+    if 2 * sum(line[-1:].isspace() for line in lines) > len(lines):  # An editor padded them.
+        lines = [line.rstrip(" \t") or " " for line in lines]
     return {"classes": ["", *lines, " "], "blank_index": 0, "kind": "characters", "hidden": ()}
 
 
@@ -123,7 +130,11 @@ def _read_tensorflowasr(lines: list[str]) -> Arguments:
         name = name.strip(" \t") or " "
         if name != "<blank>" and (has_several_letters(name) or " " in name[1:]):
             raise ValueError(f"Line {number}, {line[:60]!r}, is no character and no # comment.")
+        if name == " " and name in names:
+            raise ValueError(f"Line {number} is a second space, so the ids after it are unclear.")
         names.append(name)
+    if not names:
+        raise ValueError("The file has only comments.")
     # Its files have a line for the blank since version 2. Before that, its reader added one.
     blank = names.index("<blank>") if "<blank>" in names else "prepend"
     return {"classes": names, "blank_index": blank, "kind": "characters", "word_separator": " "}

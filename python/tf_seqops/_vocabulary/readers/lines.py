@@ -67,6 +67,8 @@ def names_with_ids(lines: list[str]) -> list[str] | None:
     layout = next((x for x in _LAYOUTS if _most(x.pattern.fullmatch, sample)), None)
     if layout is None:
         return None
+    if layout.is_csv:  # A spreadsheet's empty row keeps its separators.
+        lines = [line if line.strip(",;") else "" for line in lines]
     ids: list[int] = []
 
     def cells() -> Iterator[str]:
@@ -83,6 +85,8 @@ def names_with_ids(lines: list[str]) -> list[str] | None:
             "Several lines have only an id, so each could be the space or the blank. Write <blank> "
             "for the blank."
         )
+    elif odd := [name for name in names if "\t" in name]:
+        raise ValueError(f"{odd[0][:60]!r} is more than a token, but its line has only one id.")
     else:
         _refuse_quotes(names)
     _refuse_columns(names)
@@ -119,16 +123,15 @@ def _most(fits: Callable[[str], Any], entries: Sequence[str]) -> bool:
 def _heading(lines: list[str], layout: _Layout) -> int:
     """Returns how many lines stand above class 0. Since ids are stated, those shift nothing."""
     number, first = next((i, x) for i, x in enumerate(map(layout.pattern.fullmatch, lines)) if x)
-    return number if int(first["id"]) == 0 else 0
+    is_in_quotes = "".join(lines[:number]).count('"') % 2
+    return number if int(first["id"]) == 0 and not is_in_quotes else 0
 
 
 def _of_csv(cells: list[str]) -> list[str]:
-    # A space before some of the names starts a word. Before all of them, it only pads the column.
-    if all(cell.startswith(" ") for cell in cells):
-        cells = [cell.lstrip(" ") for cell in cells]
-    if all(cell.endswith(" ") or not cell for cell in cells):
-        cells = [cell.rstrip(" ") for cell in cells]
-    return [_unquote(cell or " ") for cell in cells]
+    # A space on one side of some names ends a word. On both sides, or beside all, it is padding.
+    all_padded = any(all(cell[side] == " " for cell in cells) for side in (0, -1))
+    bare = (x.strip(" ") or " " if all_padded or x[0] == x[-1] == " " else x for x in cells)
+    return list(map(_unquote, bare))
 
 
 def _unquote(cell: str) -> str:

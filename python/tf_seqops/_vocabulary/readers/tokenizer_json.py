@@ -6,7 +6,7 @@ from typing import Any
 from tf_seqops._arguments.entries import limited
 from tf_seqops._vocabulary.blank import is_named_blank
 from tf_seqops._vocabulary.kinds import SPECIAL
-from tf_seqops._vocabulary.readers.arguments import Arguments
+from tf_seqops._vocabulary.readers.arguments import Arguments, to_id
 
 _Steps = list[dict[str, Any]]
 
@@ -62,8 +62,8 @@ def _classes(model: dict[str, Any], added: _Steps) -> tuple[list[str], list[int]
     if isinstance(pieces, list):
         names = dict(enumerate(limited("vocabulary", (name for name, _ in pieces))))
     else:
-        names = dict(zip(pieces.values(), limited("vocabulary", pieces), strict=True))
-    names |= {token["id"]: token["content"] for token in added}
+        names = {to_id(name, pieces[name]): name for name in limited("vocabulary", pieces)}
+    names |= {to_id(x["content"], x["id"]): x["content"] for x in added}
     if max(names, default=0) > 2 * len(names):
         raise ValueError(f"The tokenizer has {len(names)} tokens, but ids up to {max(names)}.")
     # An id that is left out gets a special token's name, since an empty one would be the blank's.
