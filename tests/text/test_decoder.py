@@ -138,7 +138,7 @@ def test_arguments_as_users_have_them():
 
 def test_bad_logits():
     decoder = TextDecoder(LETTERS)
-    with raises(ValueError, "must have shape batch, time, 28.* blank is not among them"):
+    with raises(ValueError, "must have shape batch, time, 28.* a guess could shift every id"):
         decoder(tf.zeros([1, 2, 29]))
     with raises(ValueError, "logits must have shape batch, time, classes"):
         decoder(tf.zeros([2, 28]))

@@ -15,7 +15,7 @@ def explain_count(names: Sequence[str], blank: int, classes: int) -> str:
     advice = [
         f'If they come from {format.file}, use Vocabulary.from_file(path, format="{name}").'
         for name, format in FORMATS.items()
-        if format.count(listed) == classes
+        if format.count_classes(listed) == classes
     ]
     surplus = names[classes:]
     if surplus and blank < classes and all(map(_may_be_added_later, surplus)):

@@ -202,7 +202,7 @@ class Vocabulary:
     def __setstate__(self, state: dict[str, Any]) -> None:
         lists: dict[str, Any] = {name: tuple(state[name]) for name in ("classes", "hidden")}
         # Before version 0.4.0, the kind decided this.
-        older = {"dummy_space": kinds.usual_dummy_space(state["kind"])}
+        older: dict[str, Any] = {"dummy_space": kinds.usual_dummy_space(state["kind"])}
         self._description = Description(**older | state | lists)
 
     @functools.cached_property

@@ -76,7 +76,8 @@ def _read_json(text: str) -> Arguments:
         content = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"The file is not JSON: {error}.") from None
+    if isinstance(content, dict) and isinstance(content.get("model"), dict):
+        return read_tokenizer_json(content)
     if not isinstance(content, dict | list):
         raise ValueError("The file holds neither a list nor an object.")
-    is_tokenizer = isinstance(content, dict) and isinstance(content.get("model"), dict)
-    return read_tokenizer_json(content) if is_tokenizer else {"classes": content}
+    return {"classes": content}

@@ -28,7 +28,7 @@ class Format(NamedTuple):
     """What messages call the file."""
     read: Callable[[list[str]], Arguments]
     """Takes the file's lines."""
-    count: Callable[[list[str]], int | None]
+    count_classes: Callable[[list[str]], int | None]
     """Takes the names that a file lists, and gives the model's number of classes, or `None` if they
     cannot be this tool's."""
 
