@@ -105,6 +105,15 @@ class TestTheError:
             probabilities[1, 2] = last_frame
             assert np.isfinite(loss(probabilities))
 
+    @pytest.mark.parametrize("name", ["ctc_greedy_decode", "CTCLoss", "BlankPadding"])
+    def test_zeros_and_nan_do_not_hide_them(self, path, name):
+        for spoilt, filler in (np.s_[:, 2:], 0), (np.s_[0], np.nan), (np.s_[0, 0, 1], np.nan):
+            probabilities = tf.nn.softmax(LOGITS).numpy()
+            probabilities[spoilt] = filler
+            with bad_value(ERROR):
+                SCORERS[name](tf.constant(probabilities))
+        assert np.isfinite(SCORERS[name](0 * LOGITS)).all()
+
     def test_what_does_not_normalise_takes_them(self):
         probabilities = tf.nn.softmax(LOGITS)
         assert_array_equal(layers.CTCDecode()(probabilities), layers.CTCDecode()(LOGITS))

@@ -2,15 +2,16 @@
 // a second softmax to them, which makes every frame nearly uniform.
 //
 // A call holds probabilities if each used frame is a distribution, and not all
-// are one-hot. Real logits give themselves away within their first few values,
-// so the look costs them nothing. Python's _arguments/probabilities.py has the
-// same rule in stock ops.
+// are one-hot. Frames of zeros, which may be padding, and frames that NaN has
+// spoilt count neither way. Real logits soon have a negative value or too large
+// a sum, so the look reads only their first few values. Python's
+// _arguments/probabilities.py has the same rule in stock ops.
 
 #ifndef TF_OPS_CORE_PROBABILITIES_H_
 #define TF_OPS_CORE_PROBABILITIES_H_
 
+#include <algorithm>
 #include <cfloat>
-#include <cmath>
 #include <cstdint>
 
 #include "tf_ops/core/dtype.h"
@@ -23,41 +24,79 @@ namespace seqops {
 inline constexpr Attr<bool> kRefuseProbabilities = {"refuse_probabilities",
                                                     false};
 
-// What some of a frame's values show.
+// What a frame shows. Several frames show the greatest of what each does.
+enum class Evidence { kNothing, kProbabilities, kLogits };
+
+// Collects some of a frame's values.
 struct FrameLook {
   // Returns whether the frame can still be a distribution.
   SEQOPS_HOST_DEVICE bool Add(float value) {
+    if (value != value) {
+      has_nan = true;
+      return true;
+    }
     sum += value;
     // Denormals count as 0.
     positives += value >= FLT_MIN;
     return value > -FLT_MIN && sum <= 1 + kDistributionSlack;
   }
-  SEQOPS_HOST_DEVICE bool SumsToOne() const {
-    return fabs(sum - 1) <= kDistributionSlack;
+
+  // For a whole frame, of which Add has accepted every value.
+  SEQOPS_HOST_DEVICE Evidence Shows() const {
+    if (sum > 1 + kDistributionSlack) return Evidence::kLogits;
+    if (has_nan || positives == 0) return Evidence::kNothing;
+    if (sum < 1 - kDistributionSlack) return Evidence::kLogits;
+    return positives > 1 ? Evidence::kProbabilities : Evidence::kNothing;
   }
 
   double sum = 0;
   int positives = 0;
+  bool has_nan = false;
 };
 
-// `Scores` has the fields `dtype`, `frames` and `classes`, and `At<T>(i)`,
-// which gives null for a frame that is not used.
+// The values [begin, end) of each frame, which one softmax may have given.
+struct Head {
+  int64_t begin, end;
+};
+
+// A transducer's durations follow its classes, and a softmax may cover the
+// classes, the durations, or both together. Other frames have one head.
+template <typename Scores>
+SEQOPS_HOST_DEVICE int CountHeads(const Scores& scores) {
+  return scores.classes == 0 ? 0 : scores.durations == 0 ? 1 : 3;
+}
+template <typename Scores>
+SEQOPS_HOST_DEVICE Head HeadOf(const Scores& scores, int number) {
+  return {number == 1 ? scores.classes : 0,
+          scores.classes + (number == 0 ? 0 : scores.durations)};
+}
+
+// `Scores` has the fields `dtype`, `frames`, `classes` and `durations`, and
+// `At<T>(i)`, which gives null for a frame that is not used.
+template <typename T, typename Scores>
+bool AreProbabilities(const Scores& scores, Head head) {
+  Evidence seen = Evidence::kNothing;
+  for (int64_t i = 0; i < scores.frames && seen != Evidence::kLogits; ++i) {
+    const T* frame = scores.template At<T>(i);
+    if (frame == nullptr) continue;
+    FrameLook look;
+    for (int64_t c = head.begin; c < head.end; ++c) {
+      if (!look.Add(ToFloat(frame[c]))) return false;
+    }
+    seen = std::max(seen, look.Shows());
+  }
+  return seen == Evidence::kProbabilities;
+}
+
 template <typename Scores>
 bool AreProbabilities(const Scores& scores) {
-  return scores.classes > 0 && VisitFloatType(scores.dtype, [&](auto type) {
-           bool is_spread = false;
-           for (int64_t i = 0; i < scores.frames; ++i) {
-             const auto* frame = scores.template At<decltype(type)>(i);
-             if (frame == nullptr) continue;
-             FrameLook look;
-             for (int64_t c = 0; c < scores.classes; ++c) {
-               if (!look.Add(ToFloat(frame[c]))) return false;
-             }
-             if (!look.SumsToOne()) return false;
-             is_spread |= look.positives > 1;
-           }
-           return is_spread;
-         });
+  return VisitFloatType(scores.dtype, [&](auto type) {
+    for (int h = 0; h < CountHeads(scores); ++h) {
+      if (AreProbabilities<decltype(type)>(scores, HeadOf(scores, h)))
+        return true;
+    }
+    return false;
+  });
 }
 
 template <typename Scores>

@@ -16,6 +16,9 @@ from tf_seqops._stock import floats
 RULED_OUT = -10 * LARGEST_LOSS
 """A finite logit that acts as `-inf`: a label that needs its class has an infinite loss."""
 
+NOTHING, PROBABILITIES, LOGITS = 0.0, 1.0, 2.0
+"""The evidence that a frame gives. That of several frames is the greatest of theirs."""
+
 _ERROR = (
     "These logits are probabilities, as a softmax gives them, and a second softmax would make the "
     "results wrong. Remove the model's last softmax, or pass from_logits=False. If they are "
@@ -43,13 +46,28 @@ def refuse_probabilities(logits: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
     Returns:
         A scalar that is true if they are, for where nothing can raise.
     """
-    values = tf.cast(logits, floats.sum_type(logits))
+    return refuse_evidence(evidence_in(logits, used))
+
+
+def evidence_in(logits: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
+    """Returns what the used frames of `[..., C]` logits show, as a float32 scalar."""
+    values = tf.cast(tf.stop_gradient(logits), floats.sum_type(logits))
+    is_nan = floats.is_nan(values)
     fits = (values >= 0) & (values <= 1 + DISTRIBUTION_SLACK)
     values = floats.zero_unless(fits, values)
-    sums_to_one = tf.abs(tf.reduce_sum(values, 2) - 1) <= DISTRIBUTION_SLACK
-    is_distribution = sums_to_one & (_count(~fits, 2) < 1)
-    is_spread = _count(values > 0, 2) > 1
-    found = (_count(used & ~is_distribution) < 1) & (_count(used & is_spread) > 0)
+    total, positives = tf.reduce_sum(values, -1), _count(values > 0, -1)
+    counts = (_count(is_nan, -1) < 1) & (positives > 0)
+    are_logits = (_count(~(fits | is_nan), -1) > 0) | (total > 1 + DISTRIBUTION_SLACK)
+    are_logits |= counts & (total < 1 - DISTRIBUTION_SLACK)
+    return tf.maximum(
+        LOGITS * tf.minimum(_count(used & are_logits), 1),
+        PROBABILITIES * tf.minimum(_count(used & counts & (positives > 1)), 1),
+    )
+
+
+def refuse_evidence(evidence: tf.Tensor) -> tf.Tensor:
+    """Does `refuse_probabilities`, given the evidence of one or more softmaxes."""
+    found = _count(tf.equal(evidence, PROBABILITIES)) > 0
     with tf.control_dependencies(checks.require(~found, lambda: [_ERROR])):
         return tf.identity(found)
 

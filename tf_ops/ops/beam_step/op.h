@@ -175,6 +175,7 @@ struct FreeBeams {
                : nullptr;
   }
 
+  static constexpr int64_t durations = 0;
   DType dtype;
   int64_t frames, classes;
   Problem problem;

@@ -88,6 +88,7 @@ struct UsedFrames {
                : nullptr;
   }
 
+  static constexpr int64_t durations = 0;
   DType dtype;
   int64_t frames, classes;
   Logits logits;

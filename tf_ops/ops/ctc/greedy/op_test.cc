@@ -50,6 +50,10 @@ TEST_P(GreedyTest, RefusesOnlyProbabilities) {
     EXPECT_TRUE(is_refused([&](int, int) { return even; }));
     EXPECT_TRUE(
         is_refused([&](int t, int c) { return t == 20 ? even : c == 1; }));
+    EXPECT_TRUE(is_refused([&](int t, int) { return t % 2 ? 0 : even; }));
+    EXPECT_TRUE(
+        is_refused([&](int t, int c) { return t % 2 && c == 1 ? NAN : even; }));
+    EXPECT_FALSE(is_refused([&](int, int) { return 0; }));
     EXPECT_FALSE(is_refused([&](int, int c) { return c == 1; }));
     EXPECT_FALSE(
         is_refused([&](int t, int) { return t == 20 ? even / 2 : even; }));

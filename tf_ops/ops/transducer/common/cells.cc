@@ -50,9 +50,12 @@ Status Logits::CheckTargets(const int32_t* targets, int64_t count,
 
 Grid Grid::Read(const Call& call, const Input& cells) {
   const Shape& shape = call[cells].shape;
-  return {shape[0], call.ExtentOf(kTimeAxis.id, shape[1]),
+  return {shape[0],
+          call.ExtentOf(kTimeAxis.id, shape[1]),
           call.ExtentOf(kPositionAxis.id, shape[2]),
-          call[kLogitLength].AsInts(), call[kLabelLength].AsInts()};
+          call[kLogitLength].AsInts(),
+          call[kLabelLength].AsInts(),
+          call.ExtentOf(kBatchAxis.id, shape[0])};
 }
 
 Status Grid::CheckLabelFits(int64_t row, int64_t size) const {

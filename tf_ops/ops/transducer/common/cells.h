@@ -22,6 +22,7 @@
 #include <cstdint>
 
 #include "tf_ops/core/limits.h"
+#include "tf_ops/core/probabilities.h"
 #include "tf_ops/ops/labelled/inputs.h"
 
 namespace seqops::transducer {
@@ -134,6 +135,33 @@ struct Grid {
   int64_t batch;
   Extent time, positions;
   Ints logit_length, label_length;  // [B]
+  Extent rows;                      // XLA may have padded the batch.
+};
+
+// The cells in use, as core/probabilities.h reads them. The rows take turns, so
+// that the look need not get through an empty row, or one of NaN, to be sure.
+struct UsedCells {
+  UsedCells(const Logits& logits, const Grid& grid)
+      : dtype(logits.dtype),
+        frames(grid.cells()),
+        classes(logits.classes),
+        durations(logits.durations),
+        logits(logits),
+        grid(grid) {}
+
+  template <typename T>
+  SEQOPS_HOST_DEVICE const T* At(int64_t i) const {
+    const int64_t row = i % grid.batch;
+    const Place place = grid.PlaceOf(i / grid.batch);
+    return row < grid.rows.in_use() && grid.Uses(row, place.t, place.u)
+               ? logits.Cell<T>(grid.Cell(row, place.t, place.u))
+               : nullptr;
+  }
+
+  DType dtype;
+  int64_t frames, classes, durations;
+  Logits logits;
+  Grid grid;
 };
 
 }  // namespace seqops::transducer

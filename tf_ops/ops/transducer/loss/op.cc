@@ -24,7 +24,7 @@ const Op& Definition() {
       {lattice::kLoss, lattice::kOccupancy, kFoundTargets},
       {kBlankIndex, kPaddingValue, lattice::kModified, lattice::kSigma,
        lattice::kFastEmit, lattice::kDelayPenalty, kZeroInfinity,
-       kSaveForGradient},
+       kSaveForGradient, kRefuseProbabilities},
       Infer};
   return *op;
 }
@@ -33,7 +33,7 @@ Problem Problem::Read(const Call& call) {
   const lattice::Problem paths = lattice::Problem::Read(call, kLogits);
   const Logits logits = Logits::Read(call, paths.duration_count);
   return {paths, logits, Labels::Read(call, logits.classes),
-          call[kFoundTargets].As<int32_t>()};
+          call[kRefuseProbabilities], call[kFoundTargets].As<int32_t>()};
 }
 
 Status Problem::CheckValues() const {

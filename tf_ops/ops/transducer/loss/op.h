@@ -22,6 +22,7 @@ const Op& Definition();
 
 struct Problem {
   static Problem Read(const Call& call);
+  // All but the logits. Which of those are in use depends on the labels' sizes.
   Status CheckValues() const;
   bool empty() const { return paths.empty(); }
 
@@ -30,12 +31,14 @@ struct Problem {
   lattice::Problem Solving(const int64_t* label_sizes,
                            const double* scores) const;
   scores::Problem Scoring(const int64_t* label_sizes, double* scores) const {
-    return {logits, Solving(label_sizes, scores).grid, targets, scores};
+    return {logits, Solving(label_sizes, scores).grid, targets,
+            refuse_probabilities, scores};
   }
 
   lattice::Problem paths;
   Logits logits;
   Labels labels;
+  bool refuse_probabilities;
 
   int32_t* targets;
 };

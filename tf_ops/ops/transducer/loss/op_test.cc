@@ -252,6 +252,60 @@ TEST_P(TransducerTest, ABadRowIsRefusedOrMarked) {
   }
 }
 
+TEST_P(TransducerTest, RefusesOnlyProbabilities) {
+  // `edit` gets the index of each value in its cell. Unused cells hold logits.
+  const auto is_refused = [](const Variant& variant, auto edit) {
+    Batch batch(4, 2, 40, variant, kFloat);
+    for (size_t i = 0; i < batch.values.size(); ++i) {
+      double& x = batch.values[i];
+      x = std::isnan(x) ? -1 : edit(i / batch.width, i % batch.width, x);
+    }
+    const Result result = RunOp(
+        Definition(),
+        batch.WithLattice({{kLogits, batch.logits()},
+                           {kLabels, {kInt, {Batch::kRows, 2}, batch.labels}},
+                           {kRefuseProbabilities, true}}));
+    if (!testing::OnGpu())
+      return result.error.find("softmax") != std::string::npos;
+    return AllClose(result[lattice::kLoss].values(), Values(3, NAN), 0, 0) &&
+           batch.Gradient(result) == Values(batch.values.size());
+  };
+  const Variant &plain = kVariants[0], &timed = kVariants[2];
+  constexpr double kEven = 1.0 / 40;
+  EXPECT_FALSE(is_refused(plain, [](int, int, double x) { return x; }));
+  EXPECT_FALSE(is_refused(timed, [](int, int, double x) { return x; }));
+  EXPECT_FALSE(is_refused(plain, [](int, int, double) { return 0.0; }));
+  EXPECT_TRUE(is_refused(plain, [](int, int, double) { return kEven; }));
+  // The first row has 12 cells.
+  for (const double other : Values{0, NAN, kEven / 2, -1}) {
+    EXPECT_EQ(is_refused(plain,
+                         [&](int cell, int, double) {
+                           return cell >= 9 && cell < 12 ? other : kEven;
+                         }),
+              other == 0 || std::isnan(other));
+  }
+  EXPECT_TRUE(is_refused(
+      timed, [](int, int c, double x) { return c < 40 ? kEven : x; }));
+  EXPECT_TRUE(is_refused(
+      timed, [](int, int c, double x) { return c < 40 ? x : 0.25; }));
+  EXPECT_TRUE(is_refused(timed, [](int, int, double) { return 1.0 / 44; }));
+}
+
+TEST_P(TransducerTest, TheScoresRefuseProbabilitiesOnlyIfAsked) {
+  for (const bool asked : {false, true}) {
+    const Result result = RunOp(scores::Definition(),
+                                {{kLogits, {kFloat, {2, 2}, {0, 0, 0.5, 0.5}}},
+                                 {kTargets, {kInt, {2}, {1, 1}}},
+                                 {kRefuseProbabilities, asked}});
+    if (asked && !testing::OnGpu()) {
+      EXPECT_NE(result.error.find("softmax"), std::string::npos);
+      continue;
+    }
+    EXPECT_TRUE(AllClose(result[scores::kScores].values(),
+                         Values(4, asked ? INFINITY : std::log(0.5)), 1e-6, 0));
+  }
+}
+
 TEST_P(TransducerTest, NaNSpoilsOnlyItsRow) {
   for (const int64_t place : {3, 6}) {  // A class, and a duration.
     Batch batch(4, 2, 5, kVariants[2], kFloat);

@@ -20,19 +20,22 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op = new Op{"SeqOps>TransducerScores",
-                                     {kLogits, kTargets},
-                                     {kScores},
-                                     {kBlankIndex, kDurationCount},
-                                     Infer};
+  static const Op* const op =
+      new Op{"SeqOps>TransducerScores",
+             {kLogits, kTargets},
+             {kScores},
+             {kBlankIndex, kDurationCount, kRefuseProbabilities},
+             Infer};
   return *op;
 }
 
 Problem Problem::Read(const Call& call) {
   constexpr Extent kOne = {1, nullptr};
+  const int64_t cells = call[kLogits].shape[0];
   return {Logits::Read(call, call[kDurationCount]),
-          {call[kLogits].shape[0], kOne, kOne, {}, {}},
+          {cells, kOne, kOne, {}, {}, call.ExtentOf(kBatchAxis.id, cells)},
           call[kTargets].As<int32_t>(),
+          call[kRefuseProbabilities],
           call[kScores].As<double>()};
 }
 

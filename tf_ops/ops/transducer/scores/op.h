@@ -3,6 +3,9 @@
 //
 // The scores are float64, because a path adds up thousands of them, and the
 // gradient depends on the differences between such sums.
+//
+// Where a GPU cannot refuse probabilities, all scores are +inf, which none is
+// otherwise.
 
 #ifndef TF_OPS_OPS_TRANSDUCER_SCORES_OP_H_
 #define TF_OPS_OPS_TRANSDUCER_SCORES_OP_H_
@@ -27,9 +30,14 @@ const Op& Definition();
 struct Problem {
   static Problem Read(const Call& call);
   Status CheckValues() const {
-    return logits.CheckTargets(targets, grid.batch, 1);
+    SEQOPS_RETURN_IF_ERROR(logits.CheckTargets(targets, grid.batch, 1));
+    return CheckLogits();
+  }
+  Status CheckLogits() const {
+    return refuse_probabilities ? RefuseProbabilities(used_cells()) : Status();
   }
   bool empty() const { return grid.cells() == 0; }
+  UsedCells used_cells() const { return {logits, grid}; }
 
   // Whether a row's softmaxes are summed in float64. Their errors add up along
   // a path, so in a longer row those of float32 would take the gradient's past
@@ -60,6 +68,7 @@ struct Problem {
   Logits logits;
   Grid grid;
   const int32_t* targets;  // [B, V]
+  bool refuse_probabilities;
 
   double* scores;  // [B, T, V, K]. Only the cells in use are written.
 };

@@ -33,7 +33,9 @@ Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
     }
   }
   const int64_t* sizes = scratch.label_sizes.data();
-  scores::Compute(problem.Scoring(sizes, scratch.scores.data()), pool);
+  const scores::Problem scoring = problem.Scoring(sizes, scratch.scores.data());
+  SEQOPS_RETURN_IF_ERROR(scoring.CheckLogits());
+  scores::Compute(scoring, pool);
   lattice::Compute(problem.Solving(sizes, scratch.scores.data()),
                    scratch.of_lattice, pool);
   return {};

@@ -2,6 +2,7 @@
 
 #include "tf_ops/ops/transducer/lattice/gpu/kernel.cu.h"
 #include "tf_ops/core/registry.h"
+#include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/ops/labelled/gpu/find_label.cu.h"
 #include "tf_ops/ops/transducer/loss/op.h"
 #include "tf_ops/ops/transducer/scores/gpu/kernel.cu.h"
@@ -16,11 +17,13 @@ struct Scratch {
                    .Take<double>(problem.paths.grid.cells() *
                                  problem.logits.columns())
                    .data()),
-        of_lattice(problem.paths, workspace) {}
+        of_lattice(problem.paths, workspace),
+        probabilities(problem.refuse_probabilities, workspace) {}
 
   int64_t* label_sizes;  // [B] -1 makes the row bad.
   double* scores;
   lattice::GpuScratch of_lattice;
+  cuda::ProbabilityCheck probabilities;
 };
 
 // A block for each row.
@@ -45,8 +48,13 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
       cuda::Launch("ListTargets", ListTargets,
                    cuda::Block::GridFor(problem.paths.grid.batch), stream,
                    problem, scratch.label_sizes));
-  SEQOPS_RETURN_IF_ERROR(scores::Queue(
-      problem.Scoring(scratch.label_sizes, scratch.scores), stream));
+  const scores::Problem scoring =
+      problem.Scoring(scratch.label_sizes, scratch.scores);
+  SEQOPS_RETURN_IF_ERROR(
+      scratch.probabilities.Start(scoring.used_cells(), stream));
+  SEQOPS_RETURN_IF_ERROR(scratch.probabilities.MarkIfFailed<int64_t>(
+      scratch.label_sizes, scoring.grid.batch, -1, stream));
+  SEQOPS_RETURN_IF_ERROR(scores::Queue(scoring, stream));
   return lattice::Queue(problem.Solving(scratch.label_sizes, scratch.scores),
                         scratch.of_lattice, stream);
 }

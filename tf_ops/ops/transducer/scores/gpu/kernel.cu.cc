@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "tf_ops/core/registry.h"
+#include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/cuda/softmax.cu.h"
 
 namespace seqops::transducer::scores {
@@ -58,11 +59,24 @@ __global__ void __launch_bounds__(cuda::kBlock, 2) ScoreCells(Problem problem) {
   }
 }
 
-Status Run(const Problem& problem, Workspace&, Stream stream) {
-  return Queue(problem, stream);
+struct Scratch {
+  Scratch(const Problem& problem, Workspace& workspace)
+      : probabilities(problem.refuse_probabilities, workspace) {}
+
+  cuda::ProbabilityCheck probabilities;
+};
+
+Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
+  const Scratch scratch(problem, workspace);
+  SEQOPS_RETURN_IF_ERROR(
+      scratch.probabilities.Start(problem.used_cells(), stream));
+  SEQOPS_RETURN_IF_ERROR(Queue(problem, stream));
+  return scratch.probabilities.MarkIfFailed<double>(
+      problem.scores, problem.grid.cells() * problem.logits.columns(), INFINITY,
+      stream);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, NoScratch, Run>(Definition()));
+SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
 
 }  // namespace
 
