@@ -1,5 +1,7 @@
 """`transducer_simple_loss` and its windows, against k2's formulas in float64."""
 
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -124,6 +126,51 @@ def test_windows_too_small_for_a_row_leave_it_no_alignment(path):
     windows = transducer_simple_loss(*arguments, None, None, window_size=3)[1]
     pruned = transducer_joint_loss(*arguments, tf.add, None, None, windows=windows)
     assert_array_equal(np.isinf(pruned), [True, False])
+
+
+def fits_some_windows(time, size, window, **options):
+    """Whether any path spans at most `window` positions in each frame."""
+    reached, arcs = {(0, 0, 1)}, reference.arcs_of(**options)
+    for t, u, span in itertools.product(range(time), range(size + 1), range(1, window + 1)):
+        for is_label, frames, _ in arcs if (t, u, span) in reached else ():
+            if t + frames < time or not is_label or "topology" in options:
+                reached.add((t + frames, u + is_label, 1 if frames else span + 1))
+    return (time, size, 1) in reached
+
+
+SHAPES = [{}, {"topology": "modified"}] + [
+    {"durations": x} for x in ([0, 2, 4], [0, 1, 2], [1, 3], [2, 3], [0, 3], [0, 7, 4, 5])
+]
+
+
+@pytest.mark.parametrize("options", SHAPES, ids=str)
+def test_windows_hold_a_path_whenever_any_could(kernels, options):
+    frames, sizes = np.reshape(np.meshgrid([*range(1, 12), 23, 26, 33], range(15)), [2, -1])
+    random, width = np.random.default_rng(0), 3 + len(options.get("durations", ()))
+    sides = [4 * random.standard_normal([len(frames), n, width], np.float32) for n in (33, 15)]
+    arguments = np.ones([len(frames), 14], int), *sides
+    for size in 1, 2, 5:
+        _, windows = transducer_simple_loss(*arguments, sizes, frames, window_size=size, **options)
+        loss = transducer_joint_loss(*arguments, tf.add, sizes, frames, windows=windows, **options)
+        rows = zip(frames, sizes, strict=True)
+        assert_array_equal(
+            np.isfinite(loss), [fits_some_windows(*x, size, **options) for x in rows]
+        )
+
+
+@pytest.mark.parametrize("path", ["kernel"], indirect=True)
+def test_windows_follow_long_durations_in_every_mode(run):
+    """Seven labels need four stops. 13 frames have them, as 3 + 3 + 3 + 4, and 11 do not."""
+    options = {"durations": [0, 3, 4]}
+    arguments = [[1] * 7] * 2, tf.zeros([2, 13, 5]), tf.zeros([2, 8, 5])
+
+    def windows_of(*arguments):
+        *sides, frames = arguments
+        return transducer_simple_loss(*sides, None, frames, window_size=2, **options)[1]
+
+    windows = run(windows_of, *arguments, [13, 11])
+    loss = transducer_joint_loss(*arguments, tf.add, None, [13, 11], windows=windows, **options)
+    assert_array_equal(np.isfinite(loss), [True, False])
 
 
 def test_no_row_depends_on_its_batch(path):

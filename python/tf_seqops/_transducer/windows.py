@@ -3,9 +3,10 @@
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._stock.axes import add_up
+from tf_seqops._stock.axes import add_up, take
 from tf_seqops._transducer.grid import Grid
 from tf_seqops._transducer.options import Options
+from tf_seqops._transducer.stops import most_stops
 
 
 def choose_windows(occupancy: tf.Tensor, grid: Grid, size: int, options: Options) -> tf.Tensor:
@@ -19,13 +20,31 @@ def choose_windows(occupancy: tf.Tensor, grid: Grid, size: int, options: Options
 
     # A path never goes back, so a window starts at u or beyond only after the last frame whose best
     # starts below u. It may have to rise before then, to get there by steps that a path can take.
-    stays_in_frame = any(arc == (0, 1) for arc in options.arcs())
-    step = tf.minimum(size - 1, grid.positions()) if stays_in_frame else 1
     behind = tf.where(best[..., None] < u, t[:, None] + 1, 0)
-    due = tf.maximum(tf.reduce_max(behind, 1, keepdims=True), 0)
-    starts = tf.reduce_max(tf.where(fits, u - step * tf.maximum(due - t[:, None], 0), 0), 2)
-    windows = tf.minimum(starts, step * t)[..., None] + tf.range(size)
+    due = tf.maximum(tf.reduce_max(behind, 1), 0)
+    # The path that stops in the most frames has the most room for labels, so it sets the pace.
+    stops = tf.cast(most_stops(grid.frames, grid.time, options.durations), tf.int32)
+    hops = tf.maximum(tf.reduce_sum(stops, 1, keepdims=True) - 1, 0)
+    stops_before = tf.cumsum(tf.pad(stops, [[0, 0], [1, 0]]), 1)
+    last_stop, next_stop = stops_before[:, 1:] - 1, tf.minimum(stops_before, hops)
+    hops_left = take(next_stop, due)[:, None] - last_stop[..., None]
+    hops_left = tf.where(t[:, None] < due[:, None], hops_left, 0)
+    step = _largest_step(size, last, hops, grid, options)
+    starts = tf.reduce_max(tf.where(fits, u - step[..., None] * hops_left, 0), 2)
+    windows = tf.minimum(starts, step * next_stop[:, :-1])[..., None] + tf.range(size)
     return checks.mark(grid.bad[:, None, None], windows)
+
+
+def _largest_step(
+    size: int, last: tf.Tensor, hops: tf.Tensor, grid: Grid, options: Options
+) -> tf.Tensor:
+    """Returns `[B, 1]`: how far a window may rise in each of the `hops` that take it to `last`."""
+    if (0, 1) not in options.arcs():  # Each label takes a hop.
+        return tf.ones_like(last)
+    # Windows that share a position let the blank through. With durations, a row that needs more
+    # can also hop on a label.
+    step = tf.minimum(size - 1, grid.positions())
+    return step + tf.cast(step * hops < last, tf.int32) * int(bool(options.durations))
 
 
 def _gains(occupancy: tf.Tensor, size: int, options: Options) -> tf.Tensor:
