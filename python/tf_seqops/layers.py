@@ -310,7 +310,12 @@ class CTCLoss(Layer):
         super().__init__(locals())
 
     def call(
-        self, labels: Any, logits: Any, label_length: Any = None, logit_length: Any = None
+        self,
+        labels: Any,
+        logits: Any,
+        label_length: Any = None,
+        logit_length: Any = None,
+        sample_weight: Any = None,
     ) -> tf.Tensor:
         """Adds the loss, and returns the logits.
 
@@ -319,20 +324,22 @@ class CTCLoss(Layer):
             logits: `[B, T, C]`, where C counts the blank.
             label_length: `[B]` numbers of tokens. With `None`, the padding shows them.
             logit_length: `[B]` numbers of frames in use, or `None` for all that the mask keeps.
+            sample_weight: `[B]` weights, from an input of the model: that of `fit` reaches no
+                layer. A weight of 0 drops a row, whatever its loss.
         """
         keras2.refuse_as_caller(self, self._function)
         self._refuse_remat("its loss would have no gradient")
         frames = self._to_frames(logits, "loss", self.compute_dtype, lengths=logit_length)
         dense = to_dense_labels(labels, label_length, self.padding_value, frames.time)
         losses = loss_of_frames(as_logits(frames, self.from_logits), dense, self.zero_infinity)
-        self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype))
+        self._add_mean_loss(losses, sample_weight)
         return logits
 
     def compute_output_shape(self, labels_shape: Shape, logits_shape: Shape) -> Shape:
         return tuple(logits_shape)
 
     def compute_output_spec(
-        self, labels: Any, logits: Any, label_length: Any = None, logit_length: Any = None
+        self, labels: Any, logits: Any, *_: Any, **__: Any
     ) -> keras.KerasTensor:
         outputs = keras.KerasTensor(logits.shape, logits.dtype)
         outputs._keras_mask = mask_of(logits)

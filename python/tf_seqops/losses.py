@@ -72,7 +72,7 @@ class CTC(base.Configured, keras.losses.Loss):
             losses = self.call(y_true, y_pred)
             if sample_weight is not None:
                 sample_weight = base.to_row_weights(sample_weight, losses)
-                losses = tf.where(tf.equal(sample_weight, 0), tf.zeros_like(losses), losses)
+                losses = base.without_dropped_rows(losses, sample_weight)
             reduce = _Reduction(self.name, self.reduction, losses.dtype.name)
             result = reduce(losses, losses, sample_weight)
             if self.reduction not in (None, "none"):

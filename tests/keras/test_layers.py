@@ -174,6 +174,17 @@ class TestCTCLoss:
         layer(tf.ragged.constant([[1], [1, 1]]), tf.zeros([2, 2, 3]))
         assert_allclose(layer.losses, [1.098612 / 2], 1e-6)
 
+    def test_sample_weight_counts_in_a_stored_model(self, path, tmp_path):
+        inputs = [keras.Input(x) for x in ([None], [None, 3], [])]
+        outputs = layers.CTCLoss()(*inputs[:2], sample_weight=inputs[2])
+        keras.Model(inputs, outputs).save(tmp_path / "model.keras")
+        model = keras.saving.load_model(tmp_path / "model.keras")
+        # The rows have three alignments, one and none.
+        model([np.array([[1, 0], [1, 2], [1, 1]]), np.zeros([3, 2, 3]), np.array([2, 0.5, 0])])
+        assert_allclose(model.losses, [(2 * np.log(3) + 0.5 * np.log(9)) / 3], 1e-6)
+        with raises(ValueError, "sample_weight.*labels.*batch"):
+            layers.CTCLoss()(tf.constant([[1]]), tf.zeros([1, 2, 3]), sample_weight=tf.ones(2))
+
     def test_an_empty_batch(self, path):
         layer = layers.CTCLoss()
         layer(tf.zeros([0, 2], tf.int32), tf.zeros([0, 5, 3]))

@@ -152,6 +152,50 @@ def test_a_tape_outside_the_function(run):
     assert_close([loss, *gradients], expected(encoded, predicted, head, rows))
 
 
+@pytest.mark.parametrize("tape_is_outside", [False, True])
+def test_the_gradient_is_that_at_the_weights_of_the_forward_pass(run, tape_is_outside):
+    if tape_is_outside and run[:2] == ("portable", "xla"):
+        pytest.skip("XLA cannot give a persistent tape the lists of the portable lattice's loop.")
+    encoded, predicted, head, rows = draw_sides({})
+    weights, scale = tf.Variable(head), tf.Variable(1.0, trainable=False)
+
+    def loss_of(encoded):
+        def join(e, p):
+            return tf.tanh(e + p) @ weights * scale
+
+        return transducer_joint_loss(rows.labels, encoded, predicted, join, *rows[1:])
+
+    def step(encoded):
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(encoded)
+            loss = run(loss_of, encoded) if tape_is_outside else loss_of(encoded)
+        of_weights = tape.gradient(loss, weights, tf.constant(FACTORS))
+        weights.assign_sub(0.1 * of_weights)
+        scale.assign(2.0)
+        return tape.gradient(loss, encoded, tf.constant(FACTORS)), of_weights
+
+    results = step(tf.constant(encoded)) if tape_is_outside else run(step, encoded)
+    _, of_encoded, _, of_head = expected(encoded, predicted, head, rows)
+    assert_close([*results, weights, scale], [of_encoded, of_head, head - 0.1 * of_head, 2])
+
+
+@pytest.mark.parametrize("run", ["eager", "graph"], indirect=True)
+def test_a_second_derivative_is_an_error(run):
+    head = tf.Variable(tf.ones([3, 3]))
+
+    def second(encoded):
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                loss = transducer_joint_loss(
+                    [[1]], encoded, encoded, lambda e, p: (e + p) @ head, None, None
+                )
+            first = inner.gradient(loss, head)
+        return outer.gradient(first, head)
+
+    with raises(LookupError, "no second derivative"):
+        run(second, tf.ones([1, 2, 3]))
+
+
 @pytest.mark.parametrize("path", ["kernel"], indirect=True)
 @pytest.mark.parametrize("source", ["keras", "generator", "constant seed"])
 def test_dropout_has_one_mask_in_both_passes(run, source):
@@ -195,14 +239,27 @@ def test_dropout_has_one_mask_in_both_passes(run, source):
 
 def test_joiners_that_cannot_be_repeated_are_refused(path):
     normalise = keras.layers.BatchNormalization()
+    regularised = keras.layers.Dense(3, activity_regularizer="l2")
     for join, message in [
         (lambda e, p: tf.nn.dropout(e + p, 0.1), "Use keras.layers.Dropout"),
         (tf.function(lambda e, p: tf.nn.dropout(e + p, 0.1)), "Use keras.layers.Dropout"),
         (lambda e, p: normalise(e + p, training=True), "batch normalisation"),
+        (lambda e, p: regularised(e + p), "has an activity_regularizer"),
         (lambda e, p: (e + p)[:, None], "result of join_fn must have shape cells, classes"),
     ]:
         with raises(ValueError, message):
             transducer_joint_loss([[1]], tf.ones([1, 2, 3]), tf.ones([1, 2, 3]), join, None, None)
+
+
+def test_a_joiner_may_compute_what_it_does_not_return(kernels):
+    encoded, predicted, head, rows = draw_sides({})
+    dense = keras.layers.Dense(7, use_bias=False, kernel_initializer=lambda *_, **__: head)
+
+    def join(e, p):
+        return dense(tf.tanh(tf.unstack([e + p, e - p])[0]))
+
+    loss = transducer_joint_loss(rows.labels, encoded, predicted, join, *rows[1:])
+    assert_close([loss], expected(encoded, predicted, head, rows)[:1])
 
 
 def test_bad_arguments(run):

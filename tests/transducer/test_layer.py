@@ -1,5 +1,7 @@
 """`layers.TransducerLoss` in Keras models."""
 
+import copy
+
 import keras
 import numpy as np
 import pytest
@@ -9,13 +11,13 @@ from numpy.testing import assert_allclose
 from tests.support.models import masked
 from tests.support.runner import raises
 from tests.transducer import reference
-from tf_seqops import Vocabulary, layers, transducer_joint_loss
+from tf_seqops import Vocabulary, layers, losses, metrics, transducer_joint_loss
 
 
-def joiner(width, dropout=0.0):
+def joiner(width, dropout=0.0, **of_head):
     sides = [keras.Input([4]), keras.Input([4])]
     hidden = keras.layers.Dropout(dropout)(keras.layers.Activation("tanh")(sides[0] + sides[1]))
-    return keras.Model(sides, keras.layers.Dense(width)(hidden))
+    return keras.Model(sides, keras.layers.Dense(width, **of_head)(hidden))
 
 
 def model_with(width=5, dropout=0.0, jit=False, **options):
@@ -112,6 +114,72 @@ def test_the_vocabulary_gives_the_blank_and_the_classes(kernels):
         layer(tf.constant([[1]]), tf.ones([1, 2, 4]), tf.ones([1, 2, 4]))
     with raises(TypeError, "joiner must be a Keras layer"):
         layers.TransducerLoss(tf.add)
+
+
+def test_sample_weight_is_an_input_of_the_model(kernels):
+    join, weights = joiner(5), np.float32([2, 0.5, 0, 1])
+    random, labels = np.random.default_rng(0), batch()[2]
+    encoded, predicted = (random.standard_normal([4, n, 4], np.float32) for n in (6, 4))
+    each = transducer_joint_loss(labels, encoded, predicted, lambda *x: join(x), None, None)
+    encoded[2] = np.nan
+    inputs = [keras.Input(x) for x in ([None], [None, 4], [None, 4], [])]
+    model = keras.Model(inputs, layers.TransducerLoss(join)(*inputs[:3], sample_weight=inputs[3]))
+    model.compile("sgd")
+    loss = model.train_on_batch([labels, encoded, predicted, weights])
+    assert_allclose(loss, np.mean(each * weights), 1e-6)
+    assert all(np.isfinite(x).all() for x in model.get_weights())
+
+
+@pytest.mark.parametrize("eager", [False, True])
+def test_a_metric_does_not_take_its_output_for_logits(kernels, eager):
+    model, labels = model_with(), np.minimum(batch()[2], 3)
+    model.compile("sgd", metrics=[metrics.LabelErrorRate()], run_eagerly=eager)
+    with raises(ValueError, "LabelErrorRate reads CTC logits.*output of TransducerLoss"):
+        model.evaluate(batch(), labels, verbose=0)
+    model.compile("sgd", losses.CTC(), metrics=[metrics.LabelErrorRate()], run_eagerly=eager)
+    assert np.isfinite(model.evaluate(batch(), labels, verbose=0)).all()
+
+
+def test_the_metrics_refuse_only_its_own_output(kernels):
+    encoded, labels = tf.ones([1, 2, 4]), tf.constant([[1]])
+    output = layers.TransducerLoss(joiner(5))(labels, encoded, encoded)
+    assert metrics.NoAlignmentRate()(labels, encoded) == 0
+    for frames in output, layers.BlankPadding()(output, tf.constant([1])):
+        with raises(ValueError, "NoAlignmentRate reads CTC logits"):
+            metrics.NoAlignmentRate()(labels, frames)
+
+
+@pytest.mark.parametrize(
+    ("head", "message"),
+    [
+        ({"activation": "softmax"}, "probabilities, as a softmax gives them"),
+        ({"activity_regularizer": "l2"}, "has an activity_regularizer"),
+    ],
+)
+def test_a_fit_with_an_unfit_joiner_says_why(kernels, head, message):
+    inputs = [keras.Input(x) for x in ([None], [None, 4], [None, 4])]
+    model = keras.Model(inputs, layers.TransducerLoss(joiner(5, **head))(*inputs))
+    model.compile("sgd")
+    with raises(ValueError, message):
+        model.train_on_batch([np.ones([1, 1]), np.ones([1, 2, 4]), np.ones([1, 2, 4])])
+
+
+def test_from_logits_is_stored_and_a_config_without_it_does_not_look(kernels):
+    plain, soft = joiner(5), joiner(5, activation="softmax")
+
+    def loss(config):
+        layer = layers.TransducerLoss.from_config(copy.deepcopy(config))
+        layer.joiner.set_weights(plain.get_weights())
+        layer(tf.constant([[1]]), tf.ones([1, 2, 4]), tf.ones([1, 2, 4]))
+        return layer.from_logits, float(layer.losses[0])
+
+    setting, wanted = loss(layers.TransducerLoss(plain).get_config())
+    assert setting is None
+    config = layers.TransducerLoss(soft, from_logits=False).get_config()
+    assert loss(config) == (False, pytest.approx(wanted, 1e-6))
+    assert loss({name: x for name, x in config.items() if name != "from_logits"}) == loss(
+        config | {"from_logits": True}
+    )
 
 
 def check_replicas(strategy):

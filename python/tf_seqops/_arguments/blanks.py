@@ -2,6 +2,7 @@
 
 Each has a `blank_index` of its own, and nothing fails if they differ: the loss may fall to 0 while
 every decoding is wrong. So a class leaves its blank on the tensor, as Keras does a mask.
+In the same way, `TransducerLoss` notes on its output that it holds an encoder's frames.
 """
 
 from typing import Any, Literal, NamedTuple
@@ -13,6 +14,7 @@ from tf_seqops._arguments.masks import mask_of
 Role = Literal["padding", "loss", "reader"]
 
 _ATTRIBUTE = "_seqops_blanks"
+_IS_ENCODED = "_seqops_is_encoded"
 
 
 class _Claim(NamedTuple):
@@ -45,11 +47,32 @@ def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> N
 
 
 def with_mask(tensor: tf.Tensor, mask: Any, source: Any) -> tf.Tensor:
-    """Returns a copy that has a Keras mask, and what is known of the blank of its `source`."""
+    """Returns a copy that has a Keras mask, and what is known of its `source`."""
     copy = tf.identity(tensor)
     copy._keras_mask = mask
     setattr(copy, _ATTRIBUTE, _claims_on(source) if isinstance(source, tf.Tensor) else {})
+    setattr(copy, _IS_ENCODED, getattr(source, _IS_ENCODED, False))
     return copy
+
+
+def as_encoded(frames: tf.Tensor) -> tf.Tensor:
+    """Returns a copy of a transducer's frames that `refuse_encoded` knows."""
+    copy = with_mask(frames, mask_of(frames), frames)
+    setattr(copy, _IS_ENCODED, True)
+    return copy
+
+
+def refuse_encoded(logits: Any, metric: object) -> None:
+    """Raises for a transducer's frames, unless a CTC loss trains them to be logits too.
+
+    Only a metric can tell, since a decoding layer runs before the model's loss does.
+    """
+    if getattr(logits, _IS_ENCODED, False) and "loss" not in _claims_on(logits):
+        raise ValueError(
+            f"{type(metric).__name__} reads CTC logits, but was given the output of "
+            "TransducerLoss, which is the encoder's frames. To count a transducer's errors, give "
+            "the tokens of tf_seqops.transducer_decode to tf_seqops.edit_distance."
+        )
 
 
 def refuse_unread_mask(logits: Any, logit_length: Any, remedy: str = "") -> None:

@@ -4,7 +4,7 @@ A second softmax makes every frame nearly uniform, so a loss stalls and a beam s
 The kernels refuse probabilities by themselves, and tf_ops/core/probabilities.h has their rule.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +12,7 @@ import tensorflow as tf
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.limits import DISTRIBUTION_SLACK, LARGEST_LOSS
 from tf_seqops._stock import floats
+from tf_seqops._stock.axes import along_batch
 
 RULED_OUT = -10 * LARGEST_LOSS
 """A finite logit that acts as `-inf`: a label that needs its class has an infinite loss."""
@@ -26,10 +27,10 @@ _ERROR = (
 )
 
 
-def refuse_softmax_op(logits: tf.Tensor) -> None:
-    """Raises while tracing if logits come straight from a softmax.
+def refuse_softmax_op(logits: tf.Tensor, in_parts: bool = False) -> None:
+    """Raises while tracing if logits come straight from a softmax, or `in_parts` if a part does.
 
-    That reaches a program on a GPU too, where a kernel could only give NaN.
+    That reaches a program in which nothing else could raise.
     """
     if not tf.is_symbolic_tensor(logits):
         return
@@ -38,6 +39,9 @@ def refuse_softmax_op(logits: tf.Tensor) -> None:
         op = op.inputs[0].op
     if op.type == "Softmax":
         raise ValueError(_ERROR)
+    if in_parts and op.type == "ConcatV2":
+        for part in op.inputs:
+            refuse_softmax_op(part)
 
 
 def refuse_probabilities(logits: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
@@ -76,23 +80,30 @@ def _count(flags: tf.Tensor, axis: int | None = None) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(flags, tf.float32), axis)
 
 
-def to_log_probs(probabilities: tf.Tensor, used: tf.Tensor) -> tf.Tensor:
-    """Returns the logarithm of the used frames of `[B, T, C]` values. 0 gives `RULED_OUT`."""
+def to_log_probs(
+    probabilities: tf.Tensor, used: tf.Tensor, axes: Sequence[str] = ("row", "frame", "class")
+) -> tf.Tensor:
+    """Returns the logarithm of the used frames of `[B, ..., C]` values. 0 gives `RULED_OUT`."""
     zero, one = tf.zeros([], probabilities.dtype), tf.ones([], probabilities.dtype)
-    probabilities = tf.where(tf.expand_dims(used, 2), probabilities, one)
+    probabilities = tf.where(tf.expand_dims(used, -1), probabilities, one)
     negative = checks.bad_rows(
         "probabilities",
         probabilities,
         probabilities < zero,
         ", but may not be negative. If these are logits, leave out from_logits=False.",
-        axes=("row", "frame", "class"),
+        axes=axes,
     )
     is_zero = tf.equal(probabilities, zero)
     logits = logarithm(tf.where(is_zero | (probabilities < zero), one, probabilities))
     # The softmax of a frame that is all `RULED_OUT` would be uniform.
     floor = tf.constant(RULED_OUT, logits.dtype)
-    floor = floats.infinity_where(tf.reduce_all(is_zero, 2, keepdims=True), floor, -1)
-    return checks.mark(negative[:, None, None], tf.where(is_zero, floor, logits))
+    floor = floats.infinity_where(tf.reduce_all(is_zero, -1, keepdims=True), floor, -1)
+    return checks.mark(along_batch(negative, logits), tf.where(is_zero, floor, logits))
+
+
+def with_infinities(log_probs: tf.Tensor) -> tf.Tensor:
+    """Turns `RULED_OUT` into `-inf`, so that a search never takes such a class."""
+    return floats.infinity_where(log_probs <= RULED_OUT, log_probs, -1)
 
 
 def logarithm(probabilities: tf.Tensor, epsilon: float = 0) -> tf.Tensor:

@@ -219,7 +219,7 @@ class _Search:
         if self._from_logits is None or self._from_logits:
             return values
         logits = probabilities.to_log_probs(values, tf.equal(now.status[:, : self._width], LIVE))
-        return floats.infinity_where(logits <= probabilities.RULED_OUT, logits, -1)
+        return probabilities.with_infinities(logits)
 
     def _step(self, now: _Carried) -> _Carried:
         logits, state = _unpack(self._step_fn(now.tokens, self._state.pack(now.state)))

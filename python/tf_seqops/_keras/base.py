@@ -68,7 +68,7 @@ class Configured:
         if isinstance(config.get("vocabulary"), str):
             config = {**config, "vocabulary": stored_vocabulary(json.loads(config["vocabulary"]))}
         made = super().from_config(config)  # type: ignore[misc]
-        # Up to version 0.2.0, the default was True, and a config left it out.
+        # A class that was stored before it had this setting took any values as logits.
         if "from_logits" not in config and getattr(made, "from_logits", False) is None:
             made.from_logits = True
         return made
@@ -125,10 +125,15 @@ def is_inferring_shapes() -> bool:
     return is_symbolic and not tf.executing_eagerly()
 
 
-def to_row_weights(sample_weight: Any, values: tf.Tensor) -> tf.Tensor:
-    """Returns a weight for each of the `[B]` values, in their type."""
+def to_row_weights(sample_weight: Any, values: tf.Tensor, name: str = "y_pred") -> tf.Tensor:
+    """Returns a weight for each of the `[B]` values of the argument `name`, in their type."""
     weights = tf.cast(convert.to_tensor("sample_weight", sample_weight), values.dtype)
     if weights.shape.rank == 0:
         return tf.fill(tf.shape(values), weights)
-    rows = shapes.Argument("y_pred", values), shapes.lengths_argument("sample_weight", weights)
+    rows = shapes.Argument(name, values), shapes.lengths_argument("sample_weight", weights)
     return shapes.conform(*rows)[1]
+
+
+def without_dropped_rows(losses: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """Puts 0 where the weight is 0, since a product would keep NaN or an infinity."""
+    return tf.where(tf.equal(weights, 0), tf.zeros_like(losses), losses)

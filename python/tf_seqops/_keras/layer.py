@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from tf_seqops._keras import keras2
-from tf_seqops._keras.base import Configured
+from tf_seqops._keras.base import Configured, to_row_weights, without_dropped_rows
 from tf_seqops._runtime import tf_internals
 
 Shape = tuple[int | None, ...]
@@ -46,6 +47,13 @@ class Layer(Configured, keras.layers.Layer):
         It would save no memory, since these layers keep next to nothing for their gradients.
         """
         return layer_call
+
+    def _add_mean_loss(self, losses: tf.Tensor, sample_weight: Any) -> None:
+        """Divides by the number of rows and not by the sum of their weights, as Keras does."""
+        if sample_weight is not None:
+            weights = to_row_weights(sample_weight, losses, "labels")
+            losses = without_dropped_rows(losses, weights) * weights
+        self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype))
 
     def _refuse_remat(self, problem: str) -> None:
         """Raises if a model, layer or function around this layer is rematerialised."""

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.blanks import refuse_encoded
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
@@ -56,6 +57,7 @@ class Rate(base.Configured, keras.metrics.Metric):
                 f"{type(self).__name__} needs the labels as `y`, but there is none. Give them to "
                 "`fit` or `evaluate` as `y` too, even if layers.CTCLoss takes them as an input."
             )
+        refuse_encoded(y_pred, self)
         # Widening the logits would change no count.
         is_wide = (
             self.dtype == "float64" and convert.to_floats("logits", y_pred).dtype == self.dtype

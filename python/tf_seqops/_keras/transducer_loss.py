@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments.blanks import as_encoded
 from tf_seqops._arguments.masks import frame_mask_of, mask_of
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._keras import keras2
@@ -47,6 +48,7 @@ class TransducerLoss(Layer):
         zero_infinity: Whether a label with no alignment has a loss of 0 and not `+inf`.
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         loss_dtype: The name of the loss's type, by default float32 or else float64.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
         max_bytes: About the most that the logits of one tile of cells take.
         require_mask: Whether frames with neither a mask nor `logit_length` are an error.
         vocabulary: A `Vocabulary`, which gives the blank and is stored with the class.
@@ -69,6 +71,7 @@ class TransducerLoss(Layer):
         zero_infinity: bool = False,
         padding_value: int | None = None,
         loss_dtype: str | None = None,
+        from_logits: bool | None = None,
         max_bytes: int = DEFAULT_MAX_BYTES,
         require_mask: bool = False,
         vocabulary: Vocabulary | None = None,
@@ -100,8 +103,9 @@ class TransducerLoss(Layer):
         label_length: Any = None,
         logit_length: Any = None,
         training: bool | None = None,
+        sample_weight: Any = None,
     ) -> tf.Tensor:
-        """Adds the loss, and returns `encoded`.
+        """Adds the loss, and returns `encoded`. Those are no logits, so our metrics refuse them.
 
         Args:
             labels: Dense `[B, U]`, ragged or sparse.
@@ -110,6 +114,8 @@ class TransducerLoss(Layer):
             label_length: `[B]` numbers of tokens. With `None`, the padding shows them.
             logit_length: `[B]` numbers of frames in use, or `None` for all that the mask keeps.
             training: Keras passes it on to the joiner.
+            sample_weight: `[B]` weights, from an input of the model: that of `fit` reaches no
+                layer. A weight of 0 drops a row, whatever its loss.
         """
         keras2.refuse_as_caller(self, self._function)
         self._refuse_remat("its loss would have no gradient")
@@ -129,8 +135,8 @@ class TransducerLoss(Layer):
             max_bytes=self.max_bytes,
             **options,
         )
-        self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype))
-        return encoded
+        self._add_mean_loss(losses, sample_weight)
+        return as_encoded(encoded)
 
     def compute_output_shape(
         self, labels_shape: Shape, encoded_shape: Shape, predicted_shape: Shape

@@ -5,9 +5,10 @@ says, so that the import never fails. `vectorize.py` also uses the private objec
 `register_vectorizer` passes to it.
 """
 
+import contextlib
 import pkgutil
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +30,9 @@ _autograph_convert = _find(":__internal__.autograph.tf_convert")
 _enclosing_xla_context = _find(":__internal__.get_enclosing_xla_context")
 _mark_as_converted = _find(".python.autograph.impl.api:autograph_artifact")
 _should_record = _find(".python.eager.record:should_record_backprop")
+_are_tapes_stopped = _find(".python.pywrap_tfe:TFE_Py_TapeSetIsStopped")
+_stop_tapes = _find(".python.pywrap_tfe:TFE_Py_TapeSetStopOnThread")
+_restart_tapes = _find(".python.pywrap_tfe:TFE_Py_TapeSetRestartOnThread")
 _register_pfor = _find(".python.ops.parallel_for.pfor:RegisterPFor")
 vectorized_output = _find(".python.ops.parallel_for.pfor:wrap")
 _context_class = _find(".python.eager.context:Context")
@@ -62,6 +66,20 @@ def with_callers_autograph(function: Callable[..., Any]) -> Any:
 def is_on_a_tape(tensor: tf.Tensor) -> bool:
     """Returns whether a tape records what is done with `tensor`. A wrong no costs only time."""
     return bool(_should_record and _should_record([tensor]))
+
+
+@contextlib.contextmanager
+def tapes_record(wanted: bool) -> Iterator[None]:
+    """Stops or restarts all of this thread's tapes, also new ones. Without it, they all record."""
+    if not (_are_tapes_stopped and _stop_tapes and _restart_tapes):
+        yield
+        return
+    were_stopped = _are_tapes_stopped()
+    (_restart_tapes if wanted else _stop_tapes)()
+    try:
+        yield
+    finally:
+        (_stop_tapes if were_stopped else _restart_tapes)()
 
 
 def host_view(tensor: tf.Tensor) -> np.ndarray:

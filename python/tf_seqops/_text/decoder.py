@@ -210,7 +210,8 @@ class TextDecoder(HoldsTables):
             encoded: `[B, T, E]`, the encoder's frames.
             encoded_length: `[B]` frames in use, or `None` for all.
             predict_fn: Takes `[N]` tokens and their state, and returns `[N, P]` and the next state.
-            join_fn: Takes `[N, E]` and `[N, P]`, and returns `[N, C]` logits.
+            join_fn: Takes `[N, E]` and `[N, P]`, and returns `[N, C]` logits, or probabilities if
+                the decoder has `from_logits=False`.
             initial_state: The predictor's first state: a nest of `[B, ...]` tensors.
             beam_width: The hypotheses that it keeps, in place of the decoder's own number. It keeps
                 as many again that have begun a hotword.
@@ -222,7 +223,10 @@ class TextDecoder(HoldsTables):
         """
         check_blank(self.vocabulary, blank_index)
         blank, width = self._search.pieces.blank, to_width(beam_width)
-        options = to_options(blank_index=blank, durations=durations, topology=topology)
+        from_logits = self._search.settings.from_logits
+        options = to_options(
+            blank_index=blank, durations=durations, topology=topology, from_logits=from_logits
+        )
         model = Model(
             encoded,
             encoded_length,

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.limits import LARGEST_INDEX
+from tf_seqops._arguments.probabilities import refuse_evidence
 from tf_seqops._beams.gather_tree import trace_beams
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._stock.axes import merge_first_axes, size_of, take
@@ -20,6 +21,7 @@ from tf_seqops._transducer.guides import IS_EMPTY, NEVER, WAITS, Guide
 from tf_seqops._transducer.model import Model
 from tf_seqops._transducer.ranking import add_up_equals, select
 from tf_seqops._transducer.rounds import Rounds, list_set, without_gaps
+from tf_seqops._transducer.softmaxes import first_evidence
 
 _CARRIED = "ahead", "elapsed", "scores", "keys", "steps"
 
@@ -54,6 +56,7 @@ def search(model: Model, guide: Guide, carry: Any) -> tuple[tf.Tensor, tf.Tensor
         (tf.constant(1, tf.int32), beam, rounds),
         (tf.TensorShape([]), shapes, tf.nest.map_structure(_invariant, rounds)),
     )
+    beam = beam._replace(nan=beam.nan | refuse_evidence(beam.evidence))
     steps = _trace_back(model, rounds.stack(), count, past)
     best, scores = _best(model, guide, beam)
     following = {
@@ -98,7 +101,9 @@ def _begin(model: Model, slots: int, carry: Any) -> tuple[Beam, tf.Tensor, tf.Te
     scores = tf.where(nan[:, None], tf.constant(NEVER, dtype), scores)
     notes = tf.zeros([model.batch, slots, 0], tf.int32)
     now, taken = _earliest(scores, ahead), tf.zeros_like(model.lengths)
-    return Beam(scores, ahead, keys, zeros - 1, notes, memory, now, taken, nan), elapsed, past
+    evidence = first_evidence(model.options, carry is not None)
+    beam = Beam(scores, ahead, keys, zeros - 1, notes, memory, now, taken, nan, evidence)
+    return beam, elapsed, past
 
 
 def _earliest(scores: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
@@ -112,7 +117,9 @@ def _round(model: Model, guide: Guide, beam: Beam) -> tuple[Beam, Candidates]:
     listed, places = list_set(goes)
     places = tf.where(goes, places, tf.where(alive, WAITS, IS_EMPTY))
     rows = listed // slots
-    heads, blank = model.join(rows, tf.gather(beam.now, rows), tf.gather(beam.memory[0], listed))
+    heads, blank, evidence = model.join(
+        rows, tf.gather(beam.now, rows), tf.gather(beam.memory[0], listed), beam.evidence
+    )
     log_probs, *of_durations = map(tf.nn.log_softmax, heads)
     advice = guide.advise(beam.notes, beam.new_tokens, log_probs, places)
     candidates, terms, nan = extend(
@@ -138,7 +145,9 @@ def _round(model: Model, guide: Guide, beam: Beam) -> tuple[Beam, Candidates]:
     now = _earliest(chosen.scores, chosen.frames)
     taken = tf.where(tf.equal(now, beam.now), beam.taken + 1, 0)
     notes = advice.notes if advice.terms is None else take(advice.notes, chosen.parents)
-    following = Beam(*chosen[:3], chosen.tokens, notes, memory, now, taken, beam.nan | nan)
+    following = Beam(
+        *chosen[:3], chosen.tokens, notes, memory, now, taken, beam.nan | nan, evidence
+    )
     return following, chosen
 
 

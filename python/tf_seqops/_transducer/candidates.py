@@ -28,6 +28,8 @@ class Beam(NamedTuple):
     """[B]: how many tokens those have taken in it."""
     nan: tf.Tensor
     """[B]"""
+    evidence: tf.Tensor
+    """Whether the joiner has given probabilities or logits so far."""
 
 
 class Candidates(NamedTuple):

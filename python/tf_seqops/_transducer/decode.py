@@ -46,6 +46,7 @@ def transducer_decode(
     topology: str = "regular",
     max_tokens_per_frame: int = 10,
     carry: dict[str, Any] | None = None,
+    from_logits: bool | None = None,
 ) -> Emitted:
     """Searches a transducer for each row's likeliest tokens.
 
@@ -72,11 +73,15 @@ def transducer_decode(
         max_tokens_per_frame: After so many tokens in one frame, a row takes the blank.
         carry: That of the result for the frames before these. Greedy search then returns only the
             new tokens. A beam returns all since the first call, because it may have revised them.
+        from_logits: With `None`, probabilities from `join_fn` are an error. `False` reads them, and
+            `True` takes any values as logits.
 
     Returns:
         `Emitted`. NaN in a row's logits gives it a score of NaN, and -1 throughout.
     """
-    options = to_options(blank_index=blank_index, durations=durations, topology=topology)
+    options = to_options(
+        blank_index=blank_index, durations=durations, topology=topology, from_logits=from_logits
+    )
     width = to_width(beam_width)
     model = Model(
         encoded, encoded_length, predict_fn, join_fn, initial_state, options, max_tokens_per_frame

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tf_seqops._arguments import checks
+from tf_seqops._arguments.probabilities import refuse_evidence
 from tf_seqops._stock.axes import take
 from tf_seqops._stock.floats import zero_unless
 from tf_seqops._transducer.model import LEAST_FORCED_BLANK, Memory, Model
 from tf_seqops._transducer.rounds import Rounds, list_set, without_gaps
+from tf_seqops._transducer.softmaxes import first_evidence
 
 # How many frames a round joins at once. Most models have a token in every third to fifth frame.
 _WINDOW = 4
@@ -23,6 +26,8 @@ class _Rows(NamedTuple):
     """[B]: how many tokens it has taken in that frame."""
     scores: tf.Tensor
     memory: Memory
+    evidence: tf.Tensor
+    """Whether the joiner has given probabilities or logits so far."""
 
 
 def search(model: Model, carry: Any) -> tuple[tf.Tensor, tf.Tensor, dict[str, tf.Tensor]]:
@@ -44,14 +49,15 @@ def search(model: Model, carry: Any) -> tuple[tf.Tensor, tf.Tensor, dict[str, tf
         advance,
         (
             1,
-            _Rows(ahead, zeros, scores, memory),
+            _Rows(ahead, zeros, scores, memory, first_evidence(model.options, carry is not None)),
             Rounds.begin(tf.stack([zeros - 1] * 2, 1), model.most_rounds()),
         ),
     )
     most = tf.minimum(model.most_rounds(), model.time * model.most_tokens)
     steps = without_gaps(tf.transpose(rounds.stack(), [1, 0, 2]), most)
     following = {"ahead": rows.frames - model.lengths, "elapsed": elapsed + model.lengths}
-    return steps, rows.scores, model.to_carry(rows.memory, scores=rows.scores, **following)
+    scores = checks.mark(refuse_evidence(rows.evidence), rows.scores)
+    return steps, scores, model.to_carry(rows.memory, scores=scores, **following)
 
 
 def _round(model: Model, rows: _Rows) -> tuple[_Rows, tf.Tensor, tf.Tensor]:
@@ -63,8 +69,11 @@ def _round(model: Model, rows: _Rows) -> tuple[_Rows, tf.Tensor, tf.Tensor]:
     inside = frames < model.lengths[:, None]
     listed, places = list_set(inside)
     owners = listed // window
-    (logits, *of_durations), blank = model.join(
-        owners, tf.gather(tf.reshape(frames, [-1]), listed), tf.gather(rows.memory[0], owners)
+    (logits, *of_durations), blank, evidence = model.join(
+        owners,
+        tf.gather(tf.reshape(frames, [-1]), listed),
+        tf.gather(rows.memory[0], owners),
+        rows.evidence,
     )
     best = tf.reduce_max(logits, 1)
     log_sums = tf.math.log(tf.reduce_sum(tf.exp(logits - best[:, None]), 1))
@@ -97,5 +106,6 @@ def _round(model: Model, rows: _Rows) -> tuple[_Rows, tf.Tensor, tf.Tensor]:
         stays = tf.equal(moves, skipped)
 
     taken = tf.where(stays & found, tf.where(skipped > 0, 0, rows.taken) + 1, 0)
-    following = _Rows(rows.frames + moves, taken, scores, model.follow(rows.memory, tokens))
+    memory = model.follow(rows.memory, tokens)
+    following = _Rows(rows.frames + moves, taken, scores, memory, evidence)
     return following, tokens, rows.frames + skipped

@@ -8,12 +8,12 @@ from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._arguments.labels import Labels, checked_blank, checked_labels, to_dense_labels
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
-from tf_seqops._stock.axes import length_mask
+from tf_seqops._stock.axes import length_mask, size_of
 from tf_seqops._transducer.options import Options
 
 
 class Grid(NamedTuple):
-    """Which of the `[B, T, V]` cells each row uses. A bad row has no frames and no labels."""
+    """Which of the `[B, T, V]` cells each row uses. Bad lengths or labels leave a row empty."""
 
     frames: tf.Tensor
     """[B]"""
@@ -26,6 +26,10 @@ class Grid(NamedTuple):
     """Not negative."""
     bad: tf.Tensor
     """[B]. Only where assertions are dropped can there be any."""
+
+    def spoilt_if(self, refused: tf.Tensor) -> "Grid":
+        """Marks every row as bad if the scalar `refused` is true."""
+        return self._replace(bad=self.bad | refused)
 
     def positions(self) -> tf.Tensor:
         return tf.shape(self.targets)[1]
@@ -71,6 +75,13 @@ class Rows(NamedTuple):
         padded = tf.pad(labels, [[0, 0], [0, positions]])[:, :positions]
         targets = tf.where(length_mask(sizes, positions), padded, -1)
         return Grid(tf.where(bad, 0, frames), sizes, targets, time, blank, bad)
+
+    def check_with(self, logits: tf.Tensor, options: Options) -> tuple[tf.Tensor, Grid]:
+        """Checks their shapes and values beside whole logits, which it also returns."""
+        axes = "batch", "time", "positions", "classes"
+        rows, (logits,) = self.conform_to(Argument("logits", logits, axes))
+        _, time, positions, _ = tf.unstack(tf.shape(logits))
+        return logits, rows.check(time, positions, size_of(logits, 3), options)
 
 
 def to_rows(

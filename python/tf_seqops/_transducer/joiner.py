@@ -1,16 +1,19 @@
 """The user's joiner, traced once so that the backward pass can repeat what the forward pass did."""
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._runtime import tf_internals
 from tf_seqops._stock.axes import known_size
+from tf_seqops._transducer import softmaxes
+from tf_seqops._transducer.options import Options
+from tf_seqops._transducer.rewind import Snapshot
 
 _DRAWS = re.compile(r"Rng|Stateless(?!If|While|Case)|Stateful(?!PartitionedCall)")
 _WRITES = re.compile(r"Assign\w*VariableOp|ResourceScatter")
@@ -19,23 +22,36 @@ _WRITES = re.compile(r"Assign\w*VariableOp|ResourceScatter")
 class Joiner:
     """Gives `[N, C]` logits for `[N, E]` frames and `[N, P]` predictions."""
 
+    dtype: tf.DType
+    """That of `join_fn`'s result. The logarithms of probabilities may have a wider one."""
+
     def __init__(
-        self, join_fn: Callable[..., Any], encoded: tf.Tensor, predicted: tf.Tensor
+        self,
+        join_fn: Callable[..., Any],
+        encoded: tf.Tensor,
+        predicted: tf.Tensor,
+        options: Options,
     ) -> None:
         """Takes the whole `[B, T, E]` and `[B, V, P]` tensors."""
 
-        def join(*sides: tf.Tensor) -> tf.Tensor:
-            return join_checked(join_fn, *sides)
+        def join(frames: tf.Tensor, predictions: tf.Tensor) -> tf.Tensor:
+            values = join_checked(join_fn, frames, predictions, options)
+            self.dtype = values.dtype
+            if options.from_logits is not False:
+                return values
+            return softmaxes.to_log_probs(values, tf.constant(True), ["cell"], options)
 
-        specs = [tf.TensorSpec([None, known_size(x, 2)], x.dtype) for x in (encoded, predicted)]
-        self.call = tf.function(join, autograph=False).get_concrete_function(*specs)
+        def trace() -> Any:
+            specs = [tf.TensorSpec([None, known_size(x, 2)], x.dtype) for x in (encoded, predicted)]
+            return tf.function(join, autograph=False).get_concrete_function(*specs)
+
+        self.call = trace()
         (logits,) = self.call.outputs
-        self.dtype: tf.DType = logits.dtype
         self.variables = list(self.call.trainable_variables)
         self.tensors = [x for x in self.call.captured_inputs if x.dtype.is_floating]
         """What it reads from outside, such as tied weights. Those need gradients too."""
         self.is_random = _check_repeatable(self.call.graph)
-        self._seeds = [x for x in self.call.variables if x.dtype.is_integer and self.is_random]
+        _refuse_added_losses(self.call.graph, trace)
 
         self.width: Any = known_size(logits, 1)
         """The logits of a cell: an int, if that is known while tracing."""
@@ -43,30 +59,55 @@ class Joiner:
             probe = (tf.zeros([1, tf.shape(x)[2]], x.dtype) for x in (encoded, predicted))
             self.width = tf.shape(self.call(*probe))[1]
 
-    def read_seeds(self) -> list[tf.Tensor]:
-        """Returns the states of its random generators."""
-        return [tf.raw_ops.ReadVariableOp(resource=x.handle, dtype=x.dtype) for x in self._seeds]
+    def snapshots(self) -> tuple[Snapshot, Snapshot]:
+        """Returns the states of its random generators, and its other variables.
 
-    @contextlib.contextmanager
-    def seeded(self, states: list[tf.Tensor]) -> Iterator[None]:
-        """Sets its random generators, before the ops that are made inside."""
-        # Under a strategy, a handle is this replica's own.
-        writes = [
-            tf.raw_ops.AssignVariableOp(resource=variable.handle, value=state)
-            for variable, state in zip(self._seeds, states, strict=True)
-        ]
-        with tf.control_dependencies(writes):
-            yield
+        The first change at every call. The others seldom need to be written for a second pass.
+        """
+        seeds: list[Any] = []
+        others: list[Any] = []
+        for variable in self.call.variables:
+            (seeds if self.is_random and variable.dtype.is_integer else others).append(variable)
+        # Parameter servers take other workers' updates all the while, which a write would undo.
+        strategy = tf.distribute.get_strategy()
+        is_shared = isinstance(strategy, tf.distribute.experimental.ParameterServerStrategy)
+        return Snapshot(seeds), Snapshot([] if is_shared else others)
 
 
 def join_checked(
-    join_fn: Callable[..., Any], encoded: tf.Tensor, predicted: tf.Tensor
+    join_fn: Callable[..., Any], encoded: tf.Tensor, predicted: tf.Tensor, options: Options
 ) -> tf.Tensor:
-    """Calls the user's joiner, and checks the type and shape of its logits."""
+    """Calls the user's joiner, and checks the type, the shape and the last op of its result."""
     name = "the result of join_fn"
     logits = tf_internals.with_callers_autograph(join_fn)(encoded, predicted)
-    logits = Argument(name, convert.to_floats(name, logits), ("cells", "classes"))
-    return conform(Argument("its input", encoded, ("cells", "features")), logits)[1]
+    logits = convert.to_floats(name, logits)
+    softmaxes.refuse_softmax_op(logits, options)
+    result = Argument(name, logits, ("cells", "classes"))
+    return conform(Argument("its input", encoded, ("cells", "features")), result)[1]
+
+
+def _refuse_added_losses(graph: tf.Graph, trace: Callable[[], Any]) -> None:
+    """Raises if a Keras layer in the joiner calls `add_loss`, whose tensor could not leave it.
+
+    Keras tells of such calls only in a scope that changes how variables work, which takes a second
+    trace. That is spared if the joiner's `graph` uses every float that it computes.
+    """
+    results = {x.op for x in graph.outputs}
+    has_loose_end = any(
+        op.inputs and op not in results and x.dtype.is_floating and not x.consumers()
+        for op in graph.get_operations()
+        for x in op.outputs
+    )
+    if not has_loose_end or not hasattr(keras, "StatelessScope"):  # Keras 2 lacks it.
+        return
+    with keras.StatelessScope(collect_losses=True) as scope:
+        trace()
+    if scope.losses:
+        raise ValueError(
+            "A layer in the joiner has an activity_regularizer, or calls add_loss. The joiner sees "
+            "only some cells at a time, so that loss cannot count. Move it to the encoder or the "
+            "predictor, or use a kernel_regularizer."
+        )
 
 
 def _check_repeatable(graph: tf.Graph) -> bool:

@@ -12,6 +12,7 @@ from tf_seqops._transducer.grid import to_rows
 from tf_seqops._transducer.joiner import Joiner
 from tf_seqops._transducer.lattice import solve
 from tf_seqops._transducer.options import to_options
+from tf_seqops._transducer.scores import were_refused
 from tf_seqops._transducer.tiles import DEFAULT_MAX_BYTES, joined_scores
 from tf_seqops._transducer.windows import cells_in
 
@@ -48,7 +49,8 @@ def transducer_joint_loss(
         predicted: `[B, U + 1, P]`, the predictor's output at the start and after each label.
         join_fn: Takes `[N, E]` and `[N, P]`, and returns `[N, C]` logits, each row from its own
             inputs alone. It is traced, even in an eager call. Keras's dropout gets the same mask in
-            both passes. `tf.nn.dropout` could not, and is refused.
+            both passes. `tf.nn.dropout` could not, and is refused. So is a layer that adds a loss,
+            as one with an `activity_regularizer` does.
         label_length: `[B]` numbers of tokens. With `None`, the padding shows them.
         logit_length: `[B]` numbers of frames in use, or `None` for all.
         windows: `[B, T, S]` positions to keep in each frame, as `transducer_simple_loss` gives
@@ -73,8 +75,10 @@ def transducer_joint_loss(
         Argument("predicted", predicted, ("batch", "positions", "predictor's features")),
         Argument("windows", windows, ("batch", "time", "window")),
     )
-    joiner = Joiner(join_fn, encoded, predicted)
+    joiner = Joiner(join_fn, encoded, predicted, settings)
     grid = rows.check(tf.shape(encoded)[1], tf.shape(predicted)[1], joiner.width, settings)
     wanted = grid.used() if windows is None else grid.used() & cells_in(windows, grid.positions())
     scores = joined_scores(joiner, encoded, predicted, grid.targets, wanted, settings, max_bytes)
+    if settings.from_logits is None:
+        grid = grid.spoilt_if(were_refused(scores))
     return solve(scores, grid, settings, joiner.dtype)[0]

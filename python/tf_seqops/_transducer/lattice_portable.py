@@ -16,7 +16,7 @@ from tf_seqops._stock.axes import swap_first_axes
 from tf_seqops._stock.scan import scan, traced_when_eager
 from tf_seqops._transducer.grid import Grid
 from tf_seqops._transducer.options import Options
-from tf_seqops._transducer.scores_portable import NO_SECOND_DERIVATIVE
+from tf_seqops._transducer.scores_portable import without_derivative
 
 # Stands for log(0), and stays far below any real weight however many arcs are added to it.
 _NOWHERE = -1e30
@@ -52,9 +52,7 @@ def solve(scores: tf.Tensor, grid: Grid, options: Options) -> tuple[tf.Tensor, t
 def gradient_of_scores(scores: tf.Tensor, occupancy: tf.Tensor, grad_loss: Any) -> tf.Tensor:
     """It is 0 wherever either factor is, even if the other is not finite."""
     factor = -tf.cast(tf.convert_to_tensor(grad_loss), scores.dtype)[:, None, None, None]
-    # The occupancy depends on the scores, so a second derivative must fail and not skip that.
-    occupancy = tf.identity_n([tf.cast(occupancy, scores.dtype), scores])[0]
-    occupancy = tf.raw_ops.PreventGradient(input=occupancy, message=NO_SECOND_DERIVATIVE)
+    occupancy = without_derivative(tf.cast(occupancy, scores.dtype), scores)
     zero = tf.zeros([], scores.dtype)
     return tf.where(tf.equal(occupancy, zero) | tf.equal(factor, zero), zero, occupancy * factor)
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._runtime import Op, public, tf_internals
-from tf_seqops._transducer import loss_portable
+from tf_seqops._transducer import loss_portable, softmaxes
 from tf_seqops._transducer.grid import to_rows
 from tf_seqops._transducer.lattice import OVER_ROWS
 from tf_seqops._transducer.options import to_options
@@ -30,6 +30,7 @@ def transducer_loss(
     zero_infinity: bool = False,
     padding_value: int | None = None,
     loss_dtype: tf.DType | str | None = None,
+    from_logits: bool | None = None,
 ) -> tf.Tensor:
     """Returns the negative log-likelihood of each row's label under a transducer (RNN-T).
 
@@ -63,6 +64,7 @@ def transducer_loss(
         padding_value: Marks padding in dense labels, as negative entries and blanks do.
         loss_dtype: The result's type, by default that of the logits. In float16 a loss over 65,504
             is infinite, so give `tf.float32` for long rows.
+        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
 
     Returns:
         `[B]` losses.
@@ -77,15 +79,23 @@ def transducer_loss(
         zero_infinity=zero_infinity,
         padding_value=padding_value,
         loss_dtype=loss_dtype,
+        from_logits=from_logits,
     )
     logits = convert.to_floats("logits", logits)
     rows = to_rows(labels, label_length, logit_length, logits, (logits, 2), options)
+    softmaxes.refuse_softmax_op(logits, options)
+    if options.from_logits is False:
+        # The logarithms may have a wider type, which is not to be the loss's.
+        options = options._replace(loss_dtype=options.type_of_loss(logits.dtype))
+        values, grid = rows.check_with(logits, options)
+        logits = softmaxes.to_log_probs(values, grid.used(), ("row", "frame", "position"), options)
     if not _LOSS.has_kernel(logits.dtype):
         return loss_portable.transducer_loss(logits, rows, options)
     results = _LOSS(
         logits=logits,
         logit_length=rows.logit_length,
         blank_index=options.blank_index,
+        refuse_probabilities=options.from_logits is None,
         save_for_gradient=tf_internals.is_on_a_tape(logits),
         **rows.labels._asdict(),
         **options.for_lattice(),

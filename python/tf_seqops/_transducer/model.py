@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments import checks, convert, probabilities
 from tf_seqops._arguments.limits import LARGEST_INDEX
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
@@ -14,6 +14,7 @@ from tf_seqops._runtime import tf_internals
 from tf_seqops._stock.axes import along_batch, known_size, merge_first_axes, size_of
 from tf_seqops._stock.floats import sum_type
 from tf_seqops._stock.record import one_more
+from tf_seqops._transducer import softmaxes
 from tf_seqops._transducer.grid import checked_classes, split_heads
 from tf_seqops._transducer.joiner import join_checked
 from tf_seqops._transducer.options import Options
@@ -91,7 +92,7 @@ class Model:
         tokens, blank = tf.zeros([self.batch], tf.int32), self.options.blank_index
         if blank < 0:  # Only the joiner tells how many classes there are.
             predicted = self.predict(tokens, self._initial_state)[0]
-            blank = self.join(tokens, tokens, predicted)[1]
+            blank = self._join(tokens, tokens, predicted)[1]
         return self.predict(tokens + blank, self._initial_state)
 
     def predict(self, tokens: tf.Tensor, state: list[tf.Tensor]) -> Memory:
@@ -136,18 +137,33 @@ class Model:
         return following
 
     def join(
-        self, rows: tf.Tensor, frames: tf.Tensor, predicted: tf.Tensor
-    ) -> tuple[Any, tf.Tensor]:
-        """Returns the logits of the classes and perhaps of the durations, and the blank's index.
+        self, rows: tf.Tensor, frames: tf.Tensor, predicted: tf.Tensor, evidence: tf.Tensor
+    ) -> tuple[Any, tf.Tensor, tf.Tensor]:
+        """Joins some cells. A frame past the end of the batch's frames reads the last of them.
 
-        A frame past the end of the batch's frames reads the last of them.
+        Returns:
+            The logits of the classes and perhaps of the durations, the blank's index, and the
+            search's `evidence` of probabilities, with what these cells add to it.
         """
+        logits, blank = self._join(rows, frames, predicted)
+        options, used = self.options, frames < tf.gather(self.lengths, rows)
+        if options.from_logits is None:
+            evidence = softmaxes.add_evidence(evidence, logits, used, options)
+        elif not options.from_logits:
+            logits = softmaxes.to_log_probs(logits, used, ["cell"], options)
+            logits = probabilities.with_infinities(logits)
+        return split_heads(tf.cast(logits, self.dtype), options), blank, evidence
+
+    def _join(
+        self, rows: tf.Tensor, frames: tf.Tensor, predicted: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         places = rows * self.time + tf.maximum(tf.minimum(frames, self.time - 1), 0)
-        logits = join_checked(self._join_fn, tf.gather(self._frames, places), predicted)
+        encoded = tf.gather(self._frames, places)
+        logits = join_checked(self._join_fn, encoded, predicted, self.options)
         _, blank, fits = checked_classes(size_of(logits, 1), self.options)
         if tf.is_tensor(fits) and tf_internals.tracing_for_xla():  # The check could not raise.
             logits = checks.mark(~fits, logits)
-        return split_heads(tf.cast(logits, self.dtype), self.options), blank
+        return logits, blank
 
     def to_carry(self, memory: Memory, **others: tf.Tensor) -> dict[str, tf.Tensor]:
         """Returns a flat dict of tensors that have the batch first, which a signature can hold."""

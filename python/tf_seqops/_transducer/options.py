@@ -19,6 +19,7 @@ class Options(NamedTuple):
     zero_infinity: bool = False
     padding_value: int | None = None
     loss_dtype: Any = None
+    from_logits: bool | None = None
 
     def arcs(self) -> list[tuple[int, int]]:
         """Returns how many frames and positions each arc moves, in pairs of a blank and a label."""
@@ -37,8 +38,11 @@ class Options(NamedTuple):
             "zero_infinity": self.zero_infinity,
         }
 
+    def type_of_loss(self, dtype_of_logits: tf.DType) -> Any:
+        return dtype_of_logits if self.loss_dtype is None else self.loss_dtype
+
     def cast_loss(self, loss: tf.Tensor, dtype_of_logits: tf.DType) -> tf.Tensor:
-        dtype = dtype_of_logits if self.loss_dtype is None else self.loss_dtype
+        dtype = self.type_of_loss(dtype_of_logits)
         return loss if loss.dtype is dtype else tf.cast(loss, dtype)
 
 
@@ -64,6 +68,7 @@ def to_options(**given: Any) -> Options:
         fast_emit=to_amount("fast_emit", options.fast_emit),
         delay_penalty=to_amount("delay_penalty", options.delay_penalty),
         zero_infinity=bool(options.zero_infinity),
+        from_logits=None if options.from_logits is None else bool(options.from_logits),
     )
 
 

@@ -4,19 +4,38 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_seqops._arguments.probabilities import refuse_evidence
 from tf_seqops._runtime import Op
+from tf_seqops._stock.floats import infinity_where
 from tf_seqops._transducer import scores_portable
 from tf_seqops._transducer.options import Options
+from tf_seqops._transducer.softmaxes import evidence_in
 
 
-def score_cells(logits: tf.Tensor, targets: tf.Tensor, options: Options) -> tf.Tensor:
-    """Returns the `[N, K]` scores of `[N, C + D]` logits, given the label that leaves each cell."""
-    if not _SCORES.has_kernel(logits.dtype):
-        return scores_portable.score_cells(logits, targets, options)
-    count = len(options.durations)
-    return _SCORES(
-        logits=logits, targets=targets, blank_index=options.blank_index, duration_count=count
-    )
+def score_cells(
+    logits: tf.Tensor, targets: tf.Tensor, options: Options, refuse_probabilities: bool = False
+) -> tf.Tensor:
+    """Returns the `[N, K]` scores of `[N, C + D]` logits, given the label that leaves each cell.
+
+    Where nothing can raise, refused probabilities get scores of `+inf`, which `were_refused` finds.
+    """
+    if _SCORES.has_kernel(logits.dtype):
+        return _SCORES(
+            logits=logits,
+            targets=targets,
+            blank_index=options.blank_index,
+            duration_count=len(options.durations),
+            refuse_probabilities=refuse_probabilities,
+        )
+    scores = scores_portable.score_cells(logits, targets, options)
+    if not refuse_probabilities:
+        return scores
+    return infinity_where(refuse_evidence(evidence_in(logits, tf.constant(True), options)), scores)
+
+
+def were_refused(scores: tf.Tensor) -> tf.Tensor:
+    """Returns a scalar. A real score is a log-probability, and so not above 0."""
+    return tf.reduce_any(scores > 1)
 
 
 def gradient_of_cells(

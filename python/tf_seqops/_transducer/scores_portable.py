@@ -55,6 +55,12 @@ def gradient_of_cells(
     return tf.cast(tf.where(counts, tf.concat(parts, -1), zero), logits.dtype)
 
 
+def without_derivative(result: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+    """No tape saw `result` come from `source`, so a second derivative must fail and not skip it."""
+    result = tf.identity_n([result, source])[0]
+    return tf.raw_ops.PreventGradient(input=result, message=NO_SECOND_DERIVATIVE)
+
+
 def _token_columns(tokens: tf.Tensor, targets: tf.Tensor, options: Options) -> tf.Tensor:
     """Returns `[..., 2]`: the classes of the blank and of the target, or C for no target."""
     classes = tf.shape(tokens)[-1]

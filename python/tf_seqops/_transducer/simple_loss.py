@@ -6,11 +6,13 @@ import tensorflow as tf
 
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.limits import IMPOSSIBLE_SCORE, LARGEST_INDEX
+from tf_seqops._arguments.probabilities import refuse_evidence
 from tf_seqops._arguments.shapes import Argument
 from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import size_of
+from tf_seqops._transducer import softmaxes
 from tf_seqops._transducer.grid import Grid, split_heads, to_rows
 from tf_seqops._transducer.joiner import Joiner
 from tf_seqops._transducer.lattice import solve
@@ -56,7 +58,7 @@ def transducer_simple_loss(
             most S - 1 labels in a frame.
         predictor_scale: The weight, from 0 to 1, that the predictor's own log-probabilities have
             beside those of the sum. k2 calls it `lm_only_scale`, and its recipes use 0.25.
-        options: Those of `transducer_loss`.
+        options: Those of `transducer_loss`. `from_logits` applies to each of the two sides.
 
     Returns:
         `[B]` losses, and `[B, T, S]` int32 windows. Those may reach past the end of a short label.
@@ -74,10 +76,27 @@ def transducer_simple_loss(
     )
     grid = rows.check(tf.shape(encoder)[1], tf.shape(predictor)[1], size_of(encoder, 2), settings)
     wide = floats.sum_type(encoder, predictor)
-    scores = _scores(tf.cast(encoder, wide), tf.cast(predictor, wide), grid, scale, settings)
     dtype = encoder.dtype if encoder.dtype == predictor.dtype else wide
+    encoder, grid = _as_logits(encoder, grid.used_frames(), "frame", grid, settings)
+    predictor, grid = _as_logits(predictor, grid.used_positions(), "position", grid, settings)
+    settings = settings._replace(from_logits=True)
+    scores = _scores(tf.cast(encoder, wide), tf.cast(predictor, wide), grid, scale, settings)
     loss, occupancy = solve(scores, grid, settings, dtype)
     return loss, choose_windows(occupancy, grid, size, settings)
+
+
+def _as_logits(
+    values: tf.Tensor, used: tf.Tensor, axis: str, grid: Grid, options: Options
+) -> tuple[tf.Tensor, Grid]:
+    """Applies `from_logits` to one side, whose second axis has that name."""
+    softmaxes.refuse_softmax_op(values, options)
+    if options.from_logits is None:
+        evidence = softmaxes.evidence_in(values[:, :1], used[:, :1], options)
+        evidence = softmaxes.add_evidence(evidence, values, used, options)
+        return values, grid.spoilt_if(refuse_evidence(evidence))
+    if options.from_logits:
+        return values, grid
+    return softmaxes.to_log_probs(values, used, ("row", axis), options), grid
 
 
 class _Side(NamedTuple):
@@ -119,7 +138,7 @@ def _scores(
     # The product cannot serve cells whose two sides disagree by hundreds. They are joined instead.
     scores, inexact = tf.concat(joint, 3), inexact & grid.used()
     if not tf.executing_eagerly() or tf.reduce_any(inexact):
-        joiner = Joiner(tf.add, encoder, predictor)
+        joiner = Joiner(tf.add, encoder, predictor, options)
         exact = joined_scores(joiner, encoder, predictor, grid.targets, inexact, options)
         scores = tf.where(inexact[..., None], exact, scores)
     if not scale:

@@ -4,6 +4,7 @@ Only a cell's few scores are kept. The backward pass joins each tile again.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -17,12 +18,15 @@ from tf_seqops._stock.record import one_more
 from tf_seqops._transducer.joiner import Joiner
 from tf_seqops._transducer.options import Options
 from tf_seqops._transducer.scores import gradient_of_cells, score_cells
+from tf_seqops._transducer.scores_portable import without_derivative
 
 DEFAULT_MAX_BYTES = 2**28
 # On a CPU, a larger tile leaves the cache, and the allocator takes fresh pages for its tensors.
 _BYTES_FOR_A_CPU = 2**25
 # Run eagerly, each tile copies all the sums. For more tiles than this, tracing takes less time.
 _MOST_EAGER_TILES = 16
+# Each tile is searched for probabilities by itself, and a few logits may sum to 1 by chance.
+_LEAST_CELLS = 8
 
 
 class _Tile(NamedTuple):
@@ -32,7 +36,7 @@ class _Tile(NamedTuple):
     frames: tf.Tensor
     positions: tf.Tensor
     real: tf.Tensor
-    """`[N, 1]`. The others only fill the last tile up, and repeat its first cell."""
+    """`[N, 1]`. The others only fill the last tile up, and repeat those of the first tile."""
 
 
 def joined_scores(
@@ -46,6 +50,7 @@ def joined_scores(
 ) -> tf.Tensor:
     """Returns `[B, T, V, K]` scores, which are impossible in the cells that are not `wanted`."""
     columns, dtype = 2 + len(options.durations), widest_type(joiner.dtype)
+    refuse = options.from_logits is None
     size = _tile_size(joiner, encoded, predicted, max_bytes)
     # Each has a spare row, since XLA cannot compile a read from an empty tensor.
     targets = one_more(tf.reshape(targets, [-1]))
@@ -57,7 +62,7 @@ def joined_scores(
 
         def forward(tile: _Tile, scores: tf.Tensor) -> list[tf.Tensor]:
             logits = joiner.call(*inputs_of(tile))
-            found = score_cells(logits, tf.gather(targets, tile.positions), options)
+            found = score_cells(logits, tf.gather(targets, tile.positions), options, refuse)
             places = tf.where(tile.real, tile.cells[:, None], count)
             return [tf.tensor_scatter_nd_update(scores, places, found)]
 
@@ -85,21 +90,20 @@ def joined_scores(
             again = wanted if joiner.is_random else wanted & tf.reshape(counts, tf.shape(wanted))
             sources = [encoded, predicted, *shared]
             zeros = [tf.zeros(tf.shape(x), sum_type(x)) for x in sources]
-            later_seeds = joiner.read_seeds()
-            with tf.control_dependencies(later_seeds), joiner.seeded(seeds):
-                sums = _for_each_tile(again, size, backward, zeros)
-            with tf.control_dependencies(sums), joiner.seeded(later_seeds):
-                grads = [
-                    tf.identity(tf.cast(s, x.dtype)) for s, x in zip(sums, sources, strict=True)
-                ]
+            second_pass = partial(_for_each_tile, again, size, backward, zeros)
+            sums = seeds.rewound(partial(weights.rewound, second_pass))
+            grads = [
+                without_derivative(tf.cast(s, x.dtype), grad_scores)
+                for s, x in zip(sums, sources, strict=True)
+            ]
             inputs = 2 + len(joiner.tensors)
             return (grads[:inputs], grads[inputs:]) if variables else grads
 
         # This tells `custom_gradient` of the variables, even if there is no tile.
         reads = [variable.read_value() for variable in joiner.variables]
-        seeds, count = joiner.read_seeds(), tf.size(wanted, tf.int64)
+        (seeds, weights), count = joiner.snapshots(), tf.size(wanted, tf.int64)
         impossible = tf.fill([count + 1, columns], tf.constant(IMPOSSIBLE_SCORE, dtype))
-        with tf.control_dependencies(reads + seeds):
+        with tf.control_dependencies(reads + seeds.values + weights.values):
             return _for_each_tile(wanted, size, forward, [impossible])[0], gradient
 
     flat = (one_more(merge_first_axes(x)) for x in (encoded, predicted))
@@ -115,7 +119,7 @@ def _tile_size(
     floats = joiner.width + tf.shape(encoded)[2] + tf.shape(predicted)[2]
     cell_bytes = 2 * joiner.dtype.size * tf.cast(tf.maximum(floats, 1), tf.int64)
     budget = min(max_bytes, _BYTES_FOR_A_CPU if has_only_a_cpu() else 2**62)
-    return tf.maximum(tf.constant(budget, tf.int64) // cell_bytes, 1)
+    return tf.maximum(tf.constant(budget, tf.int64) // cell_bytes, _LEAST_CELLS)
 
 
 def _for_each_tile(
@@ -134,7 +138,7 @@ def _for_each_tile(
     def advance(start: tf.Tensor, state: list[tf.Tensor]) -> tuple[tf.Tensor, list[tf.Tensor]]:
         slots = start + tf.range(size)
         real = slots < count
-        cells = tf.gather(listed, tf.where(real, slots, start))
+        cells = tf.gather(listed, slots % tf.maximum(count, 1))
         frames = cells // positions
         tile = _Tile(cells, frames, frames // time * positions + cells % positions, real[:, None])
         following = step(tile, *state)
@@ -148,11 +152,13 @@ def _for_each_tile(
             lambda i, _: i < count, advance, (first, state), parallel_iterations=1
         )[1]
 
-    # In one of TF1's own loops, neither a tape nor the tensors of the forward pass could be used.
     is_long = tf.executing_eagerly() and count > _MOST_EAGER_TILES * size
-    if is_long or tf_internals.in_a_tf1_graph():
-        return list(tf.function(loop, autograph=False).get_concrete_function()())
-    return list(loop())
+    # For a persistent tape, a traced loop would keep every tile's logits to be differentiated.
+    with tf_internals.tapes_record(False):
+        # In a loop of TF1's own, neither a tape nor the forward pass's tensors could be used.
+        if is_long or tf_internals.in_a_tf1_graph():
+            return list(tf.function(loop, autograph=False).get_concrete_function()())
+        return list(loop())
 
 
 def _gradients(
@@ -162,7 +168,7 @@ def _gradients(
     gradient_of: Callable[[tf.Tensor], tf.Tensor],
 ) -> Any:
     """Joins a tile, and carries the gradient of its logits back to `inputs` and `shared`."""
-    with tf.GradientTape(watch_accessed_variables=False) as tape:
+    with tf_internals.tapes_record(True), tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(inputs + shared)
         logits = joiner.call(*inputs)
     return tape.gradient(logits, inputs + shared, gradient_of(logits))
