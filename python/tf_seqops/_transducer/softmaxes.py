@@ -52,4 +52,4 @@ def first_evidence(options: Options, is_later_chunk: bool) -> tf.Tensor:
     """
     of_durations = probabilities.LOGITS if is_later_chunk else probabilities.NOTHING
     others = [of_durations, probabilities.NOTHING] if options.durations else []
-    return tf.constant([probabilities.NOTHING, *others])
+    return tf.constant([probabilities.NOTHING, *others], tf.float32)
