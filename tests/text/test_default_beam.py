@@ -11,6 +11,7 @@ from tests.text.support import (
     best,
     clean,
     doubtful,
+    frames_of,
     joined,
     plain,
     read_arpa,
@@ -96,6 +97,17 @@ def test_a_lexicon_mends_what_only_later_frames_show_to_be_wrong(said, lexicon, 
     logits = clean(decoder, [said], 20)[0]
     logits[0, :, LETTERS.index("t")] = -9
     assert best(decoder, logits)[0] == [expected]
+
+
+@pytest.mark.parametrize(("before", "inside"), [(90, 110), (0, 210), (0, 1000)])
+def test_a_lexicon_mends_a_word_with_a_pause_in_it(before, inside):
+    decoder = TextDecoder(LETTERS, lexicon=["planet", "plot"])
+    logits = frames_of("_" * before + "plo" + "_" * inside + "net", margin=20)
+    logits[before + 2, LETTERS.index("a")] = 8
+    stream = decoder.stream()
+    for chunk in np.array_split(logits, 9):
+        stream.feed(chunk)
+    assert texts(decoder(logits[None]).text) == texts(stream.finish().text) == ["planet"]
 
 
 @pytest.mark.parametrize("vocabulary", [LETTERS, PIECES], ids=["letters", "pieces"])

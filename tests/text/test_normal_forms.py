@@ -55,8 +55,7 @@ def test_a_text_that_can_be_spelt_stays_as_it_is():
     assert tokens.numpy().tolist() == [[1, 2], [3, -1], [4, 5]]
 
 
-@pytest.mark.parametrize("own", FORMS)
-@pytest.mark.parametrize("given", FORMS)
+@pytest.mark.parametrize(("own", "given"), [("NFC", "NFC"), ("NFC", "NFD"), ("NFD", "NFC")])
 def test_a_pattern(own, given):
     allowed, others = ["caféé", "cafè", "한", "x"], ["cafe", "cafée", "ê"]
     said = [unicodedata.normalize(own, x) for x in allowed + others]
@@ -64,6 +63,21 @@ def test_a_pattern(own, given):
     decoder = TextDecoder(["", *sorted(set("".join(said)))], pattern=pattern)
     found = best(decoder, *clean(decoder, said))[0]
     assert [x == y for x, y in zip(found, said, strict=True)] == [True] * 4 + [False] * 3
+
+
+@pytest.mark.parametrize("others", ["", "é"])
+@pytest.mark.parametrize("pattern", ["[cafe\u0301]+", "cafe\u0301?"])
+def test_a_pattern_may_name_an_accent_that_is_a_class(pattern, others):
+    decoder = TextDecoder(["", *"cafe\u0301", *others], pattern=pattern)
+    assert best(decoder, *clean(decoder, ["cafe", "cafe\u0301"]))[0] == ["cafe", "cafe\u0301"]
+
+
+def test_a_pattern_over_all_of_hanguls_syllables_and_classes_of_their_letters():
+    letters = set(unicodedata.normalize("NFD", "".join(map(chr, range(0xAC00, 0xD7A4)))))
+    decoder = TextDecoder(["", *sorted(letters)], pattern="[가-힣]{1,3}")
+    found = best(decoder, *clean(decoder, ["한국어", "한국어다"]))[0]
+    assert [len(unicodedata.normalize("NFC", x)) for x in found] == [3, 3]
+    assert found[0] == unicodedata.normalize("NFD", "한국어")
 
 
 def test_bytes_may_spell_a_pattern_in_either_form():

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from tests.text import reference
 from tests.text.support import LETTERS, best, clean, frames_of, plain, texts
+from tests.text.test_real_logits import noisy_speech
 from tests.text.test_search import assert_exhaustive
 from tests.text.test_transduce import read as transduce
 from tf_seqops import NGramModel, TextDecoder
@@ -85,6 +86,14 @@ def test_a_large_vocabulary_finds_a_hotword_in_a_piece_with_punctuation(piece):
     assert texts(found) == [piece[1:]]
 
 
+def test_the_apostrophe_of_a_model_without_punctuation_is_a_letter():
+    speech, decoder = noisy_speech()
+    found = decoder(speech["logits"], speech["logit_length"], hotwords=["EDWARD", "MOTHER"])
+    words = texts(found.words.values)
+    assert "EDWARD'S" in words
+    assert not {"EDWARD'", "MOTHER'"} & set(words)
+
+
 def test_inside_a_word_it_is_a_letter():
     decoder = TextDecoder([*LETTERS, *"'.35"], hotwords=["don", "3"], hotword_score=1)
     said = ["don't", "3.5", "'don'", "3..."]
@@ -110,14 +119,14 @@ def test_it_is_no_part_of_a_words_time(punctuation, times, in_bytes):
         classes, punctuation=punctuation, **{"word_separator": "▁"} if not in_bytes else {}
     )
     logits = frames_of([*quote, *"_yes", *"_" * 38, *".▁a._.b.▁."], classes, margin=30)[None]
-    logits[0, 44, 0] = 29  # The full stop is unsure, and the word is not.
+    logits[0, 44, 0] = 29  # The full stop is unsure.
     stream = decoder.stream()
     stream.feed(logits[0])
     text = "«yes. a..b. ."
     results = decoder(logits), stream.finish(), transduce(decoder, logits)
     for result in *results, decoder.align([text], logits):
         assert plain(result)[2:5] == [[text.split()], *times]
-        assert (result.confidences[0, 0] > 0.99) == (punctuation != "")
+        assert_allclose(result.confidences[0, 0], 1 / (1 + np.exp(-1)), 1e-6)
 
 
 def test_tuning_does_not_count_it():

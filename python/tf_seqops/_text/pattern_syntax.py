@@ -5,10 +5,13 @@ pattern, and Python's own matcher says which letters each of its sets holds. Wha
 sequences, choices and repeats of plain sets.
 """
 
+import collections
+import contextlib
 import importlib
 import re
 import sys
 import unicodedata
+from collections.abc import Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +56,10 @@ def to_plain(pattern: str, alphabet: np.ndarray) -> PlainPattern:
         alphabet: The code points of all letters that a text can have.
     """
     letters = alphabet.tobytes().decode("utf-32-le")
-    composed, forms = _compose(pattern, letters)
+    writer = _Writer(pattern, alphabet, letters, other_forms(set(letters)), {})
     try:
-        tree = _parser.parse(composed)
-        writer = _Writer(pattern, alphabet, letters, forms, {})
-        parts = writer.write(tree, tree.state.flags)
+        trees = map(_parser.parse, _readings(pattern, letters))
+        parts = _either([writer.write(tree, tree.state.flags) for tree in trees])
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"pattern {pattern!r} is no regular expression: {error}.") from None
     kinds = np.zeros(len(alphabet), np.int64)
@@ -83,17 +85,24 @@ def _compile(node: Any, flags: int) -> Any:
     return _compiler.compile(_parser.SubPattern(_parser.State(), [node]), flags)
 
 
-def _compose(pattern: str, letters: str) -> tuple[str, dict[str, str]]:
-    """Makes one character of each letter with accents, so that a set or a repeat takes it whole.
+def _either(choices: list[list[str]]) -> list[str]:
+    return ["(?:", *[part for choice in choices for part in ["|", *choice]][1:], ")"]
 
-    Also returns how else the letters may spell such characters.
-    """
-    alphabet = set(letters)
+
+def _readings(pattern: str, letters: str) -> list[str]:
+    """Joins each letter with its accents, unless the alphabet has them only apart."""
     joined = set(unicodedata.normalize("NFC", pattern)) - set(pattern)
     parts = {x: unicodedata.normalize("NFD", x) for x in joined}
+    apart = {x for x in joined if all(letter in letters for letter in parts[x])}
+    composed = pattern
     for character in sorted(parts, key=lambda x: -len(parts[x])):
-        pattern = pattern.replace(parts[character], character)
-    return pattern, {x: y for x, y in parts.items() if alphabet >= set(y)} | other_forms(alphabet)
+        if character in letters or character not in apart:
+            composed = composed.replace(parts[character], character)
+    # If the alphabet also has them apart, the pattern may mean that too.
+    if composed != pattern and apart == joined:
+        with contextlib.suppress(re.error):
+            return [composed, re.compile(pattern).pattern]
+    return [composed]
 
 
 class _Writer(NamedTuple):
@@ -116,17 +125,27 @@ class _Writer(NamedTuple):
             self.sets[key] = np.isin(self.alphabet, others, invert=True)
         return key
 
-    def _write_other_forms(self, node: Any, flags: int) -> list[str]:
-        """Returns a choice for each form of a character that a set names, or has in a range."""
+    def _other_forms(self, node: Any, flags: int) -> set[str]:
+        """Returns those of the characters that a set names, or has in a range."""
         items = node[1] if node[0].name == "IN" else [node]
         named = [item for item in items if item[0].name in ("LITERAL", "RANGE")]
-        if not (self.forms and named) or items[0][0].name == "NEGATE":
-            return []
-        parts = []
-        for character in _compile((_parser.IN, named), flags).findall("".join(self.forms)):
-            spelling = [(_parser.LITERAL, ord(letter)) for letter in self.forms[character]]
-            parts += ["|", *(self._write_set(letter, flags) for letter in spelling)]
-        return parts
+        if not named or items[0][0].name == "NEGATE":
+            return set()
+        characters = _compile((_parser.IN, named), flags).findall("".join(self.forms))
+        return {self.forms[character] for character in characters}
+
+    def _write_any_of(self, texts: Set[str], flags: int) -> list[str]:
+        """Letters with the same continuations share a set, which keeps all of Hangul short."""
+        rests, firsts = collections.defaultdict(set), collections.defaultdict(list)
+        for text in sorted(filter(None, texts)):
+            rests[text[0]].add(text[1:])
+        for letter, rest in rests.items():
+            firsts[frozenset(rest)].append((_parser.LITERAL, ord(letter)))
+        choices = [
+            [self._write_set((_parser.IN, letters), flags), *self._write_any_of(after, flags)]
+            for after, letters in firsts.items()
+        ]
+        return _either(choices + [[]] * ("" in texts))
 
     def _write_node(self, node: Any, flags: int) -> list[str]:
         kind, value = node[0].name, node[1]
@@ -134,14 +153,14 @@ class _Writer(NamedTuple):
         if kind in _ANCHORS:
             return [_ANCHORS[kind]]
         if kind in ("ANY", "IN", "LITERAL", "NOT_LITERAL"):
-            return ["(?:", self._write_set(node, flags), *self._write_other_forms(node, flags), ")"]
+            own, others = [self._write_set(node, flags)], self._other_forms(node, flags)
+            return _either([own, self._write_any_of(others, flags)]) if others else own
         if kind == "SUBPATTERN":
             _, added, removed, inner = value
             flags &= ~(re.ASCII | re.UNICODE) if added & (re.ASCII | re.UNICODE) else ~0
             return self.write(inner, (flags | added) & ~removed)
         if kind == "BRANCH":
-            choices = [part for choice in value[1] for part in ["|", *self.write(choice, flags)]]
-            return ["(?:", *choices[1:], ")"]
+            return _either([self.write(choice, flags) for choice in value[1]])
         if kind in ("MAX_REPEAT", "MIN_REPEAT"):
             least, most, inner = value
             counts = f"{{{least},{'' if most == _parser.MAXREPEAT else most}}}"

@@ -14,12 +14,13 @@ from tf_seqops._arguments import convert
 from tf_seqops._arguments.entries import limited
 from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT
 from tf_seqops._text.folding import all_punctuation
-from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, stored_vocabulary
+from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, pieces_of, stored_vocabulary
 
 _WEIGHTS = "alpha", "beta", "unknown_offset", "hotword_score"
 # With `None`, their rule is in the op's tables and attributes.
 _WEIGHTS_WITH_A_RULE = "unknown_offset", "hotword_score"
 _LARGEST_OWN_BONUS, _NO_WORTH = 1000, -(2**31)
+_MARKS_OF_SPELLING = set("'\u2019-")
 # The tables do not depend on these.
 _OF_THE_SEARCH = {*_WEIGHTS, "beam_width", "beam_threshold", "from_logits"}
 
@@ -75,7 +76,10 @@ class Settings:
     @property
     def edges(self) -> str:
         """The punctuation that is a letter inside a word, and may be left off at its edges."""
-        return all_punctuation() if self.punctuation is None else ""
+        marks, pieces = all_punctuation(), pieces_of(self.vocabulary)
+        # A model that has no other marks writes no punctuation, so these are part of its spelling.
+        only_spells = not pieces.in_bytes and pieces.alphabet & set(marks) <= _MARKS_OF_SPELLING
+        return "" if self.punctuation is not None or only_spells else marks
 
     def refuse(self, problem: str) -> None:
         """Raises for a setting that would not do what it says. What was stored still opens."""

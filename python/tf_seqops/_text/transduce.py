@@ -96,7 +96,8 @@ def _timed_words(
     token_of_byte = tf.repeat(tf.range(tf.size(tokens)), sizes_of(pieces.spell(tokens)))
     sizes = sizes_of(words.values)
     firsts, lasts = tf.cumsum(sizes, exclusive=True), tf.cumsum(sizes)
-    if search.marks:  # The punctuation at a word's edges does not count, unless it has no more.
+    all_bytes = timed_bytes = tf.ragged.range(firsts, lasts, row_splits_dtype=tf.int32)
+    if search.marks:  # The punctuation at a word's edges takes no time, unless it has no more.
         marks = f"[{escape(search.marks)}]+"
         after_opening, bare = (
             sizes_of(tf.strings.regex_replace(words.values, edges, ""))
@@ -104,14 +105,16 @@ def _timed_words(
         )
         firsts = tf.where(bare > 0, lasts - after_opening, firsts)
         lasts = tf.where(bare > 0, firsts + bare, lasts)
-    timed_bytes = tf.ragged.range(firsts, lasts, row_splits_dtype=tf.int32)
-    timed_tokens = tf.gather(token_of_byte, timed_bytes.values)
+        timed_bytes = tf.ragged.range(firsts, lasts, row_splits_dtype=tf.int32)
     fields = (
-        reduce(tf.gather(tf.reshape(values, [-1]), timed_tokens), timed_bytes.value_rowids())
-        for reduce, values in [
-            (tf.math.segment_min, starts),
-            (tf.math.segment_max, ends),
-            (tf.math.segment_min, probabilities),
+        reduce(
+            tf.gather(tf.reshape(values, [-1]), tf.gather(token_of_byte, places.values)),
+            places.value_rowids(),
+        )
+        for reduce, values, places in [
+            (tf.math.segment_min, starts, timed_bytes),
+            (tf.math.segment_max, ends, timed_bytes),
+            (tf.math.segment_min, probabilities, all_bytes),
         ]
     )
     return [words.with_values(x) for x in (pieces.mend(words.values), *fields)]

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._edit_distance.edit_distance import edit_distance
 from tf_seqops._ngram.files import progress_bar
+from tf_seqops._text.folding import all_punctuation
 from tf_seqops._text.letters import folding_of
 from tf_seqops._text.search import Search
 from tf_seqops._vocabulary.kinds import IDEOGRAPHS
@@ -49,7 +50,8 @@ def tuned(search: Search, frames: Frames, references: tf.Tensor) -> Search:
 
 
 def _error_counter(search: Search, references: tf.Tensor) -> Callable[[tf.Tensor], int]:
-    pieces, word_ends, edges = search.pieces, search.settings.word_ends, search.settings.edges
+    pieces, word_ends = search.pieces, search.settings.word_ends
+    edges = all_punctuation() if search.settings.punctuation is None else ""
     folding, ids = folding_of(search.settings, pieces), dict[str, int]()
     word = r"\S" if pieces.class_is_word else rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+"
 

@@ -54,7 +54,11 @@ class Timer {
     TimedWord& word = words_[index];
     word.start = std::min(word.start, start);
     word.end = std::max(word.end, end);
-    word.confidence = std::min(word.confidence, confidence);
+    Doubt(index, confidence);
+  }
+
+  void Doubt(int32_t index, float confidence) {
+    words_[index].confidence = std::min(words_[index].confidence, confidence);
   }
 
   // Leaves out the punctuation at the edges of a word, unless it has no more.
@@ -120,21 +124,22 @@ class Timer {
       } else if (has_gap_[state.to]) {
         space_before = peak;
         if (state.from < state.to && word_before != TidyText::kNoWord) {
-          Give(word_before, kLargestIndex, 0, peak);
+          Doubt(word_before, peak);
         }
       }
     }
   }
 
-  // Returns the last word that takes the state's frames, or kNoWord.
+  // Returns the last word of which the state spells a letter, or kNoWord.
   int32_t GiveToWords(const Viterbi::State& state, int32_t start, int32_t end,
                       float confidence) {
     int32_t taker = TidyText::kNoWord, last_word = TidyText::kNoWord;
     for (int32_t cursor = state.first; cursor < state.to; ++cursor) {
       const int32_t word = text_.letters[cursor].word;
       if (word != TidyText::kNoWord) {
+        Doubt(taker = word, confidence);
         if (cursor >= timed_[word].first && cursor <= timed_[word].last) {
-          Give(taker = word, start, end, confidence);
+          Give(word, start, end, confidence);
         }
         joins_last_[word] |= timing_.class_is_word &&
                              last_word != TidyText::kNoWord &&

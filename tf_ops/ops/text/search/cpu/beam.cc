@@ -360,8 +360,7 @@ void Beam::KeepSurvivors() {
 }
 
 const HostVector<Beam::Text>& Beam::End(const PastFrames& past) {
-  if (MayRewind() && !beam_.empty())
-    RewindAfterAFall(past, /*has_to_end=*/true);
+  if (MayRewind() && !beam_.empty()) RewindAfterAFall(past, MustEnd::kText);
   texts_.clear();
   index_.Clear();
   for (const Hypothesis& hypothesis : beam_) {

@@ -151,11 +151,13 @@ class Beam {
   // These are in rewinding.cc.
   bool MayRewind() const;
   void BeginRewinding();
-  double BestTotal(bool has_to_end) const;
+  // Which hypotheses may count as the leader.
+  enum class MustEnd { kNothing, kWord, kText };
+  double BestTotal(MustEnd must_end);
   // Follows each frame.
   void WatchTheLead(const Frame& frame, const PastFrames& past);
   // Returns BestTotal afterwards.
-  double RewindAfterAFall(const PastFrames& past, bool has_to_end);
+  double RewindAfterAFall(const PastFrames& past, MustEnd must_end);
 
   // These are in saving.cc.
   template <typename Visit>

@@ -33,18 +33,22 @@ void Beam::BeginRewinding() {
   if (MayRewind()) rewinding_.older.beam = rewinding_.newer.beam = beam_;
 }
 
-double Beam::BestTotal(bool has_to_end) const {
+double Beam::BestTotal(MustEnd must_end) {
+  const auto counts = [&](Prefix prefix) {
+    return must_end == MustEnd::kWord ? scorer_.MayEndWord(prefix)
+                                      : scorer_.End(prefix).has_value();
+  };
   double best = -INFINITY;
   for (const Hypothesis& h : beam_) {
-    if (!has_to_end || scorer_.MayEndWord(h.prefix))
-      best = std::max(best, h.total);
+    if (h.total > best && (must_end == MustEnd::kNothing || counts(h.prefix)))
+      best = h.total;
   }
   return best;
 }
 
 void Beam::WatchTheLead(const Frame& frame, const PastFrames& past) {
   auto& [older, newer, allowance, covered, letters, last_class] = rewinding_;
-  const double total = RewindAfterAFall(past, /*has_to_end=*/false);
+  const double total = RewindAfterAFall(past, MustEnd::kNothing);
   if (beam_.empty()) return BeginRewinding();
   older.peak = std::max(older.peak, total);
   newer.peak = std::max(newer.peak, total);
@@ -56,6 +60,8 @@ void Beam::WatchTheLead(const Frame& frame, const PastFrames& past) {
   }
   if (letters < kLettersInAPeriod && frames_ - newer.frames < kFramesInAPeriod)
     return;
+  // A pause may come inside a word, whose start the search is about to lose.
+  if (letters < kLettersInAPeriod) RewindAfterAFall(past, MustEnd::kWord);
   std::swap(older, newer);
   newer.beam = beam_;
   newer.frames = frames_;
@@ -64,9 +70,9 @@ void Beam::WatchTheLead(const Frame& frame, const PastFrames& past) {
   allowance = letters = 0;
 }
 
-double Beam::RewindAfterAFall(const PastFrames& past, bool has_to_end) {
+double Beam::RewindAfterAFall(const PastFrames& past, MustEnd must_end) {
   auto& [older, newer, allowance, covered, letters, last_class] = rewinding_;
-  const double total = BestTotal(has_to_end), fall = older.peak - total;
+  const double total = BestTotal(must_end), fall = older.peak - total;
   if (fall <= covered + kLeastFall || older.beam.empty()) return total;
   allowance = covered = std::min(kHeadroom * fall, kLargestWeight);
   beam_ = older.beam;
@@ -79,7 +85,7 @@ double Beam::RewindAfterAFall(const PastFrames& past, bool has_to_end) {
     if (!beam_.empty()) AddFrame(past(frames_));
   }
   if (frames_ == newer.frames) newer.beam = beam_;
-  return BestTotal(has_to_end);
+  return BestTotal(must_end);
 }
 
 }  // namespace seqops::text::search
