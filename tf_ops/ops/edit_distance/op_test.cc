@@ -93,6 +93,7 @@ TEST_P(EditDistanceTest, EveryFormAroundTheEdgesOfBands) {
 TEST_P(EditDistanceTest, MoreBandsThanAWarpHasLanes) {
   CheckRandom({1023, 1023, 1024, 1025}, 4, -1, 8);
   CheckRandom({3, 2100}, 100000, -1, 0);
+  CheckRandom({3, 6000}, 4, 0, 4);  // Over 1,024 words.
 }
 
 TEST_P(EditDistanceTest, EmptyRowsAndWords) {

@@ -1,12 +1,14 @@
-// Edit distance on a GPU, with a block for each row. The block finds the units
-// and gives equal ones equal ids. Then one warp sweeps the table, with a band
-// in each lane. Each lane runs one column behind the lane above it, so 32 bands
-// take hardly longer than one.
+// Edit distance on a GPU, with a block for each row. It takes the reference in
+// strips of 32 bands. The block gives equal units equal ids, and then one warp
+// sweeps the strip, with a band in each lane. Each lane runs a few columns
+// behind the lane above it, so 32 bands take hardly longer than one.
 
+#include "tf_ops/ops/edit_distance/gpu/kernel.cu.h"
+
+#include "tf_ops/core/hash.h"
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/ragged.cu.h"
 #include "tf_ops/ops/edit_distance/band.h"
-#include "tf_ops/ops/edit_distance/op.h"
 
 namespace seqops::edit_distance {
 namespace {
@@ -16,34 +18,11 @@ using cuda::kBlock;
 using cuda::kWarp;
 using Word = unsigned;
 
-// These arrays have the layout of the side's tokens, so a row's part of each
-// starts at Side::Begin.
-struct SideScratch {
-  SideScratch(const Side& side, int64_t batch, Workspace& workspace)
-      : count(side.is_ragged() ? side.width() : batch * side.width()),
-        tokens(workspace.Take<int64_t>(count).data()),
-        starts(workspace.Take<int>(count).data()),
-        ids(workspace.Take<int>(count).data()),
-        rows_fit(workspace.Take<bool>(side.is_ragged()).data()) {}
-
-  int64_t count;
-  int64_t* tokens;  // Without padding.
-  int* starts;      // Where each unit starts in `tokens`.
-  // The first unit of the reference that equals each unit. If none does, it is
-  // the number of the reference's units.
-  int* ids;
-  bool* rows_fit;
-};
-
-struct Scratch {
-  Scratch(const Problem& problem, Workspace& workspace)
-      : hypotheses(problem.hypotheses, problem.batch, workspace),
-        references(problem.references, problem.batch, workspace),
-        changes(workspace.Take<Change>(hypotheses.count).data()) {}
-
-  SideScratch hypotheses, references;
-  Change* changes;  // For each column, in the row above a warp's bands.
-};
+constexpr int kRows = Band<Word>::kRows;
+constexpr int kStripUnits = kWarp * kRows;
+// A lane crosses this many columns between two shuffles. Their changes, of two
+// bits each, fill a uint16_t.
+constexpr int kSpan = 8;
 
 __device__ __forceinline__ bool IsValid(const Side& side,
                                         const SideScratch& scratch,
@@ -58,8 +37,7 @@ struct Row {
   __device__ __forceinline__ Row(const Problem& problem, const Side& side,
                                  const SideScratch& scratch, int64_t row)
       : tokens(scratch.tokens + side.Begin(row)),
-        starts(scratch.starts + side.Begin(row)),
-        ids(scratch.ids + side.Begin(row)) {
+        starts(scratch.starts + side.Begin(row)) {
     const int64_t begin = side.Begin(row), given = side.Size(row);
     for (int64_t first = 0; first < given; first += kBlock) {
       const int64_t i = first + threadIdx.x;
@@ -97,82 +75,138 @@ struct Row {
     }
   }
 
-  __device__ __forceinline__ void FindIds(const Problem& problem,
-                                          const Row& reference) const {
-    for (int64_t unit = threadIdx.x; unit < units; unit += kBlock) {
-      int id = 0;
-      while (id < reference.units && !Equals(problem, unit, reference, id))
-        ++id;
-      ids[unit] = id;
+  __device__ __forceinline__ uint64_t Hash(const Problem& problem,
+                                           int unit) const {
+    if (!problem.by_words()) return tokens[unit] * kGoldenRatio;
+    uint64_t hash = 0;
+    for (int i = starts[unit]; InWord(problem, i); ++i) {
+      hash = ((hash ^ hash >> 32) + tokens[i] + 1) * kGoldenRatio;
     }
+    return hash;
   }
 
   int64_t* tokens;
   int* starts;
-  int* ids;
   int size = 0, units = 0;
 };
 
-// A band's ids of kBits bits, transposed: bit i of plane p is bit p of id i. So
-// one operation on each plane compares all 32 with a column's id.
-template <int kBits>
-struct Planes {
-  __device__ __forceinline__ Planes(const Row& reference, int64_t first) {
-#pragma unroll 1
-    for (int i = 0; i < Band<Word>::kRows && first + i < reference.units; ++i) {
-      const Word id = reference.ids[first + i];
-#pragma unroll
-      for (int p = 0; p < kBits; ++p) at[p] |= (id >> p & 1) << i;
+// What the block knows of the reference's units from `top` on. A unit's id is
+// the place in the strip of one unit that equals it, or else kAbsent.
+class Strip {
+  static constexpr int kAbsent = kStripUnits;
+  static constexpr int kSlotBits = 11, kSlots = 1 << kSlotBits;
+  static_assert(kSlots >= 2 * kStripUnits);
+  static constexpr int kBase = 32;
+
+ public:
+  struct Tables {
+    int ids[kSlots];  // A hash table.
+    // For each value of an id's two digits and each band, the band's units that
+    // have that digit. A table of whole ids would not fit in shared memory.
+    Word low[kBase][kWarp], high[kAbsent / kBase + 1][kWarp];
+  };
+
+  // All threads of the block make it together.
+  __device__ __forceinline__ Strip(const Problem& problem, const Row& reference,
+                                   int top)
+      : problem_(problem),
+        reference_(reference),
+        top_(top),
+        size_(cuda::Min(reference.units - top, kStripUnits)),
+        tables_(*cuda::SharedMemory<Tables>()) {
+    for (int i = threadIdx.x; i < kSlots; i += kBlock) tables_.ids[i] = kAbsent;
+    for (int digit = threadIdx.x / kWarp; digit <= kAbsent / kBase;
+         digit += Block::kWarps) {
+      if (digit < kBase) tables_.low[digit][cuda::Lane()] = 0;
+      tables_.high[digit][cuda::Lane()] = 0;
+    }
+    __syncthreads();
+    for (int i = threadIdx.x; i < size_; i += kBlock) {
+      // Which of several equal units wins a slot does not change the distance.
+      const int found = Find(reference, top + i, [&](int& slot) {
+        return atomicCAS(&slot, kAbsent, i);
+      });
+      const int id = found == kAbsent ? i : found;
+      atomicOr(&tables_.low[id % kBase][i / kRows], 1u << i % kRows);
+      atomicOr(&tables_.high[id / kBase][i / kRows], 1u << i % kRows);
+    }
+    __syncthreads();
+  }
+
+  __device__ __forceinline__ int IdOf(const Row& row, int unit) const {
+    return Find(row, unit, [](int& slot) { return slot; });
+  }
+
+  // The units of this lane's band that have an id.
+  __device__ __forceinline__ Word Matches(unsigned id) const {
+    return tables_.low[id % kBase][cuda::Lane()] &
+           tables_.high[id / kBase][cuda::Lane()];
+  }
+
+  __device__ __forceinline__ bool is_first() const { return top_ == 0; }
+  __device__ __forceinline__ int size() const { return size_; }
+
+ private:
+  template <typename Read>
+  __device__ __forceinline__ int Find(const Row& row, int unit,
+                                      Read read) const {
+    for (unsigned slot = row.Hash(problem_, unit) >> (64 - kSlotBits);;
+         slot = (slot + 1) % kSlots) {
+      const int id = read(tables_.ids[slot]);
+      if (id == kAbsent || row.Equals(problem_, unit, reference_, top_ + id))
+        return id;
     }
   }
 
-  __device__ __forceinline__ Word Matches(int id) const {
-    Word differs = 0;
-#pragma unroll
-    for (int p = 0; p < kBits; ++p) differs |= at[p] ^ -Word(id >> p & 1);
-    return ~differs;
-  }
-
-  Word at[kBits] = {};
+  const Problem& problem_;
+  const Row& reference_;
+  const int top_, size_;
+  Tables& tables_;
 };
 
-// Sweeps the 32 bands from reference unit `top` on. Returns the sum of the
-// differences down their last column.
-template <int kBits>
-__device__ __forceinline__ int SweepBands(const Row& hypothesis,
-                                          const Row& reference, int64_t top,
-                                          Change* changes) {
-  constexpr int kRows = Band<Word>::kRows;
-  const int lane = cuda::Lane();
-  const int64_t first = top + lane * kRows, left = reference.units - top;
-  const int last_lane = cuda::Min<int64_t>((left - 1) / kRows, kWarp - 1);
-  const Planes<kBits> planes(reference, first);
-  const auto is_column = [&](int64_t j) {
-    return j >= 0 && j < hypothesis.units;
-  };
+// A warp sweeps a strip, and returns the sum of the differences down its last
+// column. `changes` has those of the row above for each span of columns, and
+// gets those of the strip's last row.
+__device__ __forceinline__ int Sweep(const Strip& strip, const uint16_t* ids,
+                                     int columns, uint16_t* changes) {
+  constexpr unsigned kAllRise = 0x5555 * kRises;
+  const int lane = cuda::Lane(), spans = CeilDiv(columns, kSpan);
+  const int last_lane = (strip.size() - 1) / kRows;
+  const auto is_span = [&](int span) { return span >= 0 && span < spans; };
   Band<Word> band;
-  int below = 0, id = 0, from_top = 0;
+  unsigned next_ids[kSpan] = {}, next_from_top = kAllRise, below = 0;
   // Each step loads what the next will need, so that none waits for memory.
-  for (int64_t step = -1; step < int64_t{hypothesis.units} + last_lane;
-       ++step) {
-    const int64_t j = step - lane;
-    const int next_id = is_column(j + 1) ? hypothesis.ids[j + 1] : 0;
-    const int next_from_top =
-        lane == 0 && top > 0 && is_column(j + 1) ? changes[j + 1] : kRises;
-    const int from_lane = cuda::Shuffle(below, cuda::Max(lane - 1, 0));
-    if (is_column(j)) {
-      below = band.Advance(planes.Matches(id), lane ? from_lane : from_top);
-      if (lane == kWarp - 1) changes[j] = below;
+  for (int step = -1; step < spans + last_lane; ++step) {
+    const int span = step - lane;
+    const unsigned from_lane = cuda::Shuffle(below, cuda::Max(lane - 1, 0));
+    const unsigned above = lane == 0 ? next_from_top : from_lane;
+    Word matches[kSpan];
+#pragma unroll
+    for (int i = 0; i < kSpan; ++i) matches[i] = strip.Matches(next_ids[i]);
+    if (is_span(span + 1)) {
+      const int first = (span + 1) * kSpan;
+#pragma unroll
+      for (int i = 0; i < kSpan; ++i) {
+        if (i < columns - first) next_ids[i] = ids[first + i];
+      }
+      if (lane == 0 && !strip.is_first()) next_from_top = changes[span + 1];
     }
-    id = next_id, from_top = next_from_top;
+    if (!is_span(span)) continue;
+    below = 0;
+#pragma unroll
+    for (int i = 0; i < kSpan; ++i) {
+      if (i < columns - span * kSpan)
+        below |= band.Advance(matches[i], above >> 2 * i & 3) << 2 * i;
+    }
+    if (lane == kWarp - 1) changes[span] = below;
   }
-  const Word rows = Band<Word>::FirstRows(reference.units - first);
+  const Word rows = Band<Word>::FirstRows(strip.size() - lane * kRows);
   return cuda::Warp::Reduce(
       __popc(band.rises & rows) - __popc(band.falls & rows), cuda::Add());
 }
 
-__global__ void __launch_bounds__(kBlock)
-    MeasureRows(Problem problem, Scratch scratch) {
+__global__ void __launch_bounds__(kBlock, 2)
+    MeasureRows(Problem problem, GpuScratch scratch) {
   for (int64_t row = blockIdx.x; row < problem.batch; row += gridDim.x) {
     if (!IsValid(problem.hypotheses, scratch.hypotheses, row) ||
         !IsValid(problem.references, scratch.references, row)) {
@@ -183,20 +217,19 @@ __global__ void __launch_bounds__(kBlock)
     }
     const Row hypothesis(problem, problem.hypotheses, scratch.hypotheses, row);
     const Row reference(problem, problem.references, scratch.references, row);
-    hypothesis.FindIds(problem, reference);
-    reference.FindIds(problem, reference);
-    Change* changes = scratch.changes + problem.hypotheses.Begin(row);
+    uint16_t* ids = scratch.ids + problem.hypotheses.Begin(row);
+    uint16_t* changes = scratch.changes + problem.hypotheses.Begin(row);
     // Row 0 of the table counts up, to the number of the hypothesis's units.
     int distance = hypothesis.units;
-    for (int64_t top = 0; top < reference.units;
-         top += kWarp * Band<Word>::kRows) {
-      __syncthreads();  // Makes the ids and the last sweep's changes visible.
-      if (threadIdx.x >= kWarp) continue;
-      constexpr int kFewBits = 10;
-      distance +=
-          reference.units < 1 << kFewBits
-              ? SweepBands<kFewBits>(hypothesis, reference, top, changes)
-              : SweepBands<31>(hypothesis, reference, top, changes);
+    for (int64_t top = 0; top < reference.units; top += kStripUnits) {
+      const Strip strip(problem, reference, top);
+      for (int64_t j = threadIdx.x; j < hypothesis.units; j += kBlock) {
+        ids[j] = strip.IdOf(hypothesis, j);
+      }
+      __syncthreads();
+      if (threadIdx.x < kWarp)
+        distance += Sweep(strip, ids, hypothesis.units, changes);
+      __syncthreads();  // What comes next overwrites the tables.
     }
     if (threadIdx.x == 0) {
       problem.distances[row] = distance;
@@ -206,18 +239,23 @@ __global__ void __launch_bounds__(kBlock)
 }
 
 Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
-  const Scratch scratch(problem, workspace);
+  return Queue(problem, GpuScratch(problem, workspace), stream);
+}
+
+SEQOPS_REGISTER(MakeGpuKernel<Problem, GpuScratch, Run>(Definition()));
+
+}  // namespace
+
+Status Queue(const Problem& problem, const GpuScratch& scratch, Stream stream) {
   const auto check = [&](const Side& side, const SideScratch& of_side) {
     if (!side.is_ragged()) return Status();
     return cuda::LaunchCheck(side.ragged, of_side.rows_fit, stream);
   };
   SEQOPS_RETURN_IF_ERROR(check(problem.hypotheses, scratch.hypotheses));
   SEQOPS_RETURN_IF_ERROR(check(problem.references, scratch.references));
-  return cuda::Launch("MeasureRows", MeasureRows, Block::GridFor(problem.batch),
-                      stream, problem, scratch);
+  return cuda::Launch("MeasureRows", MeasureRows,
+                      {problem.batch, kBlock, sizeof(Strip::Tables)}, stream,
+                      problem, scratch);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
-
-}  // namespace
 }  // namespace seqops::edit_distance

@@ -85,6 +85,11 @@ inline unsigned __ballot_sync(unsigned mask, int flag,
 
 // Only one fibre runs at a time.
 inline void atomicOr(unsigned* word, unsigned bits) { *word |= bits; }
+inline int atomicCAS(int* word, int expected, int value) {
+  const int old = *word;
+  if (old == expected) *word = value;
+  return old;
+}
 
 // A GPU faults on a misaligned uint4, and here UBSan reports one.
 struct alignas(16) uint4 {
