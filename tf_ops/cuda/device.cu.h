@@ -47,6 +47,16 @@ Status Launch(const char* name, void (*kernel)(Parameters...), Grid grid,
                           " failed: ", cudaGetErrorString(code));
 }
 
+// Calls `visit(i)` for each i below `count`, with a thread for each. Its grid
+// is {CeilDiv(count, kBlock)}.
+template <typename Visit>
+__device__ __forceinline__ void ForEachIndex(int64_t count, Visit visit) {
+  for (int64_t i = int64_t{blockIdx.x} * kBlock + threadIdx.x; i < count;
+       i += int64_t{gridDim.x} * kBlock) {
+    visit(i);
+  }
+}
+
 // The block's Grid::shared_bytes. Kernels declare no shared memory of their
 // own.
 template <typename T>

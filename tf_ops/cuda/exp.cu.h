@@ -1,5 +1,5 @@
-// An exponential that is ten times as accurate as a float32 and has the range
-// of an extended float, yet takes no float64 instruction.
+// Exponentials that take no float64 instruction: the GPU's own, and two that
+// are ten times as accurate as a float32.
 
 #ifndef TF_OPS_CUDA_EXP_CU_H_
 #define TF_OPS_CUDA_EXP_CU_H_
@@ -10,8 +10,28 @@
 
 namespace seqops::cuda {
 
+// e^x in two instructions, where expf takes eight. The GPU's 2^x is within two
+// units in the last place, and exact at 0. Rounding its argument adds a
+// relative error of up to |x| * 8e-8, which matters little in a softmax, as
+// such a term is small.
+__device__ __forceinline__ float QuickExp(float x) {
+  const float power = x * float{M_LOG2E};
+#ifdef __CUDA_ARCH__
+  // exp2f would take three more, to keep denormal results.
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
+  return result;
+#else
+  return exp2f(power);
+#endif
+}
+
 // The value high + low, where `low` is what rounding `high` has lost.
 struct FloatPair {
+  __device__ __forceinline__ double AsDouble() const {
+    return double{high} + low;
+  }
+
   float high, low;
 };
 
@@ -21,10 +41,41 @@ __device__ __forceinline__ FloatPair ExactSum(float a, float b) {
   return {sum, (a - (sum - b_part)) + (b - b_part)};
 }
 
+inline constexpr float kLn2 = M_LN2, kRestOfLn2 = M_LN2 - kLn2;
+
+// e^(r + rest) - 1 - r, for an r within ln(2) / 2 of 0, and a tiny rest. It is
+// so small that rounding it to float32 does little harm.
+__device__ __forceinline__ float TailOfExp(float r, float rest) {
+  float series = 1.0f / 40320;
+#pragma unroll
+  for (const float factorial : {5040.0f, 720.0f, 120.0f, 24.0f, 6.0f, 2.0f}) {
+    series = fmaf(series, r, 1 / factorial);
+  }
+  return fmaf(r * r, series, fmaf(r, rest, rest));
+}
+
+// e^(logit - max), for a logit that is at most `max`. It is within 2e-8, and
+// exactly 1 at the maximum. Anything below e^-80, and NaN, gives e^-80. It
+// converts nothing to an integer, which is slow.
+__device__ __forceinline__ FloatPair PairExp(float logit, float max) {
+  constexpr float kLeast = -80;
+  FloatPair x = ExactSum(logit, -max);
+  if (!(x.high > kLeast)) x = {kLeast, 0};
+  // Adding this rounds to an integer, and leaves it in the lowest bits with
+  // the bias of a float's exponent.
+  constexpr float kRounder = 0x1.8p23f + 127;
+  const float rounded = fmaf(x.high, float{M_LOG2E}, kRounder);
+  const float n = rounded - kRounder;
+  const float scale = BitCast<float>(BitCast<unsigned>(rounded) << 23);
+  const float r = fmaf(-n, kLn2, x.high);
+  const float tail = TailOfExp(r, fmaf(-n, kRestOfLn2, x.low));
+  const float high = 1 + (r + tail);
+  return {high * scale, (1 - high + r + tail) * scale};
+}
+
 // Takes the nearest multiple of ln 2 out of x, and adds its factor to `power`.
 __device__ __forceinline__ FloatPair WithoutPowersOfTwo(FloatPair x,
                                                         int& power) {
-  constexpr float kLn2 = M_LN2, kRestOfLn2 = M_LN2 - kLn2;
   const float n = rintf(x.high * float{M_LOG2E});
   power += static_cast<int>(n);
   return ExactSum(fmaf(-n, kLn2, x.high), fmaf(-n, kRestOfLn2, x.low));
@@ -37,14 +88,8 @@ __device__ __forceinline__ Compact CompactExp(FloatPair x) {
   int power = 0;
   const auto [r, rest] =
       WithoutPowersOfTwo(WithoutPowersOfTwo(x, power), power);
-  // e^r is 1 + r + tail. Only the small tail is rounded to float32, and the
-  // three are added as integers with 30 bits after the point.
-  float series = 1.0f / 40320;
-#pragma unroll
-  for (const float factorial : {5040.0f, 720.0f, 120.0f, 24.0f, 6.0f, 2.0f}) {
-    series = fmaf(series, r, 1 / factorial);
-  }
-  const float tail = fmaf(r * r, series, fmaf(r, rest, rest));
+  // e^r is 1 + r + tail, added as integers with 30 bits after the point.
+  const float tail = TailOfExp(r, rest);
   const unsigned fixed = (1 << 30) + static_cast<int>(rintf(r * 0x1p30f)) +
                          static_cast<int>(rintf(tail * 0x1p30f));
   const int shift = __clz(fixed) + 1;

@@ -10,14 +10,21 @@
 
 namespace seqops::cuda {
 
-// Exponents go no lower, so that the sum of two fits an int. It stands for 0.
-inline constexpr int kLowestExponent = -(1 << 29);
+// Exponents go no lower, so that the sum of three fits their type. It stands
+// for 0.
+template <typename Exponent>
+inline constexpr Exponent kLowest =
+    -(Exponent{1} << (8 * sizeof(Exponent) - 3));
+inline constexpr int kLowestExponent = kLowest<int>;
 
-// mantissa * 2^exponent, with a mantissa in [1, 8).
-struct Extended {
+// mantissa * 2^exponent, with a mantissa of 1 or a few times that.
+template <typename Exponent>
+struct alignas(2 * sizeof(Exponent)) ExtendedWith {
   double mantissa;
-  int exponent;
+  Exponent exponent;
 };
+
+using Extended = ExtendedWith<int>;
 
 // A normalised Extended in 8 bytes: its mantissa keeps 32 bits after the point.
 struct alignas(8) Compact {
@@ -25,8 +32,9 @@ struct alignas(8) Compact {
   int exponent;
 };
 
-__device__ __forceinline__ Extended Impossible() {
-  return {1, kLowestExponent};
+template <typename Exponent = int>
+__device__ __forceinline__ ExtendedWith<Exponent> Impossible() {
+  return {1, kLowest<Exponent>};
 }
 
 // Returns x * 2^power, which must lie within the range of a double.
@@ -36,15 +44,20 @@ __device__ __forceinline__ double Scale(double x, int power) {
 }
 
 // The same value, with a mantissa in [1, 2).
-__device__ __forceinline__ Extended Normalize(Extended a) {
+template <typename Exponent = int>
+__device__ __forceinline__ ExtendedWith<Exponent> Normalize(
+    ExtendedWith<Exponent> a) {
   const int drift = (__double2hiint(a.mantissa) >> 20) - 1023;
-  return {Scale(a.mantissa, -drift), Max(a.exponent + drift, kLowestExponent)};
+  return {Scale(a.mantissa, -drift),
+          Max(a.exponent + drift, kLowest<Exponent>)};
 }
 
-__device__ __forceinline__ Extended Sum(Extended a, Extended b) {
-  const int exponent = Max(a.exponent, b.exponent);
+template <typename Exponent>
+__device__ __forceinline__ ExtendedWith<Exponent> Sum(
+    ExtendedWith<Exponent> a, ExtendedWith<Exponent> b) {
+  const Exponent exponent = Max(a.exponent, b.exponent);
   // A term that is shifted this far no longer changes the other.
-  constexpr int kFar = -64;
+  constexpr Exponent kFar = -64;
   return {Scale(a.mantissa, Max(a.exponent - exponent, kFar)) +
               Scale(b.mantissa, Max(b.exponent - exponent, kFar)),
           exponent};
@@ -66,9 +79,10 @@ __device__ __forceinline__ Extended ToExtended(Compact a) {
 }
 
 // Whether a weight is so small that it can count as 0. Sums of impossible
-// weights creep up from kLowestExponent, but never get this far.
-__device__ __forceinline__ bool IsImpossible(int exponent) {
-  return exponent < kLowestExponent / 2;
+// weights creep up from the lowest exponent, but never get this far.
+template <typename Exponent>
+__device__ __forceinline__ bool IsImpossible(Exponent exponent) {
+  return exponent < kLowest<Exponent> / 2;
 }
 
 // mantissa * 2^exponent, for a mantissa that is 0 or a normal double.

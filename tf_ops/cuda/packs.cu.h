@@ -11,6 +11,8 @@
 namespace seqops::cuda {
 
 inline constexpr int kPackBytes = 16;
+// A thread starts this many loads before it uses the first.
+inline constexpr int kPacksInFlight = 4;
 
 template <typename T>
 inline constexpr int kPackSize = kPackBytes / sizeof(T);
@@ -26,6 +28,14 @@ struct Pack {
     } else {
       return BitCast<Pack>(__ldg(reinterpret_cast<const uint4*>(from)));
     }
+  }
+
+  static __device__ __forceinline__ Pack<float, kCount> Widen(uint4 bits) {
+    const Pack pack = BitCast<Pack>(bits);
+    Pack<float, kCount> floats;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) floats.at[i] = pack.Get(i);
+    return floats;
   }
 
   __device__ __forceinline__ void Store(T* to) const {
@@ -53,9 +63,13 @@ SEQOPS_HOST_DEVICE inline int Misalignment(const void* address) {
 // `visit(index, pack)` for its own. With `whole_packs`, only the unaligned ends
 // come in packs of one element; without it, all do. Without kLoad the packs
 // hold zeros, and `from` only gives the alignment.
+//
+// Which thread gets an element depends on its address, so this is for stores.
+// A sum takes ForEachPackInOrder.
 template <typename Team, bool kLoad = true, typename T, typename Visit>
 __device__ __forceinline__ void ForEachPack(const T* from, int count,
-                                            bool whole_packs, Visit visit) {
+                                            bool whole_packs, Visit visit,
+                                            Team team = {}) {
   constexpr int kSize = kPackSize<T>;
   const int to_aligned =
       (kPackBytes - Misalignment(from)) % kPackBytes / sizeof(T);
@@ -63,27 +77,40 @@ __device__ __forceinline__ void ForEachPack(const T* from, int count,
   const int packs = (count - head) / kSize;
   const int body = packs * kSize;
 
-  // Several loads are in flight before the first is used.
-  constexpr int kInFlight = 4;
-  for (int first = Team::rank(); first < packs;
-       first += kInFlight * Team::kSize) {
-    Pack<T, kSize> loaded[kInFlight] = {};
+#pragma unroll 1
+  for (int first = team.rank(); first < packs;
+       first += kPacksInFlight * team.size()) {
+    // As whole words, which need no work until they are used.
+    uint4 loaded[kPacksInFlight] = {};
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      const int p = first + i * Team::kSize;
+    for (int i = 0; i < kPacksInFlight; ++i) {
+      const int p = first + i * team.size();
       if (kLoad && p < packs)
-        loaded[i] = Pack<T, kSize>::Load(from + head + p * kSize);
+        loaded[i] = __ldg(reinterpret_cast<const uint4*>(from + head) + p);
     }
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      const int p = first + i * Team::kSize;
-      if (p < packs) visit(head + p * kSize, loaded[i]);
+    for (int i = 0; i < kPacksInFlight; ++i) {
+      const int p = first + i * team.size();
+      if (p < packs)
+        visit(head + p * kSize, BitCast<Pack<T, kSize>>(loaded[i]));
     }
   }
-  for (int64_t i = Team::rank(); i < count - body; i += Team::kSize) {
+#pragma unroll 1
+  for (int64_t i = team.rank(); i < count - body; i += team.size()) {
     const int index = i < head ? i : i + body;
     visit(index, kLoad ? Pack<T, 1>::Load(from + index) : Pack<T, 1>{});
   }
+}
+
+template <typename Team, typename T>
+__device__ __forceinline__ void Fill(T* to, int count, float value,
+                                     Team team = {}) {
+  const auto store = [&](int c, auto pack) {
+#pragma unroll
+    for (int j = 0; j < decltype(pack)::kSize; ++j) pack.Set(j, value);
+    pack.Store(to + c);
+  };
+  ForEachPack<Team, /*kLoad=*/false>(to, count, true, store, team);
 }
 
 }  // namespace seqops::cuda

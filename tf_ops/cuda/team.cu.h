@@ -1,6 +1,6 @@
-// A team is the threads that work on one item together: a warp, or a block of
-// kBlock threads. All of a team's threads must make each call here. Sums are
-// taken in a fixed order, so they repeat to the bit.
+// A team is the threads that work on one item together: some lanes of a warp, a
+// warp, or a block of kBlock threads. All of a team's threads must make each
+// call here. Sums are taken in a fixed order, so they repeat to the bit.
 
 #ifndef TF_OPS_CUDA_TEAM_CU_H_
 #define TF_OPS_CUDA_TEAM_CU_H_
@@ -66,6 +66,7 @@ struct Team {
     return gridDim.x * (kBlock / kThreads);
   }
 
+  static constexpr int size() { return kThreads; }
   static __device__ __forceinline__ int rank() {
     return threadIdx.x % kThreads;
   }
@@ -123,12 +124,42 @@ struct Team {
 using Warp = Team<kWarp>;
 using Block = Team<kBlock>;
 
+// One of several equal teams in a warp. They share its shuffles, so the whole
+// warp must make each call.
+class Lanes {
+ public:
+  // The least power of two that gives this many, or else the whole warp.
+  explicit Lanes(int64_t wanted) {
+    while (size_ < kWarp && size_ < wanted) size_ *= 2;
+  }
+
+  SEQOPS_HOST_DEVICE int size() const { return size_; }
+  __device__ __forceinline__ int rank() const { return Lane() & (size_ - 1); }
+
+  template <typename T, typename Combine>
+  __device__ __forceinline__ T Reduce(T value, Combine combine) const {
+#pragma unroll 1
+    for (int distance = size_ / 2; distance > 0; distance >>= 1) {
+      value = combine(value, Shuffle(value, Lane() ^ distance));
+    }
+    return value;
+  }
+
+  __device__ __forceinline__ bool Any(bool flag) const {
+    const unsigned own = kAllLanes >> (kWarp - size_) << (Lane() - rank());
+    return __ballot_sync(kAllLanes, flag) & own;
+  }
+
+ private:
+  int size_ = 1;
+};
+
+// A warp can load an item of up to this many elements in a few rounds.
+inline constexpr int64_t kMostForWarp = 8192;
+
 // Calls `function` with the team that suits items of this many elements.
 template <typename Function>
 Status VisitTeam(int64_t elements, Function function) {
-  // A warp can load an item of up to this size in a few rounds. A larger item
-  // gets a block.
-  constexpr int64_t kMostForWarp = 8192;
   return elements <= kMostForWarp ? function(Warp{}) : function(Block{});
 }
 

@@ -133,10 +133,8 @@ __device__ Normalizer CombineParts(const PartSum* sums, int64_t parts) {
   cuda::RunningSoftmax whole;
   for (int64_t i = Lane(); i < parts; i += kWarp) {
     const PartSum part = sums[i];
-    whole.invalid |= part.max != part.max;
-    if (!(part.max > -INFINITY)) continue;
     whole.Raise(part.max);
-    whole.sum += part.sum * expf(part.max - whole.max);
+    whole.sum += part.sum * whole.Term(part.max);
   }
   const float max = whole.Finish<Warp>();
   return {max, logf(Warp::Reduce(whole.sum, cuda::Add()))};

@@ -186,30 +186,80 @@ TEST_P(TransducerTest, EveryVariant) {
   }
 }
 
+// On a GPU these take each size of team, and each width of load.
 TEST_P(TransducerTest, AnyNumberOfClassesInEachType) {
   for (const DType dtype : kFloatTypes.members()) {
-    for (const int64_t classes : {2, 4, 8, 16, 29, 257, 515})
+    for (const int64_t classes : {2, 4, 8, 16, 29, 36, 90, 150, 257, 515, 1032})
       Check({3, 2, classes, kVariants[classes % 3], dtype});
+    Check({2, 1, 3073, kVariants[0], dtype});
   }
   Check({2, 1, 8201, kVariants[2], kFloat});
 }
 
-TEST_P(TransducerTest, RowsThatAreSummedInDoubles) {
-  Check({620, 1, 3, kVariants[0], kFloat});
+TEST_P(TransducerTest, MoreDurationsThanAGpuLoadsAtOnce) {
+  Check({14, 5, 4, {{3, 0, 1, 255, 2, 5, 8}}, kFloat});
 }
 
-// Only the lattice sees that, and the emulator would take minutes for the
-// logits.
+TEST_P(TransducerTest, MorePositionsThanABlockHasThreads) {
+  for (const int variant : {2, 3})
+    Check({19, 290, 2, kVariants[variant], kFloat});
+}
+
+// Every frame has the same logits, so the errors of their softmaxes do not
+// cancel, and both positions favour the blank alike, so every path counts.
+TEST_P(TransducerTest, ALongRowIsSummedPrecisely) {
+  Batch batch(1500, 1, 5, kVariants[0], kFloat);
+  const Values cells = {1.1, 0.3, -0.2, 0.9, 0.1, 1.1, 0.7, 0.62, 0.3, -0.577};
+  for (size_t i = 0; i < batch.values.size(); ++i)
+    batch.values[i] = testing::RoundTo(kFloat, cells[i % cells.size()]);
+  Check(batch);
+}
+
+// Only the lattice sees these, and the emulator would be slow with the logits.
+Result SolveEvenLattice(int64_t time, int64_t positions, double score,
+                        Arguments options = {}) {
+  options.push_back({lattice::kScores,
+                     {DType::kFloat64,
+                      {1, time, positions, 2},
+                      Values(2 * time * positions, score)}});
+  return RunOp(lattice::Definition(), options);
+}
+
+double LogChoose(double n, double k) {
+  return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
+}
+
 TEST_P(TransducerTest, DiagonalsLongerThanABlock) {
-  constexpr int64_t kSide = 260;
-  const Result result =
-      RunOp(lattice::Definition(), {{lattice::kScores,
-                                     {DType::kFloat64,
-                                      {1, kSide, kSide, 2},
-                                      Values(2 * kSide * kSide, -1)}}});
-  const double paths = std::lgamma(2 * kSide - 1) - 2 * std::lgamma(kSide);
-  EXPECT_TRUE(AllClose(result[lattice::kLoss].values(), {2 * kSide - 1 - paths},
-                       1e-6, 0));
+  constexpr int64_t kTime = 280, kSize = 259;
+  for (const bool modified : {false, true}) {
+    const Result result = SolveEvenLattice(
+        kTime, kSize + 1, -1,
+        {{lattice::kModified, modified}, {kSaveForGradient, true}});
+    const double arcs = modified ? kTime : kTime + kSize;
+    EXPECT_TRUE(AllClose(result[lattice::kLoss].values(),
+                         {arcs - LogChoose(arcs - !modified, kSize)}, 1e-6, 0));
+    // Every path takes each label once.
+    Values labels(kSize + 1), once(kSize, 1);
+    once.push_back(0);
+    const Values occupancy = result[lattice::kOccupancy].values();
+    for (size_t cell = 0; cell < occupancy.size() / 2; ++cell)
+      labels[cell % labels.size()] += occupancy[2 * cell + kLabelColumn];
+    EXPECT_TRUE(AllClose(labels, once, 1e-6, 0));
+  }
+}
+
+TEST_P(TransducerTest, ManyScoresNear0AddUp) {
+  EXPECT_TRUE(
+      AllClose(SolveEvenLattice(4000, 1, -5e-11)[lattice::kLoss].values(),
+               {2e-7}, 0, 5e-8));
+}
+
+// As a long row's delay penalty can, these take an exponent past 32 bits.
+TEST_P(TransducerTest, ScoresFarAbove0) {
+  const Result result = SolveEvenLattice(
+      40, 1, 1e8, {{lattice::kDelayPenalty, 1}, {kSaveForGradient, true}});
+  EXPECT_TRUE(AllClose(result[lattice::kLoss].values(), {-4e9}, 1e-6, 0));
+  EXPECT_NEAR(result[lattice::kOccupancy].values()[40], 1, 1e-6);
 }
 
 TEST_P(TransducerTest, TheScoresAndTheLatticeAreItsTwoSteps) {

@@ -39,10 +39,9 @@ struct Problem {
   bool empty() const { return grid.cells() == 0; }
   UsedCells used_cells() const { return {logits, grid}; }
 
-  // Whether a row's softmaxes are summed in float64. Their errors add up along
-  // a path, so in a longer row those of float32 would take the gradient's past
-  // 1e-6.
-  SEQOPS_HOST_DEVICE bool NeedsDoubles(int64_t row) const {
+  // Whether a row's softmaxes need more than float32. Their errors add up along
+  // a path, so in a longer row they would take the gradient's past 1e-6.
+  SEQOPS_HOST_DEVICE bool NeedsPreciseSums(int64_t row) const {
     constexpr int64_t kLongestPathInFloats = 600;
     return grid.FramesOf(row) + grid.LabelsOf(row) > kLongestPathInFloats;
   }

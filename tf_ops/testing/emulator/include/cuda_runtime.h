@@ -5,11 +5,15 @@
 #define TF_OPS_TESTING_EMULATOR_INCLUDE_CUDA_RUNTIME_H_
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <utility>
 
+#include "tf_ops/core/check.h"
+#include "tf_ops/core/hash.h"
 #include "tf_ops/core/scalars.h"
 #include "tf_ops/testing/emulator/emulator.h"
 
@@ -91,13 +95,36 @@ inline int atomicCAS(int* word, int expected, int value) {
   return old;
 }
 
-// A GPU faults on a misaligned uint4, and here UBSan reports one.
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 
-inline uint4 __ldg(const uint4* from) { return *from; }
-inline void __stwb(uint4* to, uint4 value) { *to = value; }
+// A GPU faults on a misaligned access.
+template <typename T>
+T __ldg(const T* from) {
+  SEQOPS_CHECK(reinterpret_cast<uintptr_t>(from) % sizeof(T) == 0);
+  T value;
+  std::memcpy(&value, from, sizeof(T));
+  return value;
+}
+inline void __stwb(uint4* to, uint4 value) {
+  SEQOPS_CHECK(reinterpret_cast<uintptr_t>(to) % sizeof(uint4) == 0);
+  std::memcpy(to, &value, sizeof(uint4));
+}
+
+// A GPU's is an approximation, within two units in the last place. So that no
+// test relies on the host's better one, this moves two results in three by one
+// unit, as their argument's bits decide. Powers of two stay exact.
+inline float exp2f(float x) {
+  const float rounded = std::exp2(x);
+  if (!std::isnormal(rounded) || x == std::floor(x))
+    return rounded < FLT_MIN ? 0 : rounded;
+  const int error = Mix(0, BitCast<uint32_t>(x)) % 3 - 1;
+  return BitCast<float>(BitCast<int>(rounded) + error);
+}
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }

@@ -61,13 +61,7 @@ __global__ void __launch_bounds__(kBlock, 3)
     const float scale = factor == 0 ? 0 : problem.normalizers[2 * i + 1];
     T* out = static_cast<T*>(problem.grad_logits) + logits.Offset(row, t);
     if (!(scale > 0)) {
-      cuda::ForEachPack<Team, /*kLoad=*/false>(
-          out, logits.classes, true, [&](int c, auto pack) {
-#pragma unroll
-            for (int j = 0; j < decltype(pack)::kSize; ++j)
-              pack.Set(j, scale == 0 ? 0 : NAN);
-            pack.Store(out + c);
-          });
+      cuda::Fill<Team>(out, logits.classes, scale == 0 ? 0 : NAN);
       continue;
     }
     const T* frame = logits.Frame<T>(row, t);

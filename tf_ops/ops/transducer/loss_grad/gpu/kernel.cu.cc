@@ -1,86 +1,127 @@
-// The gradient on a GPU.
+// The gradient on a GPU. A team sums a cell's softmax again, and then writes
+// its gradient while the logits are still in the cache.
 
 #include <cmath>
 
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/softmax.cu.h"
+#include "tf_ops/ops/transducer/common/gpu/dealer.cu.h"
 #include "tf_ops/ops/transducer/loss_grad/op.h"
 
 namespace seqops::transducer::loss_grad {
 namespace {
 
-template <typename Team, typename T>
-__device__ __forceinline__ void Fill(T* to, int count, float value) {
-  cuda::ForEachPack<Team, /*kLoad=*/false>(
-      to, count, true, [&](int c, auto pack) {
-#pragma unroll
-        for (int j = 0; j < decltype(pack)::kSize; ++j) pack.Set(j, value);
-        pack.Store(to + c);
-      });
+// A larger cell gets a block, or all the cells that are being read at one time
+// would not fit in the cache.
+constexpr int64_t kMostBytesForWarp = 6 * 1024;
+
+struct Task {
+  enum : int { kNoCell, kZeros, kGradient } kind;
+  int target;
+  float blank, label;  // Their occupancies.
+  float factor;
+};
+
+__device__ __forceinline__ int64_t RowOf(const Problem& problem, int64_t cell) {
+  return cell / (problem.time * problem.positions);
 }
 
-// A team for each cell. Its second read of the logits comes from the cache.
-// With a bound of two blocks on a multiprocessor, float16 would spill
-// registers.
-template <typename T, typename Team>
-__global__ void __launch_bounds__(cuda::kBlock, 1)
-    WriteCellGradients(Problem problem) {
-  const Logits& logits = problem.logits;
-  for (int64_t cell = Team::first(); cell < problem.cells();
-       cell += Team::stride()) {
-    const int64_t row = cell / (problem.time * problem.positions);
-    T* out = static_cast<T*>(problem.grad_logits) + cell * logits.width();
-    if (!problem.Counts(row, cell)) {
-      Fill<Team>(out, logits.width(), 0);
-      continue;
-    }
-    const T* values = logits.Cell<T>(cell);
-    const int target =
-        problem.targets[row * problem.positions + cell % problem.positions];
-    cuda::RunningSoftmax softmax;
-    cuda::ForEachPack<Team>(values, logits.classes, true,
-                            [&](int, auto pack) { softmax.Add(pack, 0); });
-    const float max = softmax.Finish<Team>();
-    if (!(max > -INFINITY) || target >= logits.classes) {
-      Fill<Team>(out, logits.width(), NAN);
-      continue;
-    }
+__device__ __forceinline__ Task LookUp(const Problem& problem, int64_t cell) {
+  const int64_t row = RowOf(problem, cell);
+  const int target =
+      problem.targets[row * problem.positions + cell % problem.positions];
+  const float* occupancy = problem.occupancy + cell * problem.logits.columns();
+  return {problem.Counts(row, cell) ? Task::kGradient : Task::kZeros, target,
+          occupancy[kBlankColumn], target < 0 ? 0 : occupancy[kLabelColumn],
+          problem.grad_loss[row]};
+}
 
-    const float* occupancy = problem.occupancy + cell * logits.columns();
-    const float blank = occupancy[kBlankColumn],
-                label = target < 0 ? 0 : occupancy[kLabelColumn];
-    const float scale =
-        (blank + label) / Team::Reduce(softmax.sum, cuda::Add());
-    const int blank_class = logits.blank;
-    const float factor = problem.grad_loss[row];
-    const bool whole_packs =
-        cuda::Misalignment(values) == cuda::Misalignment(out);
-    cuda::ForEachPack<Team>(
-        values, logits.classes, whole_packs, [&](int c, auto pack) {
-#pragma unroll
-          for (int j = 0; j < decltype(pack)::kSize; ++j) {
-            const float occupied = (c + j == blank_class ? blank : 0) +
-                                   (c + j == target ? label : 0);
-            pack.Set(j,
-                     fmaf(expf(pack.Get(j) - max), scale, -occupied) * factor);
-          }
-          pack.Store(out + c);
-        });
-    if (Team::rank() != 0 || logits.durations == 0) continue;
-    problem.ForEachDuration<T>(row, cell, [&](int64_t j, float value) {
-      out[logits.classes + j] = cuda::FromFloat<T>(value);
-    });
+template <typename T>
+__device__ __forceinline__ T* GradientOf(const Problem& problem, int64_t cell) {
+  return static_cast<T*>(problem.grad_logits) + cell * problem.logits.width();
+}
+
+// A cell with no gradient or no softmax is filled, with its durations too.
+template <typename T, typename Team>
+__device__ __forceinline__ void WriteClasses(const Problem& problem,
+                                             int64_t cell, Task task,
+                                             Team team) {
+  const Logits& logits = problem.logits;
+  const T* values = logits.Cell<T>(cell);
+  const bool counts = task.kind == Task::kGradient;
+  float max = 0, sum = 0;
+  if (cuda::Warp::Any(counts)) {
+    cuda::RunningSoftmax softmax;
+    cuda::ForEachPackInOrder(
+        values, counts ? logits.classes : 0,
+        [&](int, const auto& pack) { softmax.Add(pack, 0); }, team);
+    max = softmax.Finish(team);
+    sum = team.Reduce(softmax.sum, cuda::Add());
   }
+  if (task.kind == Task::kNoCell) return;
+  T* out = GradientOf<T>(problem, cell);
+  if (!counts || !(max > -INFINITY) || task.target >= logits.classes) {
+    cuda::Fill(out, logits.width(), counts ? NAN : 0, team);
+    return;
+  }
+
+  const float scale = (task.blank + task.label) / sum;
+  const unsigned blank = logits.blank, target = task.target;
+  cuda::ForEachPack(
+      values, logits.classes,
+      cuda::Misalignment(values) == cuda::Misalignment(out),
+      [&](int c, auto pack) {
+#pragma unroll
+        for (unsigned j = 0; j < decltype(pack)::kSize; ++j) {
+          float occupied = blank - c == j ? task.blank : 0;
+          if (target - c == j) occupied += task.label;
+          const float term = cuda::QuickExp(pack.Get(j) - max);
+          pack.Set(j, fmaf(term, scale, -occupied) * task.factor);
+        }
+        pack.Store(out + c);
+      },
+      team);
+}
+
+template <typename T, typename Team>
+__global__ void __launch_bounds__(cuda::kBlock, 3)
+    WriteCellGradients(Problem problem, Dealer<Team> dealer) {
+  dealer.Deal([&](int64_t cell) { return LookUp(problem, cell); },
+              [&](int64_t cell, Task task) {
+                WriteClasses<T>(problem, cell, task, dealer.team());
+              });
+}
+
+// It runs first, so that WriteCellGradients can overwrite a cell that has no
+// softmax.
+template <typename T>
+__global__ void __launch_bounds__(cuda::kBlock, 2)
+    WriteDurationGradients(Problem problem) {
+  cuda::ForEachIndex(problem.cells(), [&](int64_t cell) {
+    const int64_t row = RowOf(problem, cell);
+    if (!problem.Counts(row, cell)) return;
+    T* out = GradientOf<T>(problem, cell) + problem.logits.classes;
+    problem.ForEachDuration<T>(row, cell, [&](int64_t j, float value) {
+      out[j] = cuda::FromFloat<T>(value);
+    });
+  });
 }
 
 Status Run(const Problem& problem, Workspace&, Stream stream) {
   return VisitFloatType(problem.logits.dtype, [&](auto type) {
-    return cuda::VisitTeam(problem.logits.classes, [&](auto team) {
-      using Team = decltype(team);
-      return cuda::Launch("WriteCellGradients",
-                          WriteCellGradients<decltype(type), Team>,
-                          Team::GridFor(problem.cells()), stream, problem);
-    });
+    using T = decltype(type);
+    if (problem.logits.durations > 0) {
+      SEQOPS_RETURN_IF_ERROR(cuda::Launch(
+          "WriteDurationGradients", WriteDurationGradients<T>,
+          {CeilDiv(problem.cells(), cuda::kBlock)}, stream, problem));
+    }
+    return VisitDealer<T>(problem.cells(), problem.logits.classes,
+                          kMostBytesForWarp / sizeof(T), [&](auto dealer) {
+                            return cuda::Launch(
+                                "WriteCellGradients",
+                                WriteCellGradients<T, decltype(dealer.team())>,
+                                dealer.grid(), stream, problem, dealer);
+                          });
   });
 }
 

@@ -118,7 +118,7 @@ void ScoreFrames(const Problem& problem, int64_t first, int64_t last) {
     if (t >= grid.FramesOf(row)) continue;
     const int32_t* targets = problem.targets + row * grid.positions.bound;
     const int64_t labels = grid.LabelsOf(row), start = grid.Cell(row, t, 0);
-    const bool in_doubles = problem.NeedsDoubles(row);
+    const bool in_doubles = problem.NeedsPreciseSums(row);
     for (int64_t u = 0; u <= labels; ++u) {
       pending.Add(start + u, targets[u], in_doubles);
       if (pending.full()) pending.Finish();
