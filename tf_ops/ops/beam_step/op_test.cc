@@ -221,6 +221,8 @@ TEST_P(BeamStepTest, VocabulariesOfSeveralBlocks) {
 
 TEST_P(BeamStepTest, MoreBeamsThanAWarpOrTheVocabulary) {
   for (int seed = 0; seed < 4; ++seed) RandomRow(seed, 40, 7).Check();
+  // A GPU's block takes 8 beams, and a warp's lanes 32 of a list's entries.
+  for (const int width : {8, 9, 34}) RandomRow(width, width, 1100).Check();
 }
 
 TEST_P(BeamStepTest, TiesGoToTheLowerParentAndThenTheLowerToken) {

@@ -1,6 +1,8 @@
 // A step of beam search on a GPU. A few beams would leave most of it idle, so
-// each beam's logits are cut into parts, and a warp lists the best tokens of
-// each part. Then a warp for each row merges its lists.
+// each beam's logits are cut into parts, and a warp finds each part's sum and
+// best token. Then a warp for each beam lists its best tokens, for which it
+// reads again only the parts that have given one. Last, a warp for each row
+// merges those lists.
 
 #include <cmath>
 
@@ -17,34 +19,35 @@ using cuda::kWarp;
 using cuda::Lane;
 using cuda::Warp;
 
-constexpr int64_t kPartSize = 1024;
+constexpr int kPartSize = 1024;
+constexpr int kBeamsInBlock = cuda::Block::kWarps;
 
-// A part's share of the softmax: its sum is relative to its own maximum.
-struct PartSum {
-  float max, sum;
+struct alignas(16) Part {
+  Pick best;  // Of the tokens that have not come up for the list yet.
+  // Its share of the softmax, relative to its first best logit. It is NaN if a
+  // logit is NaN or +inf.
+  float sum;
 };
 
 struct Scratch {
   Scratch(const Problem& problem, Workspace& workspace)
-      : parts(cuda::Max<int64_t>(CeilDiv(problem.vocabulary, kPartSize), 1)),
-        list_size(cuda::Min(problem.MostContinuations(), kPartSize) + 1),
+      : parts_in_beam(CeilDiv(problem.vocabulary, kPartSize)),
+        list_size(problem.MostContinuations() + 1),
         probabilities(problem.refuse_probabilities, workspace) {
     const int64_t beams = problem.batch * problem.width;
-    lists = workspace.Take<Pick>(beams * parts * list_size).data();
-    sums = workspace.Take<PartSum>(beams * parts).data();
-    places = workspace.Take<int>(beams * parts).data();
-    normalizers = workspace.Take<Normalizer>(beams * parts).data();
+    parts = workspace.Take<Part>(beams * parts_in_beam).data();
+    lists = workspace.Take<Candidate>(beams * list_size).data();
+    marks = workspace.Take<bool>(beams).data();
+    places = workspace.Take<int>(beams).data();
   }
 
-  int64_t parts;      // In a beam.
+  int parts_in_beam;
   int64_t list_size;  // With the None that ends a list.
   cuda::ProbabilityCheck probabilities;
-  Pick* lists;    // [B, W, parts, list_size]
-  PartSum* sums;  // [B, W, parts]
-  int* places;    // [B, W, parts] How much of each list has been merged.
-  // [B, W, parts] Each list has a copy of its beam's, so that no thread reads
-  // what another has written.
-  Normalizer* normalizers;
+  Part* parts;       // [B, W, parts_in_beam]
+  Candidate* lists;  // [B, W, list_size]
+  bool* marks;       // [B, W] Whether the beam marks its row.
+  int* places;       // [B, W] How much of each list has been merged.
 };
 
 struct Best {
@@ -65,116 +68,140 @@ __device__ bool IsBanned(const Problem& problem, int64_t row, int64_t beam,
   return Warp::Any(banned);
 }
 
-// Raises `best` to the best of a pack's picks that are worse than `limit`.
-template <typename Pack>
-__device__ __forceinline__ void KeepBest(const Pack& pack, int first_token,
-                                         Pick limit, Pick& best) {
-#pragma unroll
-  for (int i = 0; i < Pack::kSize; ++i) {
-    const Pick pick = {pack.Get(i), first_token + i};
-    if (pick.Beats(best) && limit.Beats(pick)) best = pick;
-  }
-}
-
-template <typename T>
-__device__ PartSum ListPart(const Problem& problem, int64_t row, int64_t beam,
-                            int first, Pick* list, int64_t capacity) {
-  const T* logits = problem.LogitsOf<T>(row, beam) + first;
-  const int count = cuda::Min(kPartSize, problem.vocabulary - first);
-  cuda::RunningSoftmax softmax;
+// A warp reads a part of a beam's logits, with all its loads in flight at once.
+// It returns the best of the picks that `admit` accepts.
+template <typename T, typename Visit, typename Admit>
+__device__ __forceinline__ Pick ReadPart(const Problem& problem, int64_t row,
+                                         int64_t beam, int part, Visit visit,
+                                         Admit admit) {
+  const int first = part * kPartSize;
   Pick own = Pick::None();
-  cuda::ForEachPack<Warp>(logits, count, true, [&](int c, auto pack) {
-    softmax.Add(pack, 0);
-    KeepBest(pack, first + c, {INFINITY, 0}, own);
-  });
-  const float max = softmax.Finish<Warp>();
-  const float sum = Warp::Reduce(softmax.sum, cuda::Add());
-
-  int64_t size = 0;
-  while (size < capacity) {
-    const Pick best = Warp::Reduce(own, Best());
-    if (!best.exists()) break;
-    if (!IsBanned(problem, row, beam, best.token)) {
-      if (Lane() == 0) list[size] = best;
-      ++size;
-    }
-    if (own.token != best.token || size == capacity) continue;
-    // The winner looks for its next best among its logits, which are in cache.
-    own = Pick::None();
-    cuda::ForEachPack<Warp>(logits, count, true, [&](int c, auto pack) {
-      KeepBest(pack, first + c, best, own);
-    });
-  }
-  if (Lane() == 0) list[size] = Pick::None();
-  return {max, sum};
+  cuda::ForEachPackInOrder<Warp, kPartSize / kWarp / cuda::kPackSize<T>>(
+      problem.LogitsOf<T>(row, beam) + first,
+      cuda::Min<int64_t>(kPartSize, problem.vocabulary - first),
+      [&](int c, const auto& pack) {
+        visit(pack);
+#pragma unroll
+        for (unsigned i = 0; i < cuda::kPackSize<T>; ++i) {
+          // Tokens come in rising order, so the first of a tie stays.
+          const Pick pick = {pack.Get(i), static_cast<int>(first + c + i)};
+          if (pick.logit > own.logit && admit(pick)) own = pick;
+        }
+      });
+  return Warp::Reduce(own, Best());
 }
 
 template <typename T>
-__global__ void __launch_bounds__(kBlock)
-    ListParts(Problem problem, Scratch scratch) {
-  const int64_t count = problem.batch * problem.width * scratch.parts;
+__global__ void __launch_bounds__(kBlock, 3)
+    SumParts(Problem problem, Scratch scratch) {
+  const int64_t count = problem.batch * problem.width * scratch.parts_in_beam;
   for (int64_t i = Warp::first(); i < count; i += Warp::stride()) {
-    const int64_t part = i % scratch.parts, beam_in_batch = i / scratch.parts;
+    const int64_t beam_in_batch = i / scratch.parts_in_beam;
     const int64_t row = beam_in_batch / problem.width;
     const int64_t beam = beam_in_batch % problem.width;
-    Pick* list = scratch.lists + i * scratch.list_size;
-    if (problem.IsFree(row, beam)) {
-      const PartSum sum = ListPart<T>(problem, row, beam, part * kPartSize,
-                                      list, scratch.list_size - 1);
-      if (Lane() == 0) scratch.sums[i] = sum;
-    } else if (Lane() == 0) {
-      list[0] = part == 0 ? OnlyPick(problem, row, beam) : Pick::None();
-      list[1] = Pick::None();
-    }
+    if (!problem.IsFree(row, beam)) continue;
+    cuda::RunningSoftmax softmax;
+    const Pick best = ReadPart<T>(
+        problem, row, beam, i % scratch.parts_in_beam,
+        [&](const auto& pack) { softmax.Add(pack, 0); },
+        [](Pick) { return true; });
+    softmax.Raise(best.logit);
+    const float sum = Warp::Reduce(softmax.sum, cuda::Add());
+    if (Lane() == 0) scratch.parts[i] = {best, sum};
   }
 }
 
-__device__ Normalizer CombineParts(const PartSum* sums, int64_t parts) {
+// From here on, lane l looks after items l, l + 32 and so on of each array, so
+// no lane reads what another of its warp has written.
+
+__device__ __forceinline__ Normalizer CombineParts(const Part* parts,
+                                                   int count) {
   cuda::RunningSoftmax whole;
-  for (int64_t i = Lane(); i < parts; i += kWarp) {
-    const PartSum part = sums[i];
-    whole.Raise(part.max);
-    whole.sum += part.sum * whole.Term(part.max);
+  for (int i = Lane(); i < count; i += kWarp) {
+    const Part part = parts[i];
+    whole.Raise(part.best.logit);
+    whole.sum += part.sum * whole.Term(part.best.logit);
   }
   const float max = whole.Finish<Warp>();
   return {max, logf(Warp::Reduce(whole.sum, cuda::Add()))};
 }
 
-// Merges a row's lists. Thread l looks after lists l, l + 32, and so on.
+// Sets the picks of a free beam's list, and returns their number.
+template <typename T>
+__device__ __forceinline__ int PickTokens(const Problem& problem, int64_t row,
+                                          int64_t beam, Part* parts, int count,
+                                          Candidate* list) {
+  const auto own_best = [&] {
+    Pick best = Pick::None();
+    for (int i = Lane(); i < count; i += kWarp)
+      best = Best()(best, parts[i].best);
+    return best;
+  };
+  Pick own = own_best();
+  for (int size = 0;;) {
+    const Pick best = Warp::Reduce(own, Best());
+    if (!best.exists()) return size;
+    if (!IsBanned(problem, row, beam, best.token)) {
+      if (Lane() == size % kWarp) list[size].pick = best;
+      if (++size == problem.MostContinuations()) return size;
+    }
+    const int part = best.token / kPartSize;
+    const Pick next = ReadPart<T>(
+        problem, row, beam, part, [](const auto&) {},
+        [&](Pick pick) { return best.Beats(pick); });
+    if (Lane() == part % kWarp) {
+      parts[part].best = next;
+      own = own_best();
+    }
+  }
+}
+
+template <typename T>
+__device__ __forceinline__ void ListBeam(const Problem& problem,
+                                         const Scratch& scratch, int64_t row,
+                                         int64_t beam) {
+  const int64_t index = row * problem.width + beam;
+  Candidate* list = scratch.lists + index * scratch.list_size;
+  Normalizer normalizer;
+  int size = 1;
+  if (problem.IsFree(row, beam)) {
+    Part* parts = scratch.parts + index * scratch.parts_in_beam;
+    normalizer = CombineParts(parts, scratch.parts_in_beam);
+    size =
+        PickTokens<T>(problem, row, beam, parts, scratch.parts_in_beam, list);
+  } else if (Lane() == 0) {
+    list[0].pick = OnlyPick(problem, row, beam);
+  }
+  for (int64_t i = Lane(); i <= size; i += kWarp) {
+    list[i] = i < size
+                  ? Candidate::Of(problem, row, beam, list[i].pick, normalizer)
+                  : Candidate::None();
+  }
+  if (Lane() == 0)
+    scratch.marks[index] = MarksRow(problem, row, beam, normalizer);
+}
+
+// Merges a row's lists.
 class Merger {
  public:
   __device__ Merger(const Problem& problem, const Scratch& scratch, int64_t row)
-      : problem_(problem),
-        scratch_(scratch),
-        row_(row),
-        count_(problem.width * scratch.parts),
-        first_(row * count_) {}
+      : problem_(problem), scratch_(scratch), first_(row * problem.width) {}
 
   // Returns false if the row is to be marked.
   __device__ bool Start() {
-    const int64_t parts = scratch_.parts;
     bool marked = HasBadSettings(problem_) || scratch_.probabilities.failed();
-    for (int64_t beam = 0; beam < problem_.width; ++beam) {
-      const int64_t begin = beam * parts;
-      const Normalizer normalizer =
-          problem_.IsFree(row_, beam)
-              ? CombineParts(scratch_.sums + first_ + begin, parts)
-              : Normalizer();
-      marked |= MarksRow(problem_, row_, beam, normalizer);
-      for (int64_t i = begin + ((Lane() - begin) & (kWarp - 1));
-           i < begin + parts; i += kWarp) {
-        scratch_.normalizers[first_ + i] = normalizer;
-        scratch_.places[first_ + i] = 0;
-      }
+    for (int64_t beam = Lane(); beam < problem_.width; beam += kWarp) {
+      marked |= scratch_.marks[first_ + beam];
+      scratch_.places[first_ + beam] = 0;
     }
     FindOwnBest();
-    return !marked;
+    return !Warp::Any(marked);
   }
 
   __device__ Candidate Next() {
     const Candidate best = Warp::Reduce(own_, Best());
-    if (best.exists() && !best.Beats(own_)) {
-      ++scratch_.places[first_ + own_list_];
+    if (best.exists() && Lane() == best.parent % kWarp) {
+      ++scratch_.places[first_ + best.parent];
       FindOwnBest();
     }
     return best;
@@ -183,35 +210,51 @@ class Merger {
  private:
   __device__ void FindOwnBest() {
     own_ = Candidate::None();
-    for (int64_t i = Lane(); i < count_; i += kWarp) {
-      const int64_t list = first_ + i;
-      const Pick pick =
-          scratch_.lists[list * scratch_.list_size + scratch_.places[list]];
-      const Candidate head = Candidate::Of(problem_, row_, i / scratch_.parts,
-                                           pick, scratch_.normalizers[list]);
-      if (head.Beats(own_)) own_ = head, own_list_ = i;
+    for (int64_t i = first_ + Lane(); i < first_ + problem_.width; i += kWarp) {
+      own_ = Best()(
+          own_, scratch_.lists[i * scratch_.list_size + scratch_.places[i]]);
     }
   }
 
   const Problem& problem_;
   const Scratch& scratch_;
-  const int64_t row_;
-  const int64_t count_, first_;        // The row's lists.
-  Candidate own_ = Candidate::None();  // The best at the head of this thread's.
-  int64_t own_list_ = 0;
+  const int64_t first_;                // The row's first list.
+  Candidate own_ = Candidate::None();  // The best at the head of this lane's.
 };
 
+__device__ __forceinline__ void FillRow(const Problem& problem,
+                                        const Scratch& scratch, int64_t row) {
+  Merger merger(problem, scratch, row);
+  RowFiller filler(problem, row, /*writes=*/Lane() == 0);
+  if (merger.Start()) {
+    filler.Fill([&] { return merger.Next(); });
+  } else {
+    filler.Mark();
+  }
+}
+
+// A block that has a whole row goes on to merge it, which saves a launch.
+template <typename T>
+__global__ void __launch_bounds__(kBlock, 1)
+    ListBeams(Problem problem, Scratch scratch) {
+  const int64_t blocks_in_row = CeilDiv(problem.width, kBeamsInBlock);
+  for (int64_t i = blockIdx.x; i < problem.batch * blocks_in_row;
+       i += gridDim.x) {
+    const int64_t row = i / blocks_in_row;
+    const int64_t beam =
+        i % blocks_in_row * kBeamsInBlock + threadIdx.x / kWarp;
+    if (beam < problem.width) ListBeam<T>(problem, scratch, row, beam);
+    if (blocks_in_row > 1) continue;
+    __syncthreads();
+    if (threadIdx.x < kWarp) FillRow(problem, scratch, row);
+  }
+}
+
 // Each row has a block to itself, since it waits for memory more than it works.
-__global__ void __launch_bounds__(kWarp)
+__global__ void __launch_bounds__(kWarp, 1)
     MergeLists(Problem problem, Scratch scratch) {
   for (int64_t row = blockIdx.x; row < problem.batch; row += gridDim.x) {
-    Merger merger(problem, scratch, row);
-    RowFiller filler(problem, row, /*writes=*/Lane() == 0);
-    if (merger.Start()) {
-      filler.Fill([&] { return merger.Next(); });
-    } else {
-      filler.Mark();
-    }
+    FillRow(problem, scratch, row);
   }
 }
 
@@ -220,11 +263,16 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   SEQOPS_RETURN_IF_ERROR(
       scratch.probabilities.Start(FreeBeams(problem), stream));
   SEQOPS_RETURN_IF_ERROR(VisitFloatType(problem.dtype, [&](auto type) {
-    return cuda::Launch(
-        "ListParts", ListParts<decltype(type)>,
-        Warp::GridFor(problem.batch * problem.width * scratch.parts), stream,
-        problem, scratch);
+    using T = decltype(type);
+    SEQOPS_RETURN_IF_ERROR(cuda::Launch(
+        "SumParts", SumParts<T>,
+        Warp::GridFor(problem.batch * problem.width * scratch.parts_in_beam),
+        stream, problem, scratch));
+    return cuda::Launch("ListBeams", ListBeams<T>,
+                        {problem.batch * CeilDiv(problem.width, kBeamsInBlock)},
+                        stream, problem, scratch);
   }));
+  if (problem.width <= kBeamsInBlock) return {};
   return cuda::Launch("MergeLists", MergeLists, {problem.batch, kWarp}, stream,
                       problem, scratch);
 }
