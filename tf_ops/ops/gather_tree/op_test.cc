@@ -71,6 +71,13 @@ TEST_P(GatherTreeTest, ManyRowsOrBeams) {
   Check(5, 3, 600, true, DType::kInt32, DType::kInt32);
 }
 
+// A GPU's block takes 4,096 entries at a time.
+TEST_P(GatherTreeTest, LongRows) {
+  Check(9000, 3, 1, true, DType::kInt32, DType::kInt64);
+  Check(600, 4, 17, false, DType::kInt64, DType::kInt32);
+  Check(129, 6, 64, true, DType::kInt32, DType::kInt32);
+}
+
 TEST_P(GatherTreeTest, FindsABadParentInAnyLane) {
   for (const int64_t width : {1, 3, 16, 21, 70}) {
     for (int64_t beam = 0; beam < width; ++beam) {

@@ -1,5 +1,6 @@
-// gather_tree on a GPU, with a thread for each beam.
+// gather_tree on a GPU, with a block for each row.
 
+#include "tf_ops/core/limits.h"
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/team.cu.h"
 #include "tf_ops/ops/gather_tree/op.h"
@@ -10,71 +11,142 @@ namespace {
 using cuda::kBlock;
 using cuda::kWarp;
 
-// Sets a beam's steps from `first` on.
+// Sets every `stride`-th step of a beam, from `first` on.
 template <typename Id>
 __device__ __forceinline__ void FillBeam(const Problem& problem, int64_t row,
                                          int64_t beam, int64_t first,
-                                         Id value) {
-  for (int64_t step = first; step < problem.time; ++step) {
+                                         int stride, Id value) {
+  for (int64_t step = first; step < problem.time; step += stride) {
     static_cast<Id*>(problem.beams)[problem.Offset(step, row) + beam] = value;
   }
 }
 
-// For up to 32 beams. Each lane loads its own slot of several steps at once,
-// and each beam then fetches its value from the right lane by a shuffle. So no
-// load waits for a parent. A row takes `lanes` lanes, a power of two, and a
-// block is one warp.
-template <typename Id>
-__global__ void __launch_bounds__(kWarp)
-    TraceInWarps(Problem problem, int lanes) {
-  const int beam = threadIdx.x % lanes, first_lane = threadIdx.x - beam;
-  const int rows_per_warp = kWarp / lanes;
-  const Id end_token = problem.end_token[0];
-  for (int64_t first_row = blockIdx.x * rows_per_warp;
-       first_row < problem.batch; first_row += gridDim.x * rows_per_warp) {
-    const int64_t row = first_row + threadIdx.x / lanes;
-    const bool inside = row < problem.batch && beam < problem.beam_width;
-    const int64_t length = inside ? problem.Length(row) : 0;
-    int64_t first_end = length;
-    int slot = beam;
-    bool bad = !problem.EndTokenFits();
-    constexpr int kInFlight = 8;
-    for (int64_t top = cuda::Warp::Reduce(length, cuda::Greatest()) - 1;
-         top >= 0; top -= kInFlight) {
-      Id ids[kInFlight] = {};
-      int64_t parents[kInFlight] = {};
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int64_t step = top - i;
-        if (step < 0 || step >= length) continue;
-        const int64_t index = problem.Offset(step, row) + beam;
-        ids[i] = static_cast<const Id*>(problem.step_ids.data)[index];
-        if (step > 0) parents[i] = problem.parent_ids[index];
-      }
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i) {
-        const int64_t step = top - i;
-        const int own_parent = problem.IsBeam(parents[i]) ? parents[i] : -1;
-        const Id id = cuda::Shuffle(ids[i], first_lane + slot);
-        const int parent = cuda::Shuffle(own_parent, first_lane + slot);
-        if (step < 0 || step >= length) continue;
-        static_cast<Id*>(problem.beams)[problem.Offset(step, row) + beam] = id;
-        if (id == end_token) first_end = step;
-        bad |= parent < 0;
-        slot = cuda::Max(parent, 0);
-      }
+// TraceByDoubling takes time in proportion to the beams, and with more than
+// these it gains nothing.
+constexpr int kMostBeams = 64;
+constexpr int kMostThreads = 1024, kStepsForThread = 4;
+
+struct Shared {
+  // [depth][beam] of a tile, twice, so that a round needs only one barrier.
+  uint8_t slots[2][kMostThreads * kStepsForThread];
+  uint8_t next_slots[kMostBeams];  // Each beam's, at the top of the next tile.
+  int first_ends[kMostBeams];
+};
+
+// The block's threads are laid out as [levels][beams]. They take a row's steps
+// in tiles, from the last. A step's depth is how far it lies before the tile's
+// top, and a thread has every `levels`-th depth of its beam.
+template <typename Id, typename Parent>
+class TileTracer {
+ public:
+  __device__ __forceinline__ explicit TileTracer(const Problem& problem)
+      : problem_(problem),
+        shared_(*cuda::SharedMemory<Shared>()),
+        width_(problem.beam_width),
+        levels_(blockDim.x / width_),
+        level_(threadIdx.x / width_),
+        beam_(threadIdx.x % width_),
+        end_token_(problem.end_token[0]) {}
+
+  __device__ __forceinline__ void TraceRow(int64_t row) const {
+    const int length = problem_.Length(row), tile = levels_ * kStepsForThread;
+    if (level_ == 0) {
+      shared_.next_slots[beam_] = beam_;
+      shared_.first_ends[beam_] = length;
     }
-    const unsigned row_lanes = cuda::kAllLanes >> (kWarp - lanes) << first_lane;
-    bad = __ballot_sync(cuda::kAllLanes, bad) & row_lanes;
-    if (inside)
-      FillBeam<Id>(problem, row, beam, bad ? 0 : first_end,
-                   bad ? -1 : end_token);
+    bool bad = !problem_.EndTokenFits();
+    for (int top = length - 1; top >= 0; top -= tile) {
+      __syncthreads();
+      bad |= TraceTile(row, top, cuda::Min(top + 1, tile));
+    }
+    bad = __syncthreads_or(bad);
+    if (level_ < levels_) {
+      const int first = bad ? 0 : shared_.first_ends[beam_];
+      FillBeam<Id>(problem_, row, beam_, int64_t{first} + level_, levels_,
+                   bad ? -1 : end_token_);
+    }
+    __syncthreads();  // The next row overwrites the ends.
+  }
+
+ private:
+  // Returns whether one of this thread's steps has a bad parent.
+  __device__ __forceinline__ bool TraceTile(int64_t row, int top,
+                                            int size) const {
+    const auto* ids = static_cast<const Id*>(problem_.step_ids.data);
+    const auto* parents = static_cast<const Parent*>(problem_.parent_ids.data);
+    const auto for_each_step = [&](auto visit) {
+#pragma unroll
+      for (int k = 0; k < kStepsForThread; ++k) {
+        const int depth = level_ + k * levels_;
+        if (level_ < levels_ && depth < size) visit(k, depth);
+      }
+    };
+    const auto at = [&](int depth) {
+      return problem_.Offset(top - depth, row);
+    };
+    // A bad parent matters only if a beam follows it, which is checked below.
+    const auto to_slot = [&](Parent p) -> int {
+      return problem_.IsBeam(p) ? p : 0;
+    };
+
+    Parent loaded[kStepsForThread] = {};
+    for_each_step([&](int k, int depth) {
+      if (depth > 0) loaded[k] = parents[at(depth - 1) + beam_];
+    });
+    // A slot is that of the path which has this thread's beam as its slot
+    // `reach` steps later. If that is past the top, it is the beam's own.
+    int slots[kStepsForThread] = {};
+    for_each_step([&](int k, int depth) {
+      slots[k] = depth > 0 ? to_slot(loaded[k]) : shared_.next_slots[beam_];
+    });
+    for (int reach = 1, round = 0; reach < size; reach *= 2, ++round) {
+      uint8_t* all = shared_.slots[round % 2];
+      for_each_step(
+          [&](int k, int depth) { all[depth * width_ + beam_] = slots[k]; });
+      __syncthreads();
+      for_each_step([&](int k, int depth) {
+        if (depth >= reach)
+          slots[k] =
+              all[depth * width_ + all[(depth - reach) * width_ + beam_]];
+      });
+    }
+
+    Id found[kStepsForThread] = {};
+    for_each_step([&](int k, int depth) {
+      found[k] = ids[at(depth) + slots[k]];
+      loaded[k] = depth < top ? parents[at(depth) + slots[k]] : 0;
+    });
+    bool bad = false;
+    for_each_step([&](int k, int depth) {
+      static_cast<Id*>(problem_.beams)[at(depth) + beam_] = found[k];
+      if (found[k] == end_token_)
+        atomicMin(&shared_.first_ends[beam_], top - depth);
+      if (depth == size - 1) shared_.next_slots[beam_] = to_slot(loaded[k]);
+      bad |= !problem_.IsBeam(loaded[k]);
+    });
+    return bad;
+  }
+
+  const Problem& problem_;
+  Shared& shared_;
+  const int width_, levels_, level_, beam_;
+  const Id end_token_;
+};
+
+// No load waits for a parent: a block loads a tile's parents at once, and then
+// doubles their reach in each round.
+template <typename Id, typename Parent>
+__global__ void __launch_bounds__(kMostThreads, 1)
+    TraceByDoubling(Problem problem) {
+  const TileTracer<Id, Parent> tracer(problem);
+  for (int64_t row = blockIdx.x; row < problem.batch; row += gridDim.x) {
+    tracer.TraceRow(row);
   }
 }
 
-// For more beams, with a block for each row.
+// For more beams, with a thread for each.
 template <typename Id>
-__global__ void __launch_bounds__(kBlock) TraceInBlocks(Problem problem) {
+__global__ void __launch_bounds__(kBlock) TraceStepByStep(Problem problem) {
   const Id end_token = problem.end_token[0];
   for (int64_t row = blockIdx.x; row < problem.batch; row += gridDim.x) {
     const int64_t length = problem.Length(row);
@@ -91,32 +163,38 @@ __global__ void __launch_bounds__(kBlock) TraceInBlocks(Problem problem) {
         if (id == end_token) first_end = step;
         bad = !problem.IsBeam(slot);
       }
-      FillBeam(problem, row, beam, first_end, end_token);
+      FillBeam(problem, row, beam, first_end, 1, end_token);
     }
     if (!cuda::Block::Any(bad)) continue;
     for (int64_t beam = threadIdx.x; beam < problem.beam_width;
          beam += kBlock) {
-      FillBeam<Id>(problem, row, beam, 0, -1);
+      FillBeam<Id>(problem, row, beam, 0, 1, -1);
     }
   }
 }
 
+template <typename Function>
+Status VisitTypeOf(Ints ints, Function function) {
+  return VisitIntType(ints.is_int64 ? DType::kInt64 : DType::kInt32, function);
+}
+
 Status Run(const Problem& problem, Workspace&, Stream stream) {
-  return VisitIntType(
-      problem.step_ids.is_int64 ? DType::kInt64 : DType::kInt32,
-      [&](auto type) {
-        using Id = decltype(type);
-        if (problem.beam_width > kWarp) {
-          return cuda::Launch("TraceInBlocks", TraceInBlocks<Id>,
-                              {problem.batch}, stream, problem);
-        }
-        int lanes = 1;
-        while (lanes < problem.beam_width) lanes *= 2;
-        // Small blocks spread the few warps that there are over the whole chip.
-        return cuda::Launch("TraceInWarps", TraceInWarps<Id>,
-                            {CeilDiv(problem.batch, kWarp / lanes), kWarp},
-                            stream, problem, lanes);
-      });
+  return VisitTypeOf(problem.step_ids, [&](auto id) {
+    using Id = decltype(id);
+    if (problem.beam_width > kMostBeams || problem.time > kLargestIndex) {
+      return cuda::Launch("TraceStepByStep", TraceStepByStep<Id>,
+                          {problem.batch}, stream, problem);
+    }
+    const int threads = cuda::Min<int64_t>(
+        RoundUp(CeilDiv(problem.time, kStepsForThread) * problem.beam_width,
+                kWarp),
+        kMostThreads);
+    return VisitTypeOf(problem.parent_ids, [&](auto parent) {
+      return cuda::Launch(
+          "TraceByDoubling", TraceByDoubling<Id, decltype(parent)>,
+          {problem.batch, threads, sizeof(Shared)}, stream, problem);
+    });
+  });
 }
 
 SEQOPS_REGISTER(MakeGpuKernel<Problem, NoScratch, Run>(Definition()));

@@ -89,6 +89,7 @@ inline unsigned __ballot_sync(unsigned mask, int flag,
 
 // Only one fibre runs at a time.
 inline void atomicOr(unsigned* word, unsigned bits) { *word |= bits; }
+inline void atomicMin(int* word, int value) { *word = std::min(*word, value); }
 inline int atomicCAS(int* word, int expected, int value) {
   const int old = *word;
   if (old == expected) *word = value;
