@@ -64,6 +64,7 @@ TEST_P(RaggedMeanTest, EveryTypeAndNumberOfFeatures) {
 // With this many features, both devices cut rows into chunks of 64 steps.
 TEST_P(RaggedMeanTest, RowsAroundTheEdgesOfChunks) {
   Check({127, 128, 0, 129, 1, 191, 192, 63, 260}, 256, kFloat);
+  Check({2, 1100}, 256, kFloat);  // More chunks than a GPU loads at once.
   Check({3, 300}, 1032, DType::kBFloat16);
 }
 

@@ -230,24 +230,28 @@ __global__ void __launch_bounds__(kBlock)
   }
 }
 
-// Adds up the splits' sums, with a warp for each mean. There are few means, or
-// there would be no splits.
+// Adds up the splits' sums, with a team for each mean.
 template <typename T>
 __global__ void __launch_bounds__(kBlock)
-    AddSplits(Problem problem, Scratch scratch) {
+    AddSplits(Problem problem, Scratch scratch, cuda::Lanes team) {
   using cuda::Warp;
-  for (int64_t i = Warp::first(); i < problem.slices() * problem.features;
-       i += Warp::stride()) {
-    const int64_t slice = i / problem.features;
+  const int64_t means = problem.slices() * problem.features;
+  const int teams = cuda::kWarp / team.size();
+  for (int64_t first = Warp::first() * teams; first < means;
+       first += Warp::stride() * teams) {
+    // A team past the end repeats the last mean, to take part in the shuffles.
+    const int64_t own = first + cuda::Lane() / team.size();
+    const int64_t i = cuda::Min(own, means - 1), slice = i / problem.features;
     const double* from = scratch.partial_sums +
                          slice * (scratch.splits - 1) * problem.features + i;
+    const double inverse =
+        scratch.inverse_totals[slice / scratch.slices_per_line];
     double sum = 0;
-    for (int64_t s = Warp::rank(); s < scratch.splits; s += Warp::kSize)
+    for (int s = team.rank(); s < scratch.splits; s += team.size())
       sum += from[s * problem.features];
-    sum = Warp::Reduce(sum, cuda::Add()) *
-          scratch.inverse_totals[slice / scratch.slices_per_line];
-    if (Warp::rank() == 0)
-      static_cast<T*>(problem.to)[i] = cuda::FromFloat<T>(sum);
+    sum = team.Reduce(sum, cuda::Add());
+    if (team.rank() == 0 && own < means)
+      static_cast<T*>(problem.to)[i] = cuda::FromFloat<T>(sum * inverse);
   }
 }
 
@@ -325,9 +329,12 @@ Status LaunchPass(const Problem& problem, const Scratch& scratch,
                    {tiling.blocks, kBlock, kBlock * kSize * sizeof(double)},
                    stream, problem, scratch, tiling));
   if (scratch.splits == 1) return {};
-  return cuda::Launch("AddSplits", AddSplits<T>,
-                      cuda::Warp::GridFor(problem.slices() * problem.features),
-                      stream, problem, scratch);
+  constexpr int kSplitsForLane = 4;
+  const cuda::Lanes team(CeilDiv(scratch.splits, kSplitsForLane));
+  return cuda::Launch(
+      "AddSplits", AddSplits<T>,
+      {CeilDiv(problem.slices() * problem.features * team.size(), kBlock)},
+      stream, problem, scratch, team);
 }
 
 Status Run(const Problem& problem, Workspace& workspace, Stream stream) {

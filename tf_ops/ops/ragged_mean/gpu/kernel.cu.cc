@@ -130,7 +130,7 @@ __global__ void __launch_bounds__(kBlock)
 
 // Writes the means of the rows that were cut, or NaN for all if they are bad.
 template <typename T>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, 3)
     AddChunks(Problem problem, Scratch scratch, Tiling tiling) {
   const bool fit = *scratch.rows_fit;
   for (int64_t i = Warp::first(); i < problem.batch() * tiling.tiles;
@@ -144,8 +144,21 @@ __global__ void __launch_bounds__(kBlock)
     const bool inside = feature < problem.features;
     const int64_t slot = scratch.chunks.SlotOf(begin);
     double sum = 0;
-    for (int64_t k = tiling.Level(); inside && k < count; k += tiling.down) {
-      sum += scratch.chunk_sums[(slot + k) * problem.features + feature];
+    // One long row has few warps, so each keeps many loads in flight.
+    constexpr int kInFlight = 16;
+    for (int64_t k = tiling.Level(); inside && k < count;
+         k += kInFlight * tiling.down) {
+      const double* from =
+          scratch.chunk_sums + (slot + k) * problem.features + feature;
+      const int left = cuda::Min<int64_t>(count - k, kInFlight * kWarp);
+      double terms[kInFlight] = {};
+#pragma unroll
+      for (int j = 0; j < kInFlight; ++j) {
+        if (j * tiling.down < left) terms[j] = *from;
+        from += tiling.down * problem.features;
+      }
+#pragma unroll
+      for (const double term : terms) sum += term;
     }
     sum = tiling.AddLevels(sum);
     if (!inside || tiling.Level() != 0) continue;
