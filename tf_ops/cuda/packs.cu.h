@@ -17,6 +17,12 @@ inline constexpr int kPacksInFlight = 4;
 template <typename T>
 inline constexpr int kPackSize = kPackBytes / sizeof(T);
 
+// The largest pack for runs of this many elements that lie end to end.
+template <typename T>
+constexpr int PackSizeFor(int64_t count) {
+  return count % kPackSize<T> == 0 ? kPackSize<T> : 1;
+}
+
 // One element, or kPackSize of them at an aligned address.
 template <typename T, int kCount>
 struct Pack {

@@ -26,6 +26,8 @@ seqops_test(
     shard_count = 5,
 )
 
+seqops_test(name = "same_bits_test")
+
 seqops_library(
     name = "example_op",
     testonly = True,

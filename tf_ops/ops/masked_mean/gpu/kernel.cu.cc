@@ -113,14 +113,18 @@ __global__ void __launch_bounds__(kBlock)
 // [slices][down][across]: `across` threads take neighbouring packs of one step,
 // and `down` such sets of threads take neighbouring steps. A tile is the
 // features that `across` threads cover.
+//
+// The layout decides the order of a sum. So it is the same where the address
+// allows only packs of one element, and there are then more tiles.
 struct Tiling {
-  Tiling(const Problem& problem, int64_t splits, int pack_size)
+  Tiling(const Problem& problem, int64_t splits, int best_pack_size,
+         int pack_size)
       : steps_per_split(CeilDiv(problem.steps, splits)) {
-    const int64_t packs = problem.features / pack_size;
-    while (across < cuda::kWarp && across < packs) across *= 2;
+    while (across < cuda::kWarp && across * best_pack_size < problem.features)
+      across *= 2;
     while (across * down < kBlock && down * kFloatTerms < steps_per_split)
       down *= 2;
-    tiles = CeilDiv(packs, across);
+    tiles = CeilDiv(problem.features, across * pack_size);
     blocks =
         CeilDiv(problem.slices(), kBlock / (across * down)) * splits * tiles;
   }
@@ -319,7 +323,8 @@ Status LaunchWeights(const Problem& problem, const Scratch& scratch,
 template <typename T, int kSize>
 Status LaunchPass(const Problem& problem, const Scratch& scratch,
                   Stream stream) {
-  const Tiling tiling(problem, scratch.splits, kSize);
+  const Tiling tiling(problem, scratch.splits,
+                      cuda::PackSizeFor<T>(problem.features), kSize);
   if (!problem.forward) {
     return cuda::Launch("ShareGradients", ShareGradients<T, kSize>,
                         {tiling.blocks}, stream, problem, scratch, tiling);
@@ -342,7 +347,7 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   SEQOPS_RETURN_IF_ERROR(LaunchWeights(problem, scratch, stream));
   return VisitFloatType(problem.dtype, [&](auto type) {
     using T = decltype(type);
-    const bool whole_packs = problem.features % cuda::kPackSize<T> == 0 &&
+    const bool whole_packs = cuda::PackSizeFor<T>(problem.features) > 1 &&
                              cuda::Misalignment(problem.from) == 0 &&
                              cuda::Misalignment(problem.to) == 0;
     return whole_packs

@@ -34,10 +34,12 @@ struct Scratch {
 
 // A warp's lanes are laid out as [down][across]: `across` lanes take
 // neighbouring packs of one step, and `down` such sets take neighbouring steps.
-// A tile is the features that `across` lanes cover.
+// A tile is the features that `across` lanes cover. As in the masked mean, the
+// address changes only the size of the packs, and not the order of a sum.
 struct Tiling {
-  Tiling(int64_t features, int pack_size) : pack_size(pack_size) {
-    while (across < kWarp && across * pack_size < features) across *= 2;
+  Tiling(int64_t features, int best_pack_size, int pack_size)
+      : pack_size(pack_size) {
+    while (across < kWarp && across * best_pack_size < features) across *= 2;
     down = kWarp / across;
     tiles = CeilDiv(features, across * pack_size);
   }
@@ -204,7 +206,8 @@ __global__ void __launch_bounds__(kBlock)
 template <typename T, int kSize>
 Status LaunchPass(const Problem& problem, const Scratch& scratch,
                   Stream stream) {
-  const Tiling tiling(problem.features, kSize);
+  const Tiling tiling(problem.features, cuda::PackSizeFor<T>(problem.features),
+                      kSize);
   if (!problem.forward) {
     const int64_t items =
         CeilDiv(problem.steps(), kFloatTerms * tiling.down) * tiling.tiles;
@@ -216,7 +219,7 @@ Status LaunchPass(const Problem& problem, const Scratch& scratch,
       "SumChunks", SumChunks<T, kSize>,
       Warp::GridFor((problem.batch() + scratch.slots) * tiling.tiles), stream,
       problem, scratch, tiling));
-  const Tiling of_sums(problem.features, 1);
+  const Tiling of_sums(problem.features, 1, 1);
   return cuda::Launch("AddChunks", AddChunks<T>,
                       Warp::GridFor(problem.batch() * of_sums.tiles), stream,
                       problem, scratch, of_sums);
@@ -228,7 +231,7 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
       cuda::LaunchCheck(problem.rows, scratch.rows_fit, stream));
   return VisitFloatType(problem.dtype, [&](auto type) {
     using T = decltype(type);
-    const bool whole_packs = problem.features % cuda::kPackSize<T> == 0 &&
+    const bool whole_packs = cuda::PackSizeFor<T>(problem.features) > 1 &&
                              cuda::Misalignment(problem.from) == 0 &&
                              cuda::Misalignment(problem.to) == 0;
     return whole_packs

@@ -41,33 +41,32 @@ __global__ void __launch_bounds__(kBlock)
     if (!problem.frames.Used(row, t)) continue;
     // This thread's best class stays out of its sum, where its exponential of 1
     // would swamp the rest. A class that was the best joins the sum when a
-    // better one turns up.
+    // better one turns up. Classes come in rising order, so the first of a tie
+    // stays.
     cuda::RunningSoftmax others;
     int best = INT_MAX;
-    cuda::ForEachPack<Team>(logits.Frame<T>(row, t), logits.classes, true,
-                            [&](int c, auto pack) {
-                              const float old_max = others.max;
-                              float top = old_max;
-                              unsigned skip = 0;
+    cuda::ForEachPackInOrder<Team>(
+        logits.Frame<T>(row, t), logits.classes, [&](int c, auto pack) {
+          const float old_max = others.max;
+          float top = old_max;
+          unsigned skip = 0;
 #pragma unroll
-                              for (int j = 0; j < decltype(pack)::kSize; ++j) {
-                                const float x = pack.Get(j);
-                                if (x > top || (x == top && c + j < best)) {
-                                  top = x;
-                                  best = c + j;
-                                  skip = 1u << j;
-                                }
-                              }
-                              if (skip != 0 && old_max > -INFINITY)
-                                others.sum += 1;
-                              others.Add(pack, skip);
-                            });
+          for (int j = 0; j < decltype(pack)::kSize; ++j) {
+            const float x = pack.Get(j);
+            if (x > top) {
+              top = x;
+              best = c + j;
+              skip = 1u << j;
+            }
+          }
+          if (skip != 0 && old_max > -INFINITY) others.sum += 1;
+          others.Add(pack, skip);
+        });
     const float own_max = others.max;
     const float max = others.Finish<Team>();
     const int winner =
         Team::Reduce(own_max == max ? best : INT_MAX, cuda::Least());
-    if (best != winner && own_max > -INFINITY)
-      others.sum += expf(own_max - max);
+    if (best != winner) others.sum += others.Term(own_max);
     const float odds = Team::Reduce(others.sum, cuda::Add());
     if (Team::rank() == 0) {
       scratch.best[i] = winner;

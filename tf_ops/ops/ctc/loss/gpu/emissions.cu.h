@@ -63,8 +63,8 @@ __global__ void __launch_bounds__(cuda::kBlock)
     const T* frame = logits.Frame<T>(row, i - row * logits.time);
     const ClassIndex index(scratch.class_index, row, logits.classes);
     cuda::RunningSoftmax others;
-    cuda::ForEachPack<Team>(
-        frame, logits.classes, true,
+    cuda::ForEachPackInOrder<Team>(
+        frame, logits.classes,
         [&](int c, const auto& pack) { others.Add(pack, index.BitsFrom(c)); });
     const float max = others.Finish<Team>();
 
