@@ -78,6 +78,25 @@ TEST_P(GatherTreeTest, LongRows) {
   Check(129, 6, 64, true, DType::kInt32, DType::kInt32);
 }
 
+// On a GPU, steps 66 and 2 are the lowest of their tiles.
+TEST_P(GatherTreeTest, FindsABadParentAtAnyStep) {
+  const Shape shape = {130, 1, 64};
+  const Values zeros(130 * 64);
+  for (const int step : {100, 66, 65, 2, 1}) {
+    Values parents = zeros;
+    parents[step * 64] = 64;
+    const auto result =
+        RunOp(Definition(), {{kStepIds, {DType::kInt32, shape, zeros}},
+                             {kParentIds, {DType::kInt32, shape, parents}},
+                             {kEndToken, {DType::kInt32, {}, {9}}}});
+    if (testing::OnGpu()) {
+      EXPECT_EQ(result[kBeams].values(), Values(zeros.size(), -1));
+    } else {
+      EXPECT_NE(result.error.find(Concat("step ", step)), std::string::npos);
+    }
+  }
+}
+
 TEST_P(GatherTreeTest, FindsABadParentInAnyLane) {
   for (const int64_t width : {1, 3, 16, 21, 70}) {
     for (int64_t beam = 0; beam < width; ++beam) {

@@ -22,7 +22,7 @@ using cuda::Warp;
 constexpr int kPartSize = 1024;
 constexpr int kBeamsInBlock = cuda::Block::kWarps;
 
-struct alignas(16) Part {
+struct Part {
   Pick best;  // Of the tokens that have not come up for the list yet.
   // Its share of the softmax, relative to its first best logit. It is NaN if a
   // logit is NaN or +inf.
