@@ -1,16 +1,13 @@
 """Writes figures as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+
+from tools.markdown import table as table
 
 Figures = dict[str, str]
 """What a section has measured, by the names that page.md gives it."""
 
 NO_DATA = "(not measured without `../shared/data`)"
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
 
 
 def milliseconds(seconds: float) -> str:

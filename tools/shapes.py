@@ -30,6 +30,13 @@ TRANSDUCER = {
     "500 word pieces": CtcShape(4, 200, 500, 50),
     "5,000 word pieces": CtcShape(4, 150, 5000, 20),
 }
+TRANSDUCER_ON_GPU = [
+    CtcShape(32, 400, 32, 90),
+    CtcShape(8, 1000, 128, 250),
+    CtcShape(30, 400, 500, 90),
+    CtcShape(32, 200, 1024, 50),
+    CtcShape(16, 150, 5000, 20),
+]
 AN_HOUR = CtcShape(1, 180_000, 32, 50_000)
 POOLING = [(64, 128, 768), (32, 512, 1024)]
 POOLING_ONE_ROW = (1, 4096, 1024)

@@ -65,12 +65,12 @@ def machine_code():
     ("kernels", "count", "instruction"),
     [
         (
-            "EmitFrames|FindBestClasses|WriteGradients|ListParts"
+            "EmitFrames|FindBestClasses|WriteGradients|SumParts|ScoreCells|WriteCellGradients"
             "|(SumSteps|SumChunks|ShareGradients).*Li[48]E",
-            33,
+            45,
             "LDG.E.128",
         ),
-        ("WriteGradients|ShareGradients.*Li[48]E", 12, "STG.E.128"),
+        ("WriteGradients|WriteCellGradients|ShareGradients.*Li[48]E", 18, "STG.E.128"),
     ],
 )
 def test_large_arrays_move_16_bytes_at_a_time(machine_code, kernels, count, instruction):
@@ -92,6 +92,14 @@ def test_the_cost_of_the_lattice():
             assert sweep.float64 == 5 * sweep.frames
             assert sweep.frames_ahead == sweep.frames == 8
         assert [*map(analysis.count_float64, analysis.named(kernels, "EmitFrames"))] == [0] * 6
+
+
+def test_the_transducer_sums_its_classes_without_float64(machine_code):
+    """A cell's finish has one logarithm. One float64 step for each logit of a pack would show."""
+    for name, code in machine_code.items():
+        count = len(re.findall(r"\bD(?:ADD|MUL|FMA)\b", code))
+        assert "WriteCellGradients" not in name or count == 0
+        assert "ScoreCells" not in name or count <= 60
 
 
 def test_the_only_atomic_is_a_bitwise_or():

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.runner import LIBRARY_FOR_JAX, ROOT, run_python
+from tools.gpu_check.table import to_markdown
 from tools.gpu_check.timing import short_name, times_per_call
 
 TOOLS = "memcheck", "racecheck", "synccheck", "initcheck"
@@ -24,10 +25,11 @@ def passed(text, kind):
 
 
 @pytest.mark.slow
-def test_every_check_and_timing():
+def test_every_check_and_timing(tmp_path):
     ((ok, total),) = passed(gpu_check("--only", "checks"), "checks")
     assert ok == total > 70
-    text = gpu_check("--small", "--only", "timings")
+    text = gpu_check("--small", f"--logs={tmp_path}", "--only", "timings")
+    assert re.search(r"\| 2, 9, 3, 5 \| float16 \| \d", (tmp_path / "transducer.md").read_text())
     assert passed(text, "timings") == [(12, 12)]
     assert len(re.findall(r"ours +[\d.]+ by the clock", text)) == 11
 
@@ -90,6 +92,16 @@ def test_a_fault_or_a_wrong_result_costs_no_other_case_or_stage(tmp_path):
     )
     assert re.findall(r"(\w+): A process ended with status 1", sanitizer) == ["racecheck"]
     assert re.findall(r"(\w+): It printed no summary", sanitizer) == ["synccheck"]
+
+
+def test_the_table_has_a_mean_only_for_ratios_that_every_row_has():
+    names = "Job", "Ours", "a / b", "b / c"
+    rows = [("x", 1234.5678, 2.0, 1.0), ("y", 9.0, 8.0, None)]
+    assert to_markdown([dict(zip(names, row, strict=True)) for row in rows]).splitlines()[2:] == [
+        "| x | 1,235 | 2 | 1 |",
+        "| y | 9 | 8 | not run |",
+        "| Geometric mean |  | 4 | not run |",
+    ]
 
 
 def test_a_profile_that_has_lost_kernels_gives_no_times():

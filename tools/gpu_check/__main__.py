@@ -59,7 +59,7 @@ def main() -> bool:
         type=Path,
         default=Path("out/gpu_check"),
         metavar="FOLDER",
-        help="for the sanitiser's logs",
+        help="for the sanitiser's logs and the table of times",
     )
     options = parser.parse_args()
     compiler = shutil.which(os.environ.get("NVCC", "nvcc"))

@@ -14,6 +14,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from tools.gpu_check import table
+
 ROOT = Path(__file__).resolve().parents[2]
 
 # With a minute for the build, these add up to under ten minutes.
@@ -38,9 +40,16 @@ def check(setup: Setup) -> list[str]:
 
 
 def time_kernels(setup: Setup) -> list[str]:
-    """Prints the times, and returns what failed."""
+    """Prints the times, writes the transducer's table, and returns what failed."""
     print("\nTimings, in microseconds for a call", flush=True)
     return run_cases("timings", setup, TIMING_SECONDS)
+
+
+def _write_table(rows: list[table.Row], path: Path) -> None:
+    text = table.to_markdown(rows)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8")
+    print(f"\n{text}\nThis table is also in {path}.", flush=True)
 
 
 def environment(setup: Setup) -> dict[str, str]:
@@ -72,7 +81,7 @@ def run_cases(
     deadline, failures = time.monotonic() + seconds, []
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "progress.json"
-        progress: dict[str, Any] = {"total": 0, "started": [], "passed": []}
+        progress: dict[str, Any] = {"total": 0, "started": [], "passed": [], "rows": []}
         file.write_text(json.dumps(progress))
         command = [*wrapper, sys.executable, "-m", "tools.gpu_check.worker", kind]
         command += [str(setup.library), str(file), f"--match={setup.match}"]
@@ -101,5 +110,7 @@ def run_cases(
         file=log,
         flush=True,
     )
+    if progress["rows"]:
+        _write_table(progress["rows"], setup.logs / "transducer.md")
     failures += [name for name in progress["started"] if name not in progress["passed"]]
     return failures or ["No case ran."] * (passed == 0)

@@ -5,8 +5,8 @@ import functools
 import importlib.util
 import re
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import jax
 
@@ -18,6 +18,23 @@ _CALLS = 10
 
 Queue = Callable[[], Any]
 """Queues one call, and returns its results without waiting for them."""
+
+
+class Times(NamedTuple):
+    """Microseconds for a call."""
+
+    method: str
+    totals: dict[str, float]
+    """Of each contender."""
+    kernels: dict[str, float]
+    """Of each of ours, if there is a profiler."""
+
+    def ratio(self, one: str, other: str) -> float | None:
+        top, bottom = self.totals.get(one), self.totals.get(other)
+        return top / bottom if top and bottom else None
+
+    def sum_of(self, kernels: Iterable[str]) -> float | None:
+        return sum(self.kernels[name] for name in kernels) if self.kernels else None
 
 
 def on_gpu() -> bool:
@@ -33,8 +50,8 @@ def to_torch(array: Any) -> Any:
 
 def compare(
     title: str, ours: Queue, peers: dict[str, Queue], traffic: float | None = None, size: int = 0
-) -> None:
-    """Prints each contender's time, and the time of each of our kernels.
+) -> Times:
+    """Prints and returns each contender's time, and the time of each of our kernels.
 
     Args:
         title: What is timed.
@@ -60,9 +77,8 @@ def compare(
         )
     if not HAS_TORCH:
         print("  Without PyTorch there are no peers, and no profiler to time each kernel.")
-        return
-    if not on_gpu():
-        return
+    if not (HAS_TORCH and on_gpu()):
+        return Times("by the clock", clock, {})
 
     kernels = {name: _kernel_times(one_round) for name, one_round in rounds.items()}
     busy = {name: sum(times.values()) for name, times in kernels.items()}
@@ -74,6 +90,7 @@ def compare(
         print(f"    {kernel:20} {micros:9.1f}")
     if traffic and busy.get("copy") and _outgrows_the_cache(size):
         print(f"  {traffic * busy['copy'] / busy['ours']:.0%} of the copy's bandwidth")
+    return Times("inside the kernels", busy, kernels["ours"])
 
 
 def _round(queue: Queue, wait: Callable[[Any], object]) -> None:

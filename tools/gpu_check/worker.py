@@ -55,11 +55,12 @@ def main() -> None:
         faulthandler.dump_traceback_later(case_seconds, exit=True)
         # Any other exception may be a fault on the GPU, so it ends the process.
         try:
-            run()
+            row = run()
         except AssertionError as error:
             print(f"FAILED {name}: {error}", flush=True)
         else:
             progress["passed"].append(name)
+            progress["rows"] += [row] if row else []
             save()
     faulthandler.cancel_dump_traceback_later()
 

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tools.gpu_check.kernels import Kernels
+from tools.gpu_check.table import Row
 
 # Half of the gap between 1 and the next value.
 ROUNDING = {"float32": 2**-24, "float16": 2**-11, "bfloat16": 2**-8}
@@ -21,11 +22,13 @@ ROUNDING = {"float32": 2**-24, "float16": 2**-11, "bfloat16": 2**-8}
 
 class Case(NamedTuple):
     name: str
-    run: Callable[[], None]
-    """Raises `AssertionError` for a wrong result."""
+    run: Callable[[], Row | None]
+    """Raises `AssertionError` for a wrong result. A timing may return a row of the table."""
 
 
-def case(function: Callable[..., None], kernels: Kernels, *arguments: Any, **options: Any) -> Case:
+def case(
+    function: Callable[..., Row | None], kernels: Kernels, *arguments: Any, **options: Any
+) -> Case:
     """Makes a case that is named after its function and arguments."""
     parts = [*map(str, arguments), *(f"{name}={value}" for name, value in options.items())]
     name = f"{function.__name__.lstrip('_')}({', '.join(parts)})"

@@ -21,12 +21,14 @@ _STEPS, _ENDS, _PENALTY = 4, [1, 0], 0.5
 
 
 def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
-    # A warp takes 1,024 logits, and the warp that merges gives each thread every 32nd list.
+    # A warp takes 1,024 logits. A block lists and merges up to 8 beams, and more take another
+    # launch. Each lane looks after every 32nd part of a beam, and every 32nd beam.
     for dtype in ROUNDING:
         yield case(_beam_step, kernels, dtype, 3, 1031, keep_finished=dtype != "float16")
     yield case(_beam_step, kernels, "float32", 40, 5, keep_finished=True)
     if not small:
         yield case(_beam_step, kernels, "float32", 12, 3072, keep_finished=False)
+        yield case(_beam_step, kernels, "float16", 2, 34_004, keep_finished=False)
 
 
 def _first_slots(batch: int, count: int, live: int) -> dict[str, Any]:

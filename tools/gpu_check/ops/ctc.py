@@ -28,6 +28,7 @@ def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
         yield case(_ctc, kernels, dtype, 3, 20, 97, 6, time_major=True, masked=True, blank=-1)
     yield case(_ctc, kernels, "float32", 3, 20, 8201, 6, time_major=True)
     yield case(_ctc, kernels, "float32", 3, 300, 5, 40, masked=True)
+    yield case(_ctc, kernels, "float16", 3, 20, 28, 6)  # Its frames are aligned to 8 bytes.
     yield case(_ctc, kernels, "float32", 3, 20, 32, 6, blank=17)
     yield case(_ctc, kernels, "float32", 3, 20, 32, 6, lengths=False)
     yield case(_ctc, kernels, "float32", 3, 20, 5, 6, lengths=False, masked=True, blank=2)

@@ -19,7 +19,7 @@ OPS = ["EditDistance"]
 def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
     for separator in -1, 0:
         yield case(_edit_distance, kernels, 70, separator)
-    # From 1,024 units on, ids take more bits, and a warp sweeps more than once.
+    # A strip has 1,024 of the reference's units.
     yield case(_edit_distance, kernels, 1100, -1, width=40 if small else 1000)
 
 

@@ -19,9 +19,9 @@ _INPUTS = "step_ids", "parent_ids", "max_sequence_lengths", "end_token"
 
 
 def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
-    # Up to 32 beams take a warp, and more a block.
+    # Up to 64 beams are traced in tiles of 4,096 entries, and more step by step.
     for dtype in ("int32", "int64"):
-        for width in (1, 5, 32, 33, 300):
+        for width in (1, 5, 33, 64, 300):
             yield case(_gather_tree, kernels, dtype, width)
     for width in (5, 33):
         yield case(_gather_tree, kernels, "int32", width, time_major=False, lengths=False)
@@ -31,7 +31,7 @@ def _gather_tree(
     kernels: Kernels, dtype: str, width: int, time_major: bool = True, lengths: bool = True
 ) -> None:
     """The last row has a bad parent."""
-    random, time, batch = np.random.default_rng(width), 19, 9
+    random, time, batch = np.random.default_rng(width), 131, 9
     ids, parents = (random.integers(0, top, [time, batch, width]) for top in (2 * time, width))
     sizes = (
         np.r_[random.integers(0, time + 2, batch - 1), time] if lengths else np.full(batch, time)

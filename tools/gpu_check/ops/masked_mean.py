@@ -24,6 +24,7 @@ def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
             yield case(_masked_mean, kernels, dtype, shape, mask=dtype)
     yield case(_masked_mean, kernels, "float32", (5, 21, 64), lengths="int64")
     yield case(_masked_mean, kernels, "float32", (5, 21, 64))
+    yield case(_masked_mean, kernels, "float32", (3, 170, 99))  # A lane adds up all four splits.
     if not small:
         yield case(_masked_mean, kernels, "bfloat16", (8, 512, 1024), mask="bool")
 

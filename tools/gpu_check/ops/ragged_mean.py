@@ -23,8 +23,8 @@ def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
 
 
 def _ragged_mean(kernels: Kernels, dtype: str, features: int) -> None:
-    """The third row is long enough to be cut into chunks."""
-    lengths = np.array([0, 3, 300 + 9000 // features, 0, 21])
+    """The third row is cut into chunks: with 136 features, more than a warp loads at once."""
+    lengths = np.array([0, 3, 1100 + 9000 // features, 0, 21])
     limits = upload(np.cumsum(lengths), "int64")
     values = upload(np.random.default_rng(0).uniform(-1, 1, [lengths.sum(), features]), dtype)
     counts = np.maximum(lengths, 1)[:, None]

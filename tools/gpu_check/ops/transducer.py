@@ -11,23 +11,36 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.transducer import reference
 from tools import shapes
-from tools.gpu_check import timing
+from tools.gpu_check import table, timing
 from tools.gpu_check.kernels import Kernels, download, upload
 from tools.gpu_check.ops import ROUNDING, Case, case
 
 OPS = ["TransducerLoss", "TransducerLossGrad", "TransducerScores", "TransducerLattice"]
 
+# The columns of the table, and their kernels.
+_PARTS = {
+    "Scores": ["ScoreCells"],
+    "Lattice": ["WeighArcs", "SweepStages", "OccupyCells"],
+    "Gradient": ["WriteCellGradients"],
+}
+
 
 def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
-    # A warp takes a cell of up to 8,192 classes, and a block a larger one.
+    # A cell takes from 2 lanes to a block, and its alignment decides how wide the loads are.
     for dtype in ROUNDING:
-        for classes in (3, 97, 8201):
+        for classes in (3, 36, 97, 130, 264, 1032, 3073, 8201):
             yield case(_transducer, kernels, dtype, 4, 2, classes)
+    # A row of over 600 steps is summed precisely.
+    yield case(_transducer, kernels, "bfloat16", 610, 1, 37)
+    # Over 256 positions are swept in strips, and durations are loaded five at a time.
+    yield case(_transducer, kernels, "float32", 18, 260, 3)
+    yield case(_transducer, kernels, "float16", 18, 260, 3, durations=[0, 1, 2, 3, 4, 6, 8])
     yield case(_transducer, kernels, "float32", 12, 5, 29, topology="modified")
     yield case(_transducer, kernels, "float32", 12, 5, 29, durations=[0, 2, 1], sigma=0.0625)
     yield case(_transducer, kernels, "float32", 3, 9, 29, fast_emit=0.25, delay_penalty=0.125)
     if not small:
-        # The emulator would take an hour for the longer, whose diagonals are wider than a block.
+        yield case(_transducer, kernels, "float32", 270, 260, 2, topology="modified")
+        # The emulator would take many minutes for the longer.
         yield case(
             _transducer, kernels, "float32", *((4000, 1000) if timing.on_gpu() else (700, 2)), 4
         )
@@ -75,13 +88,19 @@ def _transducer(
 
 
 def timings(kernels: Kernels, small: bool) -> Iterator[Case]:
-    chosen = {"Tiny": shapes.CtcShape(2, 9, 5, 3)} if small else shapes.TRANSDUCER
-    for name, shape in chosen.items():
-        yield case(_time_transducer_loss, kernels, name, shape)
+    if small:
+        yield case(_time_transducer_loss, kernels, shapes.CtcShape(2, 9, 5, 3), "float16")
+        return
+    for shape in shapes.TRANSDUCER_ON_GPU:
+        for dtype in "float32", "float16":
+            yield case(_time_transducer_loss, kernels, shape, dtype)
 
 
-def _time_transducer_loss(kernels: Kernels, name: str, shape: shapes.CtcShape) -> None:
-    logits, rows = shapes.transducer_logits(shape), shapes.transducer_rows(shape)
+def _time_transducer_loss(kernels: Kernels, shape: shapes.CtcShape, dtype: str) -> table.Row:
+    # Drawing half a billion logits would use up the stage's time, so a prime number of them repeat.
+    drawn = np.random.default_rng(1).standard_normal(1_000_003).astype(dtype)
+    logits = np.resize(drawn, [shape.batch, shape.time, shape.label + 1, shape.classes])
+    rows = shapes.transducer_rows(shape)
 
     def step(logits: Any, labels: Any, sizes: Any, frames: Any, grad_loss: Any) -> tuple[Any, Any]:
         lengths = {"label_length": sizes, "logit_length": frames}
@@ -96,10 +115,22 @@ def _time_transducer_loss(kernels: Kernels, name: str, shape: shapes.CtcShape) -
     peers = {"copy": timing.to_torch(logits).clone} if timing.HAS_TORCH else {}
     if importlib.util.find_spec("torchaudio"):
         peers["torchaudio"] = _torchaudio_loss(logits, *rows)
-        assert_allclose(peers["torchaudio"]().cpu().numpy(), download(ours()[0]), 1e-4)
+        # Its loss has the type of the logits.
+        tolerance = 1e-4 if dtype == "float32" else 1e-2
+        assert_allclose(peers["torchaudio"]().cpu().numpy(), download(ours()[0]), tolerance)
     # We read the used logits at most twice and write all, where a copy reads all and writes all.
     used = np.mean((rows[1] + 1) * rows[2]) / (shape.time * (shape.label + 1))
-    timing.compare(f"Transducer loss and gradient: {name}", ours, peers, used + 0.5, logits.nbytes)
+    sizes = f"{shape.batch}, {shape.time}, {shape.label}, {shape.classes}"
+    title = f"Transducer loss and gradient: ({sizes}) in {dtype}"
+    times = timing.compare(title, ours, peers, used + 0.5, logits.nbytes)
+    return {
+        "B, T, U, C": sizes,
+        "Type": dtype,
+        f"Ours, in microseconds {times.method}": times.totals["ours"],
+        **{part: times.sum_of(names) for part, names in _PARTS.items()},
+        "torchaudio / ours": times.ratio("torchaudio", "ours"),
+        "Ours / a copy": times.ratio("ours", "copy"),
+    }
 
 
 def _torchaudio_loss(*arrays: np.ndarray) -> timing.Queue:
