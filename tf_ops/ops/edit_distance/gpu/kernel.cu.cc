@@ -168,37 +168,37 @@ class Strip {
 // column. `changes` has those of the row above for each span of columns, and
 // gets those of the strip's last row.
 __device__ __forceinline__ int Sweep(const Strip& strip, const uint16_t* ids,
-                                     int columns, uint16_t* changes) {
+                                     unsigned columns, uint16_t* changes) {
   constexpr unsigned kAllRise = 0x5555 * kRises;
   const int lane = cuda::Lane(), spans = CeilDiv(columns, kSpan);
   const int last_lane = (strip.size() - 1) / kRows;
-  const auto is_span = [&](int span) { return span >= 0 && span < spans; };
   Band<Word> band;
   unsigned next_ids[kSpan] = {}, next_from_top = kAllRise, below = 0;
   // Each step loads what the next will need, so that none waits for memory.
-  for (int step = -1; step < spans + last_lane; ++step) {
+  // Outside the table a lane works too and drops the result, as branches would
+  // keep the loads and the columns from overlapping.
+  for (int step = -1; spans > 0 && step < spans + last_lane; ++step) {
     const int span = step - lane;
     const unsigned from_lane = cuda::Shuffle(below, cuda::Max(lane - 1, 0));
     const unsigned above = lane == 0 ? next_from_top : from_lane;
+    // A negative column wraps around, to a number past the last.
+    const unsigned first = span * unsigned{kSpan};
     Word matches[kSpan];
 #pragma unroll
-    for (int i = 0; i < kSpan; ++i) matches[i] = strip.Matches(next_ids[i]);
-    if (is_span(span + 1)) {
-      const int first = (span + 1) * kSpan;
-#pragma unroll
-      for (int i = 0; i < kSpan; ++i) {
-        if (i < columns - first) next_ids[i] = ids[first + i];
-      }
-      if (lane == 0 && !strip.is_first()) next_from_top = changes[span + 1];
+    for (int i = 0; i < kSpan; ++i) {
+      matches[i] = strip.Matches(next_ids[i]);
+      next_ids[i] = ids[cuda::Min(first + kSpan + i, columns - 1)];
     }
-    if (!is_span(span)) continue;
+    if (lane == 0 && !strip.is_first() && span + 1 < spans)
+      next_from_top = changes[span + 1];
     below = 0;
 #pragma unroll
     for (int i = 0; i < kSpan; ++i) {
-      if (i < columns - span * kSpan)
-        below |= band.Advance(matches[i], above >> 2 * i & 3) << 2 * i;
+      Band<Word> moved = band;
+      below |= moved.Advance(matches[i], above >> 2 * i & 3) << 2 * i;
+      if (first + i < columns) band = moved;
     }
-    if (lane == kWarp - 1) changes[span] = below;
+    if (lane == kWarp - 1 && first < columns) changes[span] = below;
   }
   const Word rows = Band<Word>::FirstRows(strip.size() - lane * kRows);
   return cuda::Warp::Reduce(

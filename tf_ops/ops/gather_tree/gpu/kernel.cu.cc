@@ -72,57 +72,61 @@ class TileTracer {
   // Returns whether one of this thread's steps has a bad parent.
   __device__ __forceinline__ bool TraceTile(int64_t row, int top,
                                             int size) const {
-    const auto* ids = static_cast<const Id*>(problem_.step_ids.data);
-    const auto* parents = static_cast<const Parent*>(problem_.parent_ids.data);
+    const int64_t first = problem_.Offset(top, row);
+    const int64_t stride = problem_.Offset(1, 0);
+    const auto* ids = static_cast<const Id*>(problem_.step_ids.data) + first;
+    const auto* parents =
+        static_cast<const Parent*>(problem_.parent_ids.data) + first;
+    Id* beams = static_cast<Id*>(problem_.beams) + first;
+    // A thread that has no k-th step still reads for one, as a branch would
+    // keep its loads from overlapping. It writes only for a step that it
+    // `owns`.
     const auto for_each_step = [&](auto visit) {
 #pragma unroll
       for (int k = 0; k < kStepsForThread; ++k) {
         const int depth = level_ + k * levels_;
-        if (level_ < levels_ && depth < size) visit(k, depth);
+        visit(k, cuda::Min(depth, size - 1), level_ < levels_ && depth < size);
       }
-    };
-    const auto at = [&](int depth) {
-      return problem_.Offset(top - depth, row);
     };
     // A bad parent matters only if a beam follows it, which is checked below.
     const auto to_slot = [&](Parent p) -> int {
       return problem_.IsBeam(p) ? p : 0;
     };
 
-    Parent loaded[kStepsForThread] = {};
-    for_each_step([&](int k, int depth) {
-      if (depth > 0) loaded[k] = parents[at(depth - 1) + beam_];
-    });
     // A slot is that of the path which has this thread's beam as its slot
     // `reach` steps later. If that is past the top, it is the beam's own.
-    int slots[kStepsForThread] = {};
-    for_each_step([&](int k, int depth) {
-      slots[k] = depth > 0 ? to_slot(loaded[k]) : shared_.next_slots[beam_];
+    int slots[kStepsForThread];
+    for_each_step([&](int k, int depth, bool) {
+      slots[k] = to_slot(parents[beam_ - cuda::Max(depth - 1, 0) * stride]);
     });
+    if (level_ == 0) slots[0] = shared_.next_slots[beam_];
     for (int reach = 1, round = 0; reach < size; reach *= 2, ++round) {
       uint8_t* all = shared_.slots[round % 2];
-      for_each_step(
-          [&](int k, int depth) { all[depth * width_ + beam_] = slots[k]; });
+      for_each_step([&](int k, int depth, bool owns) {
+        if (owns) all[depth * width_ + beam_] = slots[k];
+      });
       __syncthreads();
-      for_each_step([&](int k, int depth) {
-        if (depth >= reach)
-          slots[k] =
-              all[depth * width_ + all[(depth - reach) * width_ + beam_]];
+      for_each_step([&](int k, int depth, bool) {
+        const int later = all[cuda::Max(depth - reach, 0) * width_ + beam_];
+        const int slot = all[depth * width_ + later];
+        if (depth >= reach) slots[k] = slot;
       });
     }
 
-    Id found[kStepsForThread] = {};
-    for_each_step([&](int k, int depth) {
-      found[k] = ids[at(depth) + slots[k]];
-      loaded[k] = depth < top ? parents[at(depth) + slots[k]] : 0;
+    Id found[kStepsForThread];
+    Parent followed[kStepsForThread];
+    for_each_step([&](int k, int depth, bool) {
+      found[k] = ids[slots[k] - depth * stride];
+      followed[k] = parents[slots[k] - depth * stride];
     });
     bool bad = false;
-    for_each_step([&](int k, int depth) {
-      static_cast<Id*>(problem_.beams)[at(depth) + beam_] = found[k];
-      if (found[k] == end_token_)
+    for_each_step([&](int k, int depth, bool owns) {
+      bad |= owns & (depth < top) & !problem_.IsBeam(followed[k]);
+      if (owns) beams[beam_ - depth * stride] = found[k];
+      if (owns & (found[k] == end_token_))
         atomicMin(&shared_.first_ends[beam_], top - depth);
-      if (depth == size - 1) shared_.next_slots[beam_] = to_slot(loaded[k]);
-      bad |= !problem_.IsBeam(loaded[k]);
+      if (owns & (depth == size - 1))
+        shared_.next_slots[beam_] = to_slot(followed[k]);
     });
     return bad;
   }

@@ -71,7 +71,7 @@ class Strip {
 
  private:
   // The weights are loaded this many steps ahead, so that no step waits for
-  // memory. With 8, an H100 took up to half as long again.
+  // memory. In a trial on an H100, 8 took up to half as long again.
   static constexpr int kSpan = 16;
   static_assert(kSpan % 2 == 0 && kSpan <= cuda::kWarp);
 
