@@ -208,11 +208,14 @@ TEST_P(TransducerTest, MorePositionsThanABlockHasThreads) {
 // Every frame has the same logits, so the errors of their softmaxes do not
 // cancel, and both positions favour the blank alike, so every path counts.
 TEST_P(TransducerTest, ALongRowIsSummedPrecisely) {
-  Batch batch(1500, 1, 5, kVariants[0], kFloat);
-  const Values cells = {1.1, 0.3, -0.2, 0.9, 0.1, 1.1, 0.7, 0.62, 0.3, -0.577};
-  for (size_t i = 0; i < batch.values.size(); ++i)
-    batch.values[i] = testing::RoundTo(kFloat, cells[i % cells.size()]);
-  Check(batch);
+  Batch batch(2000, 1, 4, kVariants[0], kFloat);
+  for (const double x : {0.1, 0.35, 0.6}) {
+    const double rest = std::log(std::exp(x) + std::exp(0.9) - std::exp(0.5));
+    const Values cells = {1.1, 0.3, x, 0.9, 1.1, 0.3, 0.5, rest};
+    for (size_t i = 0; i < batch.values.size(); ++i)
+      batch.values[i] = testing::RoundTo(kFloat, cells[i % cells.size()]);
+    Check(batch);
+  }
 }
 
 // Only the lattice sees these, and the emulator would be slow with the logits.
