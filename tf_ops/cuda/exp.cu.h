@@ -1,5 +1,5 @@
 // Exponentials that take no float64 instruction: the GPU's own, and two that
-// are ten times as accurate as a float32.
+// are more accurate than a float32.
 
 #ifndef TF_OPS_CUDA_EXP_CU_H_
 #define TF_OPS_CUDA_EXP_CU_H_
@@ -43,20 +43,19 @@ __device__ __forceinline__ FloatPair ExactSum(float a, float b) {
 
 inline constexpr float kLn2 = M_LN2, kRestOfLn2 = M_LN2 - kLn2;
 
-// e^(r + rest) - 1 - r, for an r within ln(2) / 2 of 0, and a tiny rest. It is
-// so small that rounding it to float32 does little harm.
-__device__ __forceinline__ float TailOfExp(float r, float rest) {
+// (e^r - 1 - r - r^2 / 2) / r^3, for an r within ln(2) / 2 of 0.
+__device__ __forceinline__ float SeriesFromCube(float r) {
   float series = 1.0f / 40320;
 #pragma unroll
-  for (const float factorial : {5040.0f, 720.0f, 120.0f, 24.0f, 6.0f, 2.0f}) {
+  for (const float factorial : {5040.0f, 720.0f, 120.0f, 24.0f, 6.0f}) {
     series = fmaf(series, r, 1 / factorial);
   }
-  return fmaf(r * r, series, fmaf(r, rest, rest));
+  return series;
 }
 
-// e^(logit - max), for a logit that is at most `max`. It is within 2e-8, and
-// exactly 1 at the maximum. Anything below e^-80, and NaN, gives e^-80. It
-// converts nothing to an integer, which is slow.
+// e^(logit - max), for a logit that is at most `max`. Its error is about 1e-9
+// at most, and it is exactly 1 at the maximum. Anything below e^-80, and NaN,
+// gives e^-80. It converts nothing to an integer, which is slow.
 __device__ __forceinline__ FloatPair PairExp(float logit, float max) {
   constexpr float kLeast = -80;
   FloatPair x = ExactSum(logit, -max);
@@ -68,9 +67,15 @@ __device__ __forceinline__ FloatPair PairExp(float logit, float max) {
   const float n = rounded - kRounder;
   const float scale = BitCast<float>(BitCast<unsigned>(rounded) << 23);
   const float r = fmaf(-n, kLn2, x.high);
-  const float tail = TailOfExp(r, fmaf(-n, kRestOfLn2, x.low));
-  const float high = 1 + (r + tail);
-  return {high * scale, (1 - high + r + tail) * scale};
+  // The series' first three terms are added without error.
+  const float square = r * r, linear = 1 + r;
+  const float head = fmaf(square, 0.5f, linear);
+  const float lost = fmaf(fmaf(r, r, -square), 0.5f, 1 - linear + r) +
+                     fmaf(square, 0.5f, linear - head);
+  const float tail = fmaf(r * square, SeriesFromCube(r), lost);
+  const float high = head + tail;
+  const float rest = fmaf(-n, kRestOfLn2, x.low);
+  return {high * scale, fmaf(rest, high, head - high + tail) * scale};
 }
 
 // Takes the nearest multiple of ln 2 out of x, and adds its factor to `power`.
@@ -88,8 +93,10 @@ __device__ __forceinline__ Compact CompactExp(FloatPair x) {
   int power = 0;
   const auto [r, rest] =
       WithoutPowersOfTwo(WithoutPowersOfTwo(x, power), power);
-  // e^r is 1 + r + tail, added as integers with 30 bits after the point.
-  const float tail = TailOfExp(r, rest);
+  // e^r is 1 + r + tail. Only the small tail is rounded to float32, and the
+  // three are added as integers with 30 bits after the point.
+  const float series = fmaf(SeriesFromCube(r), r, 0.5f);
+  const float tail = fmaf(r * r, series, fmaf(r, rest, rest));
   const unsigned fixed = (1 << 30) + static_cast<int>(rintf(r * 0x1p30f)) +
                          static_cast<int>(rintf(tail * 0x1p30f));
   const int shift = __clz(fixed) + 1;

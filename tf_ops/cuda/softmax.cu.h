@@ -64,7 +64,8 @@ struct RunningSoftmax {
 };
 
 // A thread's sum of exp(logit - max) for a maximum that is already known. It is
-// ten times as accurate as RunningSoftmax's, and takes four times the work.
+// a hundred times as accurate as RunningSoftmax's, and takes five times the
+// work.
 class PreciseSum {
  public:
   template <typename Pack>
