@@ -29,14 +29,15 @@ class Resources(ctypes.Structure):
     )
 
 
-def run(op, threads=None, missing_bytes=0, **arguments):
-    """`threads` is a list, which gets each thread that is lent."""
+def run(op, threads=None, missing_bytes=0, stream=None, **arguments):
+    """`threads` is a list, which gets each thread that is lent. A `stream` is the emulator's."""
 
     def schedule(_, work, argument):
         threads.append(threading.Thread(target=work, args=[argument]))
         threads[-1].start()
 
-    functions, call = library.loaded.functions, Call(f"SeqOps>{op}", arguments, "cpu", threads=3)
+    functions = library.loaded.functions
+    call = Call(f"SeqOps>{op}", arguments, "gpu" if stream else "cpu", threads=3)
     plan = functions.plan(call)
     outputs = {
         x["name"]: np.empty([n or 0 for n in x["shape"]], x["dtype"]) for x in plan["outputs"]
@@ -51,9 +52,12 @@ def run(op, threads=None, missing_bytes=0, **arguments):
     addresses = (ctypes.c_void_p * len(outputs))(*(x.ctypes.data for x in outputs.values()))
     lent = Schedule() if threads is None else Schedule(schedule)
     resources = Resources(
-        addresses, workspace.ctypes.data, workspace.size, lent, None, Allocate(allocate)
+        addresses, workspace.ctypes.data, workspace.size, lent, stream, Allocate(allocate)
     )
-    functions.call("run", ctypes.byref(call), ctypes.byref(resources))
+    try:
+        functions.call("run", ctypes.byref(call), ctypes.byref(resources))
+    finally:
+        assert not stream or functions.seqops_emulator_finish()
     for thread in threads or ():
         thread.join()
     return outputs

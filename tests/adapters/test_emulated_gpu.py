@@ -23,18 +23,26 @@ def emulated(tmp_path):
     return {"PYTHONPATH": str(tmp_path), "SEQOPS_TEST_EMULATED": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 
+def count_passed(options, environment):
+    process = run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", *options, **environment)
+    return int(re.search(r"(\d+) passed", process.stdout)[1])
+
+
 def run_tests(chosen, files, environment):
     """Returns how many passed. A graph uses the same adapter as an eager call, so none runs."""
     others = "portable or graph or avx or sse4 or baseline or accelerator or enough_for_threads"
-    options = "-q", "-p", "no:cacheprovider", "-k", f"{chosen} and not ({others})"
-    process = run_python("-m", "pytest", *options, *files, **environment)
-    return int(re.search(r"(\d+) passed", process.stdout)[1])
+    return count_passed(["-k", f"{chosen} and not ({others})", *files], environment)
+
+
+@pytest.mark.slow
+def test_errors(emulated):
+    """These count the emulator's waits, so they also fail if the CPU's kernels run."""
+    assert count_passed([ROOT / "tests" / "adapters" / "test_gpu_errors.py"], emulated) == 13
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("files", [FILES[::2], FILES[1::2]], ids=["one half", "the other"])
 def test_the_kernels_tests_pass_through_the_gpu_adapters(files, emulated):
-    """The tests of bad values expect marked rows, so they fail if the CPU's kernels run."""
     assert run_tests(f"not {LARGEST_LATTICES}", files, emulated) > 50
 
 

@@ -103,11 +103,8 @@ def test_dynamic_sizes_must_lie_within_the_arrays(handler):
         return call_mean(handler, operands={"inputs": FLOATS, "dynamic_sizes": sizes})
 
     assert_array_equal(mean(1), FLOATS[:, 0])
-    if handler.target.endswith("gpu"):
-        assert_array_equal(mean(4), FLOATS.mean(1))
-    else:
-        with pytest.raises(Exception, match="gives the steps axis 4 of its 3 entries"):
-            mean(4)
+    with pytest.raises(Exception, match="gives the steps axis 4 of its 3 entries"):
+        mean(4)
 
 
 @pytest.mark.parametrize("handler", ["cpu"], indirect=True)

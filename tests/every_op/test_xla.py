@@ -9,7 +9,7 @@ import tensorflow as tf
 import tf_seqops
 from tests.support import calls
 from tests.support.calls import assert_same
-from tests.support.runner import EMULATED, ON_GPU, bad_value, run_python, with_gradient
+from tests.support.runner import ON_GPU, bad_value, run_python, with_gradient
 from tf_seqops._runtime import library
 from tf_seqops._stock.axes import along_batch
 
@@ -119,30 +119,6 @@ def test_sizes_chosen_at_run_time_are_checked(kernels):
             lambda x, k: tf_seqops.ctc_greedy_decode(tf.boolean_mask(x, k, axis=2), None)
         )
         decode(floats, keep)
-
-
-@pytest.mark.skipif(not (ON_GPU or EMULATED), reason="The CPU raises an error.")
-def test_on_a_gpu_sizes_that_differ_mark_every_row(kernels):
-    floats, keep, lengths = (
-        tf.ones([3, 3, 3]),
-        tf.constant([True, False, True]),
-        tf.ones([3], "int64"),
-    )
-
-    def mean(floats, keep):
-        return tf_seqops.masked_mean(tf.boolean_mask(floats, keep), lengths=lengths)
-
-    def loss(floats, keep):
-        return tf_seqops.ctc_loss([[1]] * 3, tf.boolean_mask(floats, keep), None, None, False)
-
-    def decode(floats, keep):
-        return tf_seqops.ctc_greedy_decode(tf.boolean_mask(floats, keep, axis=1), lengths).lengths
-
-    assert np.isnan(compiled(mean)(floats, keep)).all()
-    values, gradient = compiled(with_gradient(loss))(floats, keep)
-    assert (np.isnan(values).all(), np.any(gradient)) == (True, False)
-    np.testing.assert_array_equal(compiled(decode)(floats, keep), [-1] * 3)
-    assert_same(compiled(mean)(floats, tf.ones_like(keep)), tf.ones([3, 3]))
 
 
 @pytest.mark.parametrize("name", WITH_LENGTHS)

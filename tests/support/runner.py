@@ -103,7 +103,7 @@ class Runner(NamedTuple):
     @property
     def can_raise(self):
         """Whether a bad value raises. Otherwise it marks its row."""
-        return self.mode != "xla" if self.path == "portable" else not (self.on_gpu or EMULATED)
+        return (self.path, self.mode) != ("portable", "xla")
 
     def __call__(self, function, *arguments):
         arguments = [
@@ -144,13 +144,9 @@ def raises(error, pattern):
     assert re.search(pattern, plain, re.DOTALL), plain
 
 
-@contextlib.contextmanager
 def bad_value(pattern):
-    """Expects the error for a bad value. It runs on the CPU, since only those kernels raise."""
-    if EMULATED:
-        pytest.skip("This library has no CPU kernels in use.")
-    with tf.device("CPU:0"), raises(tf.errors.InvalidArgumentError, pattern):
-        yield
+    """Expects the error for a bad value."""
+    return raises(tf.errors.InvalidArgumentError, pattern)
 
 
 def with_gradient(function, grad_result=None):

@@ -69,8 +69,8 @@ constexpr bool LengthFits(int64_t length, int64_t limit) {
 // bound, and tells the size in use only at run time.
 struct Extent {
   SEQOPS_HOST_DEVICE int64_t in_use() const {
-    // A GPU's adapter cannot check the size, so one that does not fit is
-    // ignored.
+    // A GPU works before the size has been checked, so it ignores one that does
+    // not fit.
     return dynamic_size && LengthFits(*dynamic_size, bound) ? *dynamic_size
                                                             : bound;
   }

@@ -34,8 +34,9 @@ struct CpuKernel {
 // A cudaStream_t.
 using Stream = void*;
 
-// A GPU kernel only queues work, so it cannot report a bad value. The value's
-// row gets NaN or -1 instead, and a gradient of 0.
+// A GPU kernel queues its work, and waits only for a check of the values, so
+// that a bad one is the same error as on the CPU. cuda/value_check.cu.h makes
+// such kernels. The stream's GPU must be the current one.
 struct GpuKernel {
   const Op* op;
   // May depend on shapes but not on values.
@@ -43,15 +44,14 @@ struct GpuKernel {
   Status (*run)(const Call& call, Workspace& workspace, Stream stream);
 };
 
-// The next two functions make a kernel from an op's three parts:
+// Makes a kernel from an op's three parts:
 //
 //   Problem  The call in the op's own terms. It has `static Read(call)`,
-//            `empty()` and, for the CPU, `CheckValues()`.
+//            `empty()` and `CheckValues()`.
 //   Scratch  Its constructor takes the kernel's buffers from a Workspace. It is
 //            run here to count their bytes, and kRun runs it to get them.
-//   kRun     Computes. It is given only problems that are not empty and, on the
-//            CPU, whose values have been checked.
-
+//   kRun     Computes. It is given only problems that are not empty, and whose
+//            values have been checked.
 template <typename Problem, typename Scratch, auto kRun>
 CpuKernel MakeCpuKernel(const Op& op) {
   return {&op,
@@ -70,28 +70,6 @@ CpuKernel MakeCpuKernel(const Op& op) {
             return IsInterrupted()
                        ? Status::Internal(call.op->name, " was interrupted.")
                        : outcome;
-          }};
-}
-
-template <typename Problem, typename Scratch, auto kRun>
-GpuKernel MakeGpuKernel(const Op& op) {
-  return {&op,
-          [](const Call& call) {
-            const Problem problem = Problem::Read(call);
-            Workspace counter;
-            if (!problem.empty()) (void)Scratch(problem, counter);
-            return counter.bytes();
-          },
-          [](const Call& call, Workspace& workspace, Stream stream) {
-            // CUDA would take null for its default stream, which is not ordered
-            // with the framework's own work.
-            if (stream == nullptr) {
-              return Status::Internal(call.op->name,
-                                      " was given no CUDA stream to run on.");
-            }
-            const Problem problem = Problem::Read(call);
-            return problem.empty() ? Status()
-                                   : kRun(problem, workspace, stream);
           }};
 }
 

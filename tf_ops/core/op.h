@@ -56,13 +56,8 @@ struct Input {
 };
 
 struct Output {
-  // Where nothing can raise an error, bad input makes a result NaN or -1. It
-  // makes a gradient 0, and likewise what is only saved for one.
-  constexpr Output ForGradient() const { return {name, type, true}; }
-
   const char* name;
   Type type;
-  bool for_gradient = false;
 };
 
 using AttrValue = std::variant<int64_t, bool, float>;
@@ -160,7 +155,8 @@ struct Call {
   std::vector<Array> outputs;
   std::vector<AttrValue> attrs;
   // Null, unless XLA has padded the arrays. Then it holds the size in use of
-  // each axis, indexed by the axis's id.
+  // each axis, indexed by the axis's id. That is the least that any input gives
+  // it, and a second such list has the greatest.
   const int32_t* dynamic_sizes = nullptr;
   // Sets the data of the output that has this index and shape.
   std::function<Status(int index, Array& output)> allocate;

@@ -155,4 +155,25 @@ int64_t ShapeInference::size(const Axis& axis) const {
   return bound ? bindings_[axis.id].size : kUnknown;
 }
 
+Status ShapeInference::CheckDynamicSizes() const {
+  if (call_.dynamic_sizes == nullptr) return {};
+  for (const Axes& axes : input_axes_) {
+    for (const Axis& axis : axes) {
+      if (axis.id == Axis::kFixed) continue;
+      const int32_t least = call_.dynamic_sizes[axis.id];
+      const int32_t greatest = call_.dynamic_sizes[axis_count() + axis.id];
+      if (least != greatest) {
+        return Status::Invalid("The inputs of ", call_.op->name,
+                               " differ in their ", axis.name, " axis: ", least,
+                               " and ", greatest, ".");
+      }
+      if (!LengthFits(least, size(axis))) {
+        return Status::Invalid("dynamic_sizes gives the ", axis.name, " axis ",
+                               least, " of its ", size(axis), " entries.");
+      }
+    }
+  }
+  return {};
+}
+
 }  // namespace seqops

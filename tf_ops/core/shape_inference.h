@@ -54,6 +54,9 @@ class ShapeInference {
 
   // For an adapter: applies the rules that hold for all ops, and the op's own.
   Status Run();
+  // After Run: checks the call's dynamic_sizes, if it has any. They must be in
+  // the host's memory.
+  Status CheckDynamicSizes() const;
 
   // Checks that an input, if present, has these axes.
   Status Expect(const Input& input, const Axes& axes);

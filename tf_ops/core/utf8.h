@@ -6,7 +6,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <utility>
+
+#include "tf_ops/core/scalars.h"
 
 namespace seqops {
 
@@ -43,7 +44,7 @@ class Utf8Reader {
   uint32_t state() const { return state_; }
 
   template <typename Emit>
-  bool Add(uint8_t byte, Emit emit) {
+  SEQOPS_HOST_DEVICE bool Add(uint8_t byte, Emit emit) {
     if (state_ != 0) {
       const uint32_t size = 1 + (state_ >> 2 & 3), left = (state_ & 3) - 1;
       const uint32_t bits = (state_ >> 4) << 6 | (byte & 0x3f);
@@ -63,8 +64,10 @@ class Utf8Reader {
   }
 
   template <typename Emit>
-  bool End(Emit emit) {
-    return std::exchange(state_, 0) == 0 || emit(kReplacement);
+  SEQOPS_HOST_DEVICE bool End(Emit emit) {
+    if (state_ == 0) return true;
+    state_ = 0;
+    return emit(kReplacement);
   }
 
  private:

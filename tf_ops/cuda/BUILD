@@ -1,5 +1,11 @@
+package(default_visibility = ["//tf_ops:__subpackages__"])
+
 filegroup(
     name = "headers",
     srcs = glob(["*.cu.h"]),
-    visibility = ["//tf_ops:__subpackages__"],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob(["*.cu.cc"]),
 )

@@ -56,6 +56,15 @@ static __global__ void __launch_bounds__(kBlock)
   for (int64_t i = threadIdx.x; i < count; i += kBlock) values[i] = mark;
 }
 
+template <typename Scores>
+Status LaunchLook(const Scores& scores, bool* found, Stream stream) {
+  return VisitFloatType(scores.dtype, [&](auto type) {
+    return Launch("LookForProbabilities",
+                  LookForProbabilities<decltype(type), Scores>,
+                  Block::GridFor(1), stream, scores, found);
+  });
+}
+
 // Part of a kernel's scratch memory. It tells later kernels what the look
 // found.
 class ProbabilityCheck {
@@ -65,12 +74,7 @@ class ProbabilityCheck {
 
   template <typename Scores>
   Status Start(const Scores& scores, Stream stream) const {
-    if (!is_wanted_) return {};
-    return VisitFloatType(scores.dtype, [&](auto type) {
-      return Launch("LookForProbabilities",
-                    LookForProbabilities<decltype(type), Scores>,
-                    Block::GridFor(1), stream, scores, found_);
-    });
+    return is_wanted_ ? LaunchLook(scores, found_, stream) : Status();
   }
 
   // Overwrites `count` values with `mark`, if the look found probabilities.

@@ -5,7 +5,7 @@
 #define TF_OPS_CUDA_RAGGED_CU_H_
 
 #include "tf_ops/core/ragged.h"
-#include "tf_ops/cuda/team.cu.h"
+#include "tf_ops/cuda/rules.cu.h"
 
 namespace seqops::cuda {
 
@@ -13,12 +13,7 @@ namespace seqops::cuda {
 template <typename Team>
 __global__ void __launch_bounds__(kBlock)
     CheckRaggedRows(RaggedRows ragged, bool* all_fit) {
-  const int64_t count = Max<int64_t>(ragged.rows.in_use(), 1);
-  bool bad = false;
-  for (int64_t row = Team::rank(); row < count; row += Team::kSize) {
-    bad |= !ragged.Fits(row);
-  }
-  bad = Team::Any(bad);
+  const bool bad = Team::Any(RaggedRowsFit{ragged}.IsBroken());
   if (Team::rank() == 0) *all_fit = !bad;
 }
 

@@ -17,7 +17,10 @@ seqops_library(
 
 filegroup(
     name = "gpu_sources",
-    srcs = in_every_op("gpu_sources") + ["//tf_ops/cuda:headers"],
+    srcs = in_every_op("gpu_sources") + [
+        "//tf_ops/cuda:headers",
+        "//tf_ops/cuda:sources",
+    ],
 )
 
 cuda_objects(

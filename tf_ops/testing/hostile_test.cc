@@ -1,6 +1,7 @@
 // Gives every registered kernel arrays of fitting shapes and arbitrary values.
 // Under AddressSanitizer that shows any stray access; anywhere, it shows an
-// output that is left unwritten. The calls are made from each op's schema, so a
+// output that is left unwritten. A GPU must refuse the same calls as the CPU,
+// in the same words. The calls are made from each op's schema, so a
 // new op needs nothing here.
 
 #include <algorithm>
@@ -168,6 +169,15 @@ class RandomCall {
   std::vector<int64_t> sizes_;
 };
 
+testing::Result Run(const Op& op, const Arguments& arguments) {
+  const testing::Result result = testing::RunOp(op, arguments);
+  if (testing::OnGpu()) {
+    EXPECT_EQ(result.error,
+              testing::RunKernel(*FindCpuKernel(op.name), arguments).error);
+  }
+  return result;
+}
+
 // Makes calls until enough of them have had something to compute. Returns how
 // many were refused.
 int Attack(const Op& op) {
@@ -182,14 +192,14 @@ int Attack(const Op& op) {
     RandomCall call(op, seed);
     std::optional<Arguments> arguments = call.Draw();
     if (!arguments) continue;
-    testing::Result result = testing::RunOp(op, *arguments);
+    testing::Result result = Run(op, *arguments);
     refused += !result.error.empty();
     // An error that keeps coming back seldom yields to more redraws.
     constexpr int kMostRepeats = 10;
     std::map<std::string, int> repeats;
     while (++repeats[result.error] <= kMostRepeats &&
            call.Redraw(*arguments, result.error)) {
-      result = testing::RunOp(op, *arguments);
+      result = Run(op, *arguments);
     }
     computed += result.error.empty() && result.outputs[0].array().Count() > 0;
   }
@@ -207,8 +217,7 @@ TEST_P(HostileTest, EveryKernel) {
     ++attacked;
   }
   EXPECT_GT(attacked, 0);
-  // Some of the values are bad, but only the CPU's kernels can refuse one.
-  EXPECT_EQ(refused > 0, !testing::OnGpu());
+  EXPECT_GT(refused, 0);
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include "tf_ops/testing/run_op.h"
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 
 #include "tf_ops/core/registry.h"
 #include "tf_ops/core/shape_inference.h"
 #include "tf_ops/simd/instruction_set.h"
 #include "tf_ops/testing/emulator/emulator.h"
+#include "tf_ops/testing/emulator/stream.h"
 
 namespace seqops::testing {
 namespace {
@@ -100,15 +102,22 @@ Result RunKernel(const CpuKernel& kernel, const Arguments& arguments) {
 
 Result RunKernel(const GpuKernel& kernel, const Arguments& arguments,
                  bool aligned) {
-  return RunRounds(
-      *kernel.op, arguments, aligned,
-      [&](const Call& call, int round, auto allocate) {
-        static uint32_t seed = 0;
-        emulator::SetSchedule({static_cast<emulator::Schedule::Order>(round),
-                               ++seed, kPoisons[round]});
-        return kernel.run(call, allocate(kernel.workspace_bytes(call)),
-                          emulator::TheStream());
-      });
+  const auto execute = [&](const Call& call, int round, auto allocate) {
+    static std::atomic<uint32_t> seed = 0;
+    emulator::SetSchedule({static_cast<emulator::Schedule::Order>(round),
+                           ++seed, kPoisons[round]});
+    const Status status = kernel.run(
+        call, allocate(kernel.workspace_bytes(call)), emulator::TheStream());
+    const std::string fault = emulator::TheStream()->Finish();
+    return fault.empty() ? status : Status::Internal(fault);
+  };
+  const Result result = RunRounds(*kernel.op, arguments, aligned, execute);
+  if (result.error.empty()) return result;
+  emulator::TheStream()->capturing = true;
+  Result captured = RunRounds(*kernel.op, arguments, aligned, execute);
+  emulator::TheStream()->capturing = false;
+  captured.error = result.error;
+  return captured;
 }
 
 Result RunOp(const Op& op, const Arguments& arguments) {

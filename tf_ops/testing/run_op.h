@@ -69,15 +69,16 @@ struct Result {
 // With 1, 2 and 7 threads, on misaligned arrays.
 Result RunKernel(const CpuKernel& kernel, const Arguments& arguments);
 
-// In the emulator, with forward, reversed and shuffled schedules.
+// In the emulator, with forward, reversed and shuffled schedules. After an
+// error, the outputs are those of the same call on a stream that is being
+// captured, where a bad value marks its row.
 Result RunKernel(const GpuKernel& kernel, const Arguments& arguments,
                  bool aligned = true);
 
 // On the device of the running DeviceTest.
 Result RunOp(const Op& op, const Arguments& arguments);
 
-// Whether that device is a GPU, where a bad value marks its row and is no
-// error.
+// Whether that device is a GPU.
 bool OnGpu();
 
 // Its parameter is an instruction set, "gpu" or "gpu_misaligned". It skips the

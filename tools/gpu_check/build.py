@@ -15,11 +15,13 @@ _CODE = Path(__file__).resolve().parents[2] / "tf_ops"
 # The kernels come first, since they take the longest.
 _SOURCES = (
     "ops/**/*.cu.cc",
+    "cuda/*.cu.cc",
     "../tools/gpu_check/canary.cu.cc",
     "adapters/xla/handler.cc",
     "adapters/c_api/*.cc",
     "ops/**/*.cc",
     "core/*.cc",
+    "core/host/*.cc",
     "simd/instruction_set.cc",
 )
 

@@ -78,6 +78,17 @@ class Kernels:
         *outputs, _ = jax.ffi.ffi_call(self.target, list(results.values()))(*operands, **attributes)
         return dict(zip(results, outputs, strict=False))
 
+    def assert_refused(self, message: str, op: str, **arguments: Any) -> None:
+        """Requires that an op raises an error that has `message` in it."""
+        try:
+            jax.block_until_ready(self.call(op, **arguments))
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if "INVALID_ARGUMENT" not in str(error):
+                raise
+            assert message in str(error), f"{op} raised {error}"  # noqa: PT017
+        else:
+            raise AssertionError(f"{op} did not raise {message!r}.")
+
     def run(self, op: str, **arguments: Any) -> dict[str, Any]:
         """Calls an op twice, and returns its outputs if both runs gave the same bits."""
         results = self.plan(op, **arguments)[0].values()

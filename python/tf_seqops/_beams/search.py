@@ -12,7 +12,7 @@ from tf_seqops._beams.history import Tree, sequences_for
 from tf_seqops._beams.rules import require_vocabulary, to_rules
 from tf_seqops._beams.slots import LIVE, MARKED, MISSING, Rules, Slots, ranking_keys, scores_of
 from tf_seqops._beams.state import BeamState
-from tf_seqops._beams.step import beam_step
+from tf_seqops._beams.step import beam_step, raise_if_refused
 from tf_seqops._runtime import public, tf_internals
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import along_batch, known_size, size_of, take
@@ -130,6 +130,7 @@ def beam_search(
     rules = rules._replace(
         penalize_generated=length_formula == "transformers",
         refuse_probabilities=from_logits is None,
+        defer_refusal=from_logits is None,
     )
     state = BeamState(initial_state, start_tokens, width)
     search = _Search(step_fn, state, start_tokens, bad, rules, width, max_length, from_logits)
@@ -193,8 +194,11 @@ class _Search:
         # A token outside the vocabulary marks its row, so its error can wait until now, and costs
         # the loop nothing.
         size = tf.where(last.t > 0, last.vocabulary, np.int64(tf.int64.max))
-        with tf.control_dependencies(require_vocabulary(self._rules, size)):
-            status = tf.identity(last.status)
+        status = raise_if_refused(last.status) if self._rules.defer_refusal else last.status
+        with tf.control_dependencies([status]):  # As on the CPU, that error comes first.
+            required = require_vocabulary(self._rules, size)
+        with tf.control_dependencies(required):
+            status = tf.identity(status)
         slots = Slots(status, last.lengths, last.log_probs[self._score_type.name])
         return self._results(self._tree.trace(last.tree, last.t), slots)
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_seqops._stock import floats
 
 # What a slot holds, as in tf_ops/ops/beam_step/op.h. All slots of a bad row are marked.
-MARKED, MISSING, ENDED, LIVE = -1, 0, 1, 2
+REFUSED, MARKED, MISSING, ENDED, LIVE = -2, -1, 0, 1, 2
 
 
 class Slots(NamedTuple):
@@ -40,6 +40,8 @@ class Rules(NamedTuple):
     penalize_generated: bool = False
     """Whether the length penalty has the formula of Transformers."""
     refuse_probabilities: bool = False
+    defer_refusal: bool = False
+    """Whether a GPU leaves that error to `raise_if_refused`, so that no step has to wait for it."""
 
 
 def scores_of(log_probs: tf.Tensor, lengths: tf.Tensor, rules: Rules) -> tf.Tensor:

@@ -56,6 +56,10 @@ typedef struct {
 // "outputs", with null for what is unknown, and the "workspace_bytes".
 char* seqops_plan(const SeqOpsCall* call, char** json);
 
+// On a GPU, which must be the current one, it queues the work on the stream. It
+// then waits for a check of the values, which comes before that work, so a bad
+// value is the CPU's error. While the stream is being captured it cannot wait,
+// and the value's row gets NaN or -1, and a gradient of 0.
 char* seqops_run(const SeqOpsCall* call, const SeqOpsResources* resources);
 
 void seqops_free(char* text);

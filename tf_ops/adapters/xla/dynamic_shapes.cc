@@ -1,7 +1,6 @@
 #include "tf_ops/adapters/xla/dynamic_shapes.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "xla/shape_util.h"
 
@@ -97,24 +96,6 @@ Operand DynamicShapes::Sizes() const {
   const int64_t axes = columns.size();
   return {xla::ConcatInDim(builder_, columns, 1),
           xla::ShapeUtil::MakeShape(xla::S32, {2, axes})};
-}
-
-xla::XlaOp DynamicShapes::MarkIfSizesDiffer(const Output& declared,
-                                            const xla::Shape& shape,
-                                            xla::XlaOp output) const {
-  if (!any_) return output;
-  xla::XlaOp differ = xla::ConstantR0(builder_, false);
-  for (const Size& size : sizes_) {
-    if (size.bound == kUnknown) continue;
-    differ = xla::Or(differ, xla::Ne(size.least, size.greatest));
-  }
-  const bool is_float = xla::ShapeUtil::ElementIsFloating(shape);
-  const float mark = declared.for_gradient ? 0 : is_float ? NAN : -1;
-  const xla::XlaOp marks =
-      xla::Broadcast(xla::ConvertElementType(xla::ConstantR0(builder_, mark),
-                                             shape.element_type()),
-                     shape.dimensions());
-  return xla::Select(xla::Broadcast(differ, shape.dimensions()), marks, output);
 }
 
 xla::XlaOp DynamicShapes::MakeDynamic(int output_index,

@@ -39,10 +39,6 @@ class DynamicShapes {
   Status MakeStatic(const Op& op, Operands& operands) const;
   // The operand dynamic_sizes of custom_call.h.
   Operand Sizes() const;
-  // Marks all of an output as bad if the inputs disagree on a size, for a
-  // device that cannot raise an error.
-  xla::XlaOp MarkIfSizesDiffer(const Output& declared, const xla::Shape& shape,
-                               xla::XlaOp output) const;
   // Gives an output the dynamic sizes of its axes.
   xla::XlaOp MakeDynamic(int output_index, xla::XlaOp output) const;
 

@@ -49,29 +49,8 @@ class CustomCall {
     return ReadResults(results);
   }
 
-  // Only the CPU can make this check, since on a GPU the sizes lie in device
-  // memory. There the kernel takes the least, and the lowering marks the
-  // results.
-  Status CheckDynamicSizes() const {
-    for (size_t i = 0; sizes_.present && i < call_.inputs.size(); ++i) {
-      for (const Axis& axis : shapes_.input_axes(i)) {
-        if (axis.id == Axis::kFixed) continue;
-        const int32_t least = call_.dynamic_sizes[axis.id];
-        const int32_t greatest = call_.dynamic_sizes[sizes_.shape[1] + axis.id];
-        if (least != greatest) {
-          return Status::Invalid("The inputs of ", call_.op->name,
-                                 " differ in their ", axis.name,
-                                 " axis: ", least, " and ", greatest, ".");
-        }
-        if (!LengthFits(least, shapes_.size(axis))) {
-          return Status::Invalid(kDynamicSizes, " gives the ", axis.name,
-                                 " axis ", least, " of its ",
-                                 shapes_.size(axis), " entries.");
-        }
-      }
-    }
-    return {};
-  }
+  // On a GPU the sizes lie in its memory, so the kernel checks them.
+  Status CheckDynamicSizes() const { return shapes_.CheckDynamicSizes(); }
 
   // Runs `kernel` on its pool or stream, if the workspace has the bytes needed.
   template <typename Kernel, typename Executor>
@@ -258,8 +237,8 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
     seqops_xla_cpu, seqops::RunOnCpu,
     seqops::BindCustomCall().Ctx<xla::ffi::ThreadPool>());
 
-// It is not marked as fit for CUDA graphs (XLA's command buffers), because that
-// has not been tried on a GPU.
+// It must not be marked as fit for XLA's command buffers. Those are CUDA
+// graphs, in which a bad value could only mark its row.
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     seqops_xla_gpu, seqops::RunOnGpu,
     seqops::BindCustomCall().Ctx<xla::ffi::PlatformStream<seqops::Stream>>());

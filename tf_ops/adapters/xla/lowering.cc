@@ -118,12 +118,8 @@ class Lowering : public tf::XlaOpKernel {
     const xla::XlaOp tuple = Emit(context->builder(), operands, results,
                                   Attributes(call, dynamic.any(), threads));
     for (size_t i = 0; i < call.outputs.size(); ++i) {
-      xla::XlaOp output = xla::GetTupleElement(tuple, i);
-      if (!target_.on_host) {
-        output =
-            dynamic.MarkIfSizesDiffer(call.op->outputs[i], results[i], output);
-      }
-      context->SetOutput(i, dynamic.MakeDynamic(i, output));
+      context->SetOutput(
+          i, dynamic.MakeDynamic(i, xla::GetTupleElement(tuple, i)));
     }
     return absl::OkStatus();
   }

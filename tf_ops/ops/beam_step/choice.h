@@ -117,7 +117,9 @@ class RowFiller {
   SEQOPS_HOST_DEVICE RowFiller(const Problem& problem, int64_t row, bool writes)
       : problem_(problem), row_(row), writes_(writes) {}
 
-  SEQOPS_HOST_DEVICE void Mark() const { Clear(0, problem_.slots, kMarked); }
+  SEQOPS_HOST_DEVICE void Mark(SlotStatus status = kMarked) const {
+    Clear(0, problem_.slots, status);
+  }
 
   // `next()` gives the row's candidates, best first, and then None.
   template <typename Next>

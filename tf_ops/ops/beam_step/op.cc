@@ -56,13 +56,14 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op = new Op{
-      "SeqOps>BeamStep",
-      {kLogits, kStatus, kLengths, kLogProbs, kEndTokens, kPrompt, kSequences,
-       kMinLength, kMaxLength, kLengthPenalty},
-      {kTokens, kParents, kNextStatus, kNextLengths, kNextLogProbs},
-      {kKeepFinished, kNgramSize, kPenalizeGenerated, kRefuseProbabilities},
-      Infer};
+  static const Op* const op =
+      new Op{"SeqOps>BeamStep",
+             {kLogits, kStatus, kLengths, kLogProbs, kEndTokens, kPrompt,
+              kSequences, kMinLength, kMaxLength, kLengthPenalty},
+             {kTokens, kParents, kNextStatus, kNextLengths, kNextLogProbs},
+             {kKeepFinished, kNgramSize, kPenalizeGenerated,
+              kRefuseProbabilities, kDeferRefusal},
+             Infer};
   return *op;
 }
 
@@ -74,6 +75,7 @@ Problem Problem::Read(const Call& call) {
   return {call[kKeepFinished],
           call[kPenalizeGenerated],
           call[kRefuseProbabilities],
+          call[kDeferRefusal],
           call[kNgramSize],
           call.ExtentOf(kBatchAxis.id, shape[0]),
           shape[0],

@@ -23,7 +23,13 @@
 namespace seqops::beam_step {
 
 // What a slot holds. Python's are in tf_seqops/_beams/slots.py.
-enum SlotStatus : int64_t { kMarked = -1, kMissing = 0, kEnded = 1, kLive = 2 };
+enum SlotStatus : int64_t {
+  kRefused = -2,
+  kMarked = -1,
+  kMissing = 0,
+  kEnded = 1,
+  kLive = 2
+};
 
 // [B, W, V]
 inline constexpr Input kLogits = {"logits", {"T", kFloatTypes}};
@@ -57,6 +63,10 @@ inline constexpr Attr<int64_t> kNgramSize = {"no_repeat_ngram_size", 0};
 // Whether the penalty's base is the number of tokens after the prompt.
 // Otherwise it is (5 + length) / 6.
 inline constexpr Attr<bool> kPenalizeGenerated = {"penalize_generated", false};
+// With this, a GPU does not wait to learn whether the logits are probabilities.
+// If they are, every slot gets the status kRefused, and the search raises the
+// error after its loop. The CPU raises it at once either way.
+inline constexpr Attr<bool> kDeferRefusal = {"defer_refusal", false};
 
 const Op& Definition();
 
@@ -140,7 +150,7 @@ struct Problem {
     return static_cast<const T*>(logits) + (row * width + beam) * vocabulary;
   }
 
-  bool keep_finished, penalize_generated, refuse_probabilities;
+  bool keep_finished, penalize_generated, refuse_probabilities, defer_refusal;
   int64_t ngram_size;
   Extent rows;
   int64_t batch, width, slots, vocabulary;

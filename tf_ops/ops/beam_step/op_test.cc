@@ -25,13 +25,14 @@ struct Beam {
 
 // One row, with every candidate listed and sorted in float64.
 struct Row {
-  Result Run(DType dtype = DType::kFloat32) const {
+  Result Run(DType dtype = DType::kFloat32,
+             testing::Arguments arguments = {}) const {
     const int64_t slots = status.size();
     const auto scalar = [](DType type, double value) {
       return Tensor(type, {}, {value});
     };
-    return RunOp(
-        Definition(),
+    arguments.insert(
+        arguments.end(),
         {{kKeepFinished, slots > width},
          {kNgramSize, ngram_size},
          {kLogits, {dtype, {1, width, vocabulary}, logits}},
@@ -47,6 +48,7 @@ struct Row {
          {kMinLength, scalar(DType::kInt64, min_length)},
          {kMaxLength, scalar(DType::kInt64, max_length)},
          {kLengthPenalty, scalar(DType::kFloat32, penalty)}});
+    return RunOp(Definition(), arguments);
   }
 
   double ScoreOf(double log_prob, double length) const {
@@ -329,6 +331,24 @@ TEST_P(BeamStepTest, ABadSettingMarksTheRow) {
   good.Check();
   for (const Row& row : rows) {
     EXPECT_EQ(row.Run()[kNextStatus].values(), Values(2, kMarked));
+  }
+}
+
+TEST_P(BeamStepTest, OnlyAGpuDefersTheRefusalOfProbabilities) {
+  for (const bool defer : {false, true}) {
+    const testing::Arguments settings = {{kRefuseProbabilities, true},
+                                         {kDeferRefusal, defer}};
+    EXPECT_EQ(LiveBeams(1, 2, {0, 2})
+                  .Run(DType::kFloat32, settings)[kNextStatus]
+                  .values(),
+              Values{kLive});
+    const Result result =
+        LiveBeams(2, 2, Values(4, 0.5)).Run(DType::kFloat32, settings);
+    EXPECT_EQ(result.error.find("softmax") == std::string::npos,
+              defer && testing::OnGpu());
+    if (!testing::OnGpu()) continue;
+    EXPECT_EQ(result[kNextStatus].values(),
+              Values(2, defer ? kRefused : kMarked));
   }
 }
 

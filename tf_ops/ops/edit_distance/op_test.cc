@@ -118,21 +118,19 @@ TEST_P(EditDistanceTest, ABadLengthSpoilsItsRowAndABadLimitAll) {
     arguments.push_back({kReferences.limits, {kLong, {2}, limits}});
     return RunOp(Definition(), arguments);
   };
+  EXPECT_EQ(run({2, 3}, {1, 3}).error,
+            "hypothesis_length: row 1 is 3, but must be from 0 to 2, the "
+            "number of positions in hypotheses.");
   if (testing::OnGpu()) {
     EXPECT_EQ(run({2, 3}, {1, 3})[kDistances].values(), (Values{1, -1}));
-  } else {
-    EXPECT_EQ(run({2, 3}, {1, 3}).error,
-              "hypothesis_length: row 1 is 3, but must be from 0 to 2, the "
-              "number of positions in hypotheses.");
   }
   for (const Values& limits : Rows{{-1, 3}, {4, 3}, {1, 2}, {1, 4}}) {
     const auto result = run({2, 2}, limits);
+    EXPECT_EQ(result.error,
+              "The row_splits of references must rise from 0 to 3, the "
+              "number of values.");
     if (testing::OnGpu()) {
       EXPECT_EQ(result[kDistances].values(), (Values{-1, -1}));
-    } else {
-      EXPECT_EQ(result.error,
-                "The row_splits of references must rise from 0 to 3, the "
-                "number of values.");
     }
   }
 }

@@ -110,7 +110,6 @@ TEST_P(GatherTreeTest, FindsABadParentInAnyLane) {
              {kEndToken, {DType::kInt32, {}, {9}}}});
         if (testing::OnGpu()) {
           EXPECT_EQ(result[kBeams].values(), Values(2 * width, -1.0));
-          continue;
         }
         EXPECT_EQ(result.error, Concat("parent_ids: row 0, step 1, beam ", beam,
                                        " is ", bad, ", but must be from 0 to ",
@@ -118,6 +117,16 @@ TEST_P(GatherTreeTest, FindsABadParentInAnyLane) {
       }
     }
   }
+}
+
+TEST_P(GatherTreeTest, AParentThatNoBeamReachesMayBeAnything) {
+  const auto result =
+      RunOp(Definition(),
+            {{kStepIds, {DType::kInt32, {3, 1, 2}, {1, 2, 3, 4, 5, 6}}},
+             {kParentIds, {DType::kInt32, {3, 1, 2}, {7, 7, 1, 7, 0, 0}}},
+             {kEndToken, {DType::kInt32, {}, {9}}}});
+  ASSERT_EQ(result.error, "");
+  EXPECT_EQ(result[kBeams].values(), (Values{2, 2, 3, 3, 5, 6}));
 }
 
 }  // namespace

@@ -31,8 +31,7 @@ inline constexpr Input kLengths =
 inline constexpr Output kMean = {"mean", kValueType};
 
 inline constexpr Input kGradMean = {"grad_mean", kValueType};
-inline constexpr Output kGradInputs =
-    Output{"grad_inputs", kValueType}.ForGradient();
+inline constexpr Output kGradInputs = {"grad_inputs", kValueType};
 
 // The axis of the steps. A negative one counts from the end.
 inline constexpr Attr<int64_t> kAxis = {"axis", 1};

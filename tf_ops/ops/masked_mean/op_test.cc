@@ -116,12 +116,11 @@ TEST_P(MaskedMeanTest, Lengths) {
   EXPECT_EQ(run({DType::kInt64, {3}, {2, 0, 3}})[kMean].values(),
             (Values{2, 0, 3}));
   const auto bad = run({DType::kInt32, {3}, {2, 4, 3}});
+  EXPECT_EQ(bad.error,
+            "lengths: row 1 is 4, but must be from 0 to 3, the number of "
+            "steps in inputs.");
   if (testing::OnGpu()) {
     EXPECT_TRUE(AllClose(bad[kMean].values(), {2, NAN, 3}, 0, 0));
-  } else {
-    EXPECT_EQ(bad.error,
-              "lengths: row 1 is 4, but must be from 0 to 3, the number of "
-              "steps in inputs.");
   }
 }
 

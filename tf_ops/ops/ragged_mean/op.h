@@ -23,8 +23,7 @@ inline constexpr Input kLimits = {"limits", {"Tlimits", kIntTypes}};
 inline constexpr Output kMean = {"mean", kValueType};
 
 inline constexpr Input kGradMean = {"grad_mean", kValueType};
-inline constexpr Output kGradValues =
-    Output{"grad_values", kValueType}.ForGradient();
+inline constexpr Output kGradValues = {"grad_values", kValueType};
 
 const Op& Definition();
 const Op& GradDefinition();

@@ -90,7 +90,6 @@ TEST_P(RaggedMeanTest, ABadLimitSpoilsEveryRow) {
     if (testing::OnGpu()) {
       EXPECT_TRUE(AllClose(forward[kMean].values(), {NAN, NAN}, 0, 0));
       EXPECT_EQ(backward[kGradValues].values(), Values(3, 0.0));
-      continue;
     }
     EXPECT_EQ(forward.error,
               "The row_splits of inputs must rise from 0 to 3, the number of "

@@ -15,10 +15,12 @@ seqops_library(
         "emulator.cc",
         "fibre.cc",
         "fibre.h",
+        "stream.cc",
     ],
     hdrs = [
         "emulator.h",
         "include/cuda_runtime.h",
+        "stream.h",
         "//tf_ops/cuda:headers",
     ],
     includes = ["include"],
@@ -52,6 +54,7 @@ _CONTENTS = [
 seqops_shared_library(
     name = "libseqops_emulated.so",
     srcs = [
+        "exports.cc",
         "on_load.cc",
         "xla_handler.cc",
     ],

@@ -173,8 +173,6 @@ std::string Launch(int64_t blocks, int threads, int shared_bytes,
   return Device::Get().Launch(blocks, threads, shared_bytes, thread);
 }
 
-void* TheStream() { return &Device::Get(); }
-
 bool MeetBlock(bool flag, Site site) {
   Device::Get().Wait(Thread::kAtBlock, site, 0, flag);
   return Device::Get().block_flag();

@@ -25,14 +25,11 @@ struct Schedule {
   uint8_t poison = 0xff;
 };
 
-// The only stream that the emulator accepts.
-void* TheStream();
-
 // Applies to later launches.
 void SetSchedule(const Schedule& schedule);
 
-// Runs `thread` for each thread of the grid. Returns what went wrong, if the
-// launch is beyond CUDA's limits or a barrier or shuffle is divergent.
+// Runs `thread` for each thread of the grid, at once. Returns what went wrong,
+// if the launch is beyond CUDA's limits or a barrier or shuffle is divergent.
 std::string Launch(int64_t blocks, int threads, int shared_bytes,
                    const std::function<void()>& thread);
 

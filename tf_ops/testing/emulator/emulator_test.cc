@@ -1,6 +1,9 @@
 // Shows that faulty kernels are caught, through the harness that the real
 // kernels' tests use.
 
+#include <string>
+#include <string_view>
+
 #include "gtest/gtest-spi.h"
 #include "tf_ops/core/shape_inference.h"
 #include "tf_ops/cuda/team.cu.h"
@@ -110,6 +113,56 @@ TEST(Emulator, CatchesDivergence) {
 TEST(Emulator, CatchesALaunchOnAnotherStream) {
   EXPECT_NE(RunWith(kUsesDefaultStream).error.find("not queued on the stream"),
             std::string::npos);
+}
+
+__global__ void Check(bool* alarm, bool found) { *alarm = found; }
+__global__ void Work(int* result) { *result = 1; }
+
+// Plays a host that does these steps: it queues a (c)heck that passes, one that
+// raises an (a)larm or the (w)ork, (r)ecords an event, or waits for the (e)vent
+// or the (s)tream. Returns the first error.
+std::string Play(std::string_view steps) {
+  static auto* const alarm = static_cast<bool*>(emulator::AllocatePinned(64));
+  emulator::Stream* const stream = emulator::TheStream();
+  int result = 0;
+  int64_t event = 0;
+  last_error = "";
+  for (const char step : steps) {
+    if (step == 'c' || step == 'a') {
+      (void)cuda::Launch("Check", Check, {1}, stream, alarm, step == 'a');
+    }
+    if (step == 'w') (void)cuda::Launch("Work", Work, {1}, stream, &result);
+    if (step == 'r') cudaEventRecord(&event, stream);
+    if (step == 'e') cudaEventSynchronize(&event);
+    if (step == 's') cudaStreamSynchronize(stream);
+    if (!last_error.empty()) break;
+  }
+  const std::string at_the_end = stream->Finish();
+  return last_error.empty() ? at_the_end : last_error;
+}
+
+TEST(Emulator, RunsNothingUntilTheHostWaits) {
+  int result = 0;
+  ASSERT_TRUE(
+      cuda::Launch("Work", Work, {1}, emulator::TheStream(), &result).ok());
+  EXPECT_EQ(result, 0);
+  EXPECT_EQ(emulator::TheStream()->Finish(), "");
+  EXPECT_EQ(result, 1);
+}
+
+TEST(Emulator, CatchesAWrongWait) {
+  for (const char* steps : {"w", "crwe", "arwes"}) EXPECT_EQ(Play(steps), "");
+  for (const char* steps : {"crw", "cwe", "rcwe"}) {
+    EXPECT_EQ(Play(steps), "The host did not wait for the check.");
+  }
+  for (const char* steps : {"cwre", "wcre", "crwes"}) {
+    EXPECT_EQ(Play(steps), "the host waited for more than the check.");
+  }
+  EXPECT_EQ(Play("crew"), "it was queued after the host had waited.");
+  emulator::TheStream()->capturing = true;
+  EXPECT_EQ(Play("ws"), "the host waited during a capture.");
+  EXPECT_EQ(Play("c"), "a captured kernel was given pinned memory.");
+  emulator::TheStream()->capturing = false;
 }
 
 TEST(Emulator, CatchesAReadOutOfBounds) {

@@ -1,13 +1,19 @@
 // The GPU's XLA handler with the emulator's stream, since the host has none.
 
+#include <string>
+
 #include "tf_ops/adapters/xla/handler.h"
 #include "tf_ops/core/export.h"
-#include "tf_ops/testing/emulator/emulator.h"
+#include "tf_ops/testing/emulator/stream.h"
 
 namespace {
 
 constexpr auto kRunInEmulator = [](auto... arguments) -> xla::ffi::Error {
-  return seqops::RunOnGpu(arguments..., seqops::emulator::TheStream());
+  auto* const stream = seqops::emulator::TheStream();
+  const xla::ffi::Error outcome = seqops::RunOnGpu(arguments..., stream);
+  // XLA's CPU reads the results as soon as this returns.
+  const std::string fault = stream->Finish();
+  return fault.empty() ? outcome : xla::ffi::Error::Internal(fault);
 };
 
 }  // namespace

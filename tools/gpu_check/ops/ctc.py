@@ -55,23 +55,23 @@ def _ctc(
     lengths: bool = True,
     blank: int = 0,
 ) -> None:
-    """The first row has the full sizes. With `lengths`, one more row has a bad length."""
-    random, rows = np.random.default_rng(size), batch + lengths
-    times, sizes = (np.r_[n, random.integers(0, n + 1, rows - 1)] for n in (time, size))
-    times = times if lengths else np.full(rows, time)
-    mask = random.random([rows, time]) < (0.8 if masked else 1)
+    """The first row has the full sizes."""
+    random = np.random.default_rng(size)
+    times, sizes = (np.r_[n, random.integers(0, n + 1, batch - 1)] for n in (time, size))
+    times = times if lengths else np.full(batch, time)
+    mask = random.random([batch, time]) < (0.8 if masked else 1)
     used = mask & (np.arange(time) < times[:, None])
-    labels = (blank + random.integers(1, classes, [rows, size])) % classes
+    labels = (blank + random.integers(1, classes, [batch, size])) % classes
     labels[np.arange(size) >= sizes[:, None]] = 2**40 if lengths else -1
-    values = np.where(used[..., None], random.uniform(-30, 30, [rows, time, classes]), np.nan)
-    factors = np.linspace(1, -0.5, rows)
+    values = np.where(used[..., None], random.uniform(-30, 30, [batch, time, classes]), np.nan)
+    factors = np.linspace(1, -0.5, batch)
 
     def swap(array: np.ndarray) -> np.ndarray:
         return array.swapaxes(0, 1) if time_major else array
 
     frames = {
         "logits": upload(swap(values), dtype),
-        "logit_length": upload([*times[:-1], time + 1], "int32") if lengths else None,
+        "logit_length": upload(times, "int32") if lengths else None,
         "frame_mask": upload(mask, "bool") if masked else None,
         "logits_time_major": time_major,
         "blank_index": blank,
@@ -92,10 +92,13 @@ def _ctc(
     decoded = {name: download(x) for name, x in kernels.run("CtcGreedyDecode", **frames).items()}
     assert_array_equal(download(kernels.run("CtcLoss", **labelled)["loss"]), loss)
 
-    # The bad row keeps these marks.
-    losses, log_probs = np.full([2, rows], np.nan)
-    gradients, tokens, counts = np.zeros_like(values), np.full([rows, time], -1), np.full(rows, -1)
-    for row, rounded in enumerate(swap(download(frames["logits"]))[:batch]):
+    losses, log_probs = np.empty([2, batch])
+    gradients, tokens, counts = (
+        np.zeros_like(values),
+        np.full([batch, time], -1),
+        np.full(batch, -1),
+    )
+    for row, rounded in enumerate(swap(download(frames["logits"]))):
         kept, label = rounded[used[row]], labels[row, : sizes[row]]
         losses[row], gradients[row, used[row]] = reference.ctc(kept, label, blank % classes)
         spelt, log_probs[row] = reference.greedy(kept, blank % classes)

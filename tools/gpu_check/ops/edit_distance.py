@@ -24,9 +24,9 @@ def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
 
 
 def _edit_distance(kernels: Kernels, longest: int, separator: int, width: int = 90) -> None:
-    """The hypotheses are dense and the references ragged. The last row has a bad length."""
+    """The hypotheses are dense and the references ragged."""
     random = np.random.default_rng(longest)
-    hypotheses, lengths = random.integers(0, 4, [4, width]), [width, 0, 33, width + 1]
+    hypotheses, lengths = random.integers(0, 4, [4, width]), [width, 0, 33, 1]
     references = [random.integers(0, 4, size) for size in (longest, 5, 0, 2)]
 
     def units(row: np.ndarray) -> list[str]:
@@ -45,7 +45,7 @@ def _edit_distance(kernels: Kernels, longest: int, separator: int, width: int = 
         reference_limits=upload(np.cumsum([len(row) for row in references]), "int64"),
         separator=separator,
     )["distances"]
-    assert_array_equal(download(distances), [*expected[:-1], -1])
+    assert_array_equal(download(distances), expected)
 
 
 def timings(kernels: Kernels, small: bool) -> Iterator[Case]:

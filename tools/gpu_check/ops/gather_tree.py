@@ -30,14 +30,12 @@ def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
 def _gather_tree(
     kernels: Kernels, dtype: str, width: int, time_major: bool = True, lengths: bool = True
 ) -> None:
-    """The last row has a bad parent."""
     random, time, batch = np.random.default_rng(width), 131, 9
     ids, parents = (random.integers(0, top, [time, batch, width]) for top in (2 * time, width))
     sizes = (
         np.r_[random.integers(0, time + 2, batch - 1), time] if lengths else np.full(batch, time)
     )
     expected = reference.gather_tree(ids, parents, sizes, 3)
-    parents[-1, -1, -1], expected[:, -1] = width, -1
     if not time_major:
         ids, parents, expected = (x.swapaxes(0, 1) for x in (ids, parents, expected))
     beams = kernels.run(

@@ -49,9 +49,9 @@ def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
 def _transducer(
     kernels: Kernels, dtype: str, time: int, size: int, classes: int, **options: Any
 ) -> None:
-    """The first row has the full sizes, and the last a bad length."""
+    """The first row has the full sizes, and the last one frame and no label."""
     random, durations = np.random.default_rng(size), options.get("durations", [])
-    frames, sizes = np.array([time, time // 2 + 1, time + 1]), np.array([size, size // 2, 0])
+    frames, sizes = np.array([time, time // 2 + 1, 1]), np.array([size, size // 2, 0])
     labels = random.integers(1, classes, [3, size])
     values = 3 * random.standard_normal([3, time, size + 1, classes + len(durations)])
     values[1, frames[1] :] = values[1, :, sizes[1] + 1 :] = np.nan
@@ -69,9 +69,9 @@ def _transducer(
     gradient = kernels.run("TransducerLossGrad", logits=logits, grad_loss=grad_loss, **saved)
 
     rounded = download(logits)
-    losses, gradients = reference.batch(rounded[:2], labels, sizes[:2], frames[:2], **options)
-    assert_allclose(loss, [*losses, np.nan], 1e-6, 1e-7)
-    wanted = np.pad(gradients, [(0, 1), (0, 0), (0, 0), (0, 0)]) * factors[:, None, None, None]
+    losses, gradients = reference.batch(rounded, labels, sizes, frames, **options)
+    assert_allclose(loss, losses, 1e-6, 1e-7)
+    wanted = gradients * factors[:, None, None, None]
     assert_allclose(download(gradient["grad_logits"]), wanted, ROUNDING[dtype], 1e-6)
 
     targets = np.repeat(download(saved["targets"]), time, 0).ravel()

@@ -10,6 +10,7 @@
 #include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/cuda/softmax.cu.h"
 #include "tf_ops/ops/beam_step/choice.h"
+#include "tf_ops/ops/beam_step/gpu/check.cu.h"
 
 namespace seqops::beam_step {
 namespace {
@@ -229,7 +230,9 @@ __device__ __forceinline__ void FillRow(const Problem& problem,
   if (merger.Start()) {
     filler.Fill([&] { return merger.Next(); });
   } else {
-    filler.Mark();
+    filler.Mark(problem.defer_refusal && scratch.probabilities.failed()
+                    ? kRefused
+                    : kMarked);
   }
 }
 
@@ -277,7 +280,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
                       problem, scratch);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueCheck>(Definition()));
 
 }  // namespace
 }  // namespace seqops::beam_step

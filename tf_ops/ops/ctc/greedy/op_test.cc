@@ -42,9 +42,11 @@ TEST_P(GreedyTest, RefusesOnlyProbabilities) {
       batch.Edit([&](int64_t t, int64_t c, double& x) { x = value_of(t, c); });
       const Result result =
           RunOp(Definition(), batch.WithFrames({{kRefuseProbabilities, true}}));
-      return testing::OnGpu()
-                 ? result[kLengths].values() == Values(3, -1)
-                 : result.error.find("softmax") != result.error.npos;
+      const bool refused = result.error.find("softmax") != result.error.npos;
+      if (testing::OnGpu()) {
+        EXPECT_EQ(result[kLengths].values() == Values(3, -1), refused);
+      }
+      return refused;
     };
     const double even = 1.0 / classes;
     EXPECT_TRUE(is_refused([&](int, int) { return even; }));

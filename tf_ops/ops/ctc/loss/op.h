@@ -25,13 +25,11 @@ inline constexpr Output kLoss = {"loss", DType::kFloat32};
 
 // [B, T, 2]. Each frame's shift and scale: softmax(x) = exp(x - shift) * scale.
 // The scale is 0 where the frame's gradient is 0, and NaN where it is NaN.
-inline constexpr Output kNormalizers =
-    Output{"normalizers", DType::kFloat32}.ForGradient();
+inline constexpr Output kNormalizers = {"normalizers", DType::kFloat32};
 // [B, K]. The class of each column, in ascending order, padded with -1.
 inline constexpr Output kClasses = {"classes", DType::kInt32};
 // [B, T, K]. The occupancy of each column.
-inline constexpr Output kOccupancy =
-    Output{"occupancy", DType::kFloat32}.ForGradient();
+inline constexpr Output kOccupancy = {"occupancy", DType::kFloat32};
 
 const Op& Definition();
 

@@ -21,8 +21,7 @@ inline constexpr Input kClasses =
     Input{"classes", DType::kInt32}.PaddedWith(-1);
 inline constexpr Input kOccupancy = {"occupancy", DType::kFloat32};
 
-inline constexpr Output kGradLogits =
-    Output{"grad_logits", kLogitType}.ForGradient();
+inline constexpr Output kGradLogits = {"grad_logits", kLogitType};
 
 const Op& Definition();
 

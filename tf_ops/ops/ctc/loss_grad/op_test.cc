@@ -19,12 +19,10 @@ TEST_P(GradTest, WantsAscendingClassesInRange) {
                              {kNormalizers, {kFloat, {1, 1, 2}, {0, 1}}},
                              {kClasses, {kInt, {1, 2}, classes}},
                              {kOccupancy, {kFloat, {1, 1, 2}, {0, 1}}}});
+    EXPECT_EQ(result.error, Concat("classes: row 0, position 1 is ", classes[1],
+                                   ", but they must ascend, below 3."));
     if (testing::OnGpu()) {
       EXPECT_TRUE(AllClose(result[kGradLogits].values(), Values(3, NAN), 0, 0));
-    } else {
-      EXPECT_EQ(result.error,
-                Concat("classes: row 0, position 1 is ", classes[1],
-                       ", but they must ascend, below 3."));
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/ragged.cu.h"
 #include "tf_ops/ops/edit_distance/band.h"
+#include "tf_ops/ops/edit_distance/gpu/check.cu.h"
 
 namespace seqops::edit_distance {
 namespace {
@@ -242,7 +243,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   return Queue(problem, GpuScratch(problem, workspace), stream);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, GpuScratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, GpuScratch, Run, QueueCheck>(Definition()));
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include "tf_ops/core/limits.h"
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/team.cu.h"
+#include "tf_ops/ops/gather_tree/gpu/check.cu.h"
 #include "tf_ops/ops/gather_tree/op.h"
 
 namespace seqops::gather_tree {
@@ -201,7 +202,8 @@ Status Run(const Problem& problem, Workspace&, Stream stream) {
   });
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, NoScratch, Run>(Definition()));
+SEQOPS_REGISTER(cuda::MakeGpuKernel<ProblemWithParents, NoScratch, Run,
+                                    QueueCheck>(Definition()));
 
 }  // namespace
 }  // namespace seqops::gather_tree

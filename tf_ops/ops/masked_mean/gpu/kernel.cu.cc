@@ -7,6 +7,7 @@
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/packs.cu.h"
 #include "tf_ops/cuda/team.cu.h"
+#include "tf_ops/ops/masked_mean/gpu/check.cu.h"
 #include "tf_ops/ops/masked_mean/op.h"
 
 namespace seqops::masked_mean {
@@ -356,8 +357,10 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   });
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(GradDefinition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueCheck>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueCheck>(GradDefinition()));
 
 }  // namespace
 }  // namespace seqops::masked_mean

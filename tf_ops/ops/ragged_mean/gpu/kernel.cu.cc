@@ -8,6 +8,7 @@
 #include "tf_ops/cuda/packs.cu.h"
 #include "tf_ops/cuda/ragged.cu.h"
 #include "tf_ops/ops/masked_mean/op.h"
+#include "tf_ops/ops/ragged_mean/gpu/check.cu.h"
 #include "tf_ops/ops/ragged_mean/op.h"
 
 namespace seqops::ragged_mean {
@@ -240,8 +241,10 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   });
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(GradDefinition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueCheck>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueCheck>(GradDefinition()));
 
 }  // namespace
 }  // namespace seqops::ragged_mean

@@ -112,7 +112,7 @@ struct Grid {
   SEQOPS_HOST_DEVICE int64_t LabelsOf(int64_t row) const {
     return label_length.At(row, positions.in_use() - 1);
   }
-  // Only on a GPU, which cannot refuse it, can a row be bad.
+  // Only a GPU, which works before it has refused one, meets a bad row.
   SEQOPS_HOST_DEVICE bool IsBad(int64_t row) const {
     return !LengthFits(FramesOf(row), time.in_use()) ||
            !LengthFits(LabelsOf(row), positions.in_use() - 1);

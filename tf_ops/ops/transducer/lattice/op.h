@@ -30,8 +30,7 @@ inline constexpr Input kDurations =
 inline constexpr Output kLoss = {"loss", DType::kFloat32};
 // [B, T, V, K], with elements only if save_for_gradient is set. The part of the
 // paths' weight that uses each score, which is minus the loss's gradient.
-inline constexpr Output kOccupancy =
-    Output{"occupancy", DType::kFloat32}.ForGradient();
+inline constexpr Output kOccupancy = {"occupancy", DType::kFloat32};
 
 inline constexpr Attr<bool> kModified = {"modified", false};
 // Is taken from the score of every arc.

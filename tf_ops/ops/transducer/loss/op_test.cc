@@ -293,10 +293,8 @@ TEST_P(TransducerTest, ABadRowIsRefusedOrMarked) {
   too_long.frames[0] = 5;
   for (const Batch& batch : {bad_label, too_long}) {
     const Result result = batch.Loss();
-    if (!testing::OnGpu()) {
-      EXPECT_NE(result.error.find(": row 0"), std::string::npos);
-      continue;
-    }
+    EXPECT_NE(result.error.find(": row 0"), std::string::npos);
+    if (!testing::OnGpu()) continue;
     Values losses = {NAN}, gradient(batch.values.size());
     for (int64_t row : {1, 2})
       losses.push_back(Reference(batch, row, gradient));
@@ -318,10 +316,13 @@ TEST_P(TransducerTest, RefusesOnlyProbabilities) {
         batch.WithLattice({{kLogits, batch.logits()},
                            {kLabels, {kInt, {Batch::kRows, 2}, batch.labels}},
                            {kRefuseProbabilities, true}}));
-    if (!testing::OnGpu())
-      return result.error.find("softmax") != std::string::npos;
-    return AllClose(result[lattice::kLoss].values(), Values(3, NAN), 0, 0) &&
-           batch.Gradient(result) == Values(batch.values.size());
+    const bool refused = result.error.find("softmax") != std::string::npos;
+    if (testing::OnGpu() && refused) {
+      EXPECT_TRUE(
+          AllClose(result[lattice::kLoss].values(), Values(3, NAN), 0, 0));
+      EXPECT_EQ(batch.Gradient(result), Values(batch.values.size()));
+    }
+    return refused;
   };
   const Variant &plain = kVariants[0], &timed = kVariants[2];
   constexpr double kEven = 1.0 / 40;
@@ -350,10 +351,8 @@ TEST_P(TransducerTest, TheScoresRefuseProbabilitiesOnlyIfAsked) {
                                 {{kLogits, {kFloat, {2, 2}, {0, 0, 0.5, 0.5}}},
                                  {kTargets, {kInt, {2}, {1, 1}}},
                                  {kRefuseProbabilities, asked}});
-    if (asked && !testing::OnGpu()) {
-      EXPECT_NE(result.error.find("softmax"), std::string::npos);
-      continue;
-    }
+    EXPECT_EQ(result.error.find("softmax") != std::string::npos, asked);
+    if (asked && !testing::OnGpu()) continue;
     EXPECT_TRUE(AllClose(result[scores::kScores].values(),
                          Values(4, asked ? INFINITY : std::log(0.5)), 1e-6, 0));
   }

@@ -22,8 +22,7 @@ inline constexpr Input kGradLoss = {"grad_loss", DType::kFloat32};
 // [B, T, V, K], as ../lattice gives it.
 inline constexpr Input kOccupancy = {"occupancy", DType::kFloat32};
 
-inline constexpr Output kGradLogits =
-    Output{"grad_logits", kLogitType}.ForGradient();
+inline constexpr Output kGradLogits = {"grad_logits", kLogitType};
 
 const Op& Definition();
 

@@ -10,12 +10,15 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include "tf_ops/core/check.h"
 #include "tf_ops/core/hash.h"
 #include "tf_ops/core/scalars.h"
 #include "tf_ops/testing/emulator/emulator.h"
+#include "tf_ops/testing/emulator/stream.h"
 
 #define __global__
 #define __device__
@@ -38,33 +41,107 @@ struct dim3 {
 };
 
 using cudaStream_t = void*;
-enum cudaError_t { cudaSuccess, cudaErrorLaunchFailure };
+enum cudaError_t { cudaSuccess, cudaErrorUnknown };
 
-inline thread_local std::string last_launch_error;
+inline thread_local std::string last_error;
 
 inline const char* cudaGetErrorString(cudaError_t) {
-  return last_launch_error.c_str();
+  return last_error.c_str();
+}
+
+// `use(stream)` returns what went wrong, or nothing.
+template <typename Use>
+cudaError_t OnStream(cudaStream_t stream, Use use) {
+  last_error =
+      stream == emulator::TheStream()
+          ? use(*emulator::TheStream())
+          : "it was not queued on the stream that the kernel was given.";
+  return last_error.empty() ? cudaSuccess : cudaErrorUnknown;
 }
 
 template <typename... Parameters, size_t... kIndices>
-void CallKernel(void (*kernel)(Parameters...), void** arguments,
-                std::index_sequence<kIndices...>) {
-  kernel(*static_cast<Parameters*>(arguments[kIndices])...);
+std::tuple<Parameters...> CopyArguments(void** arguments,
+                                        std::index_sequence<kIndices...>) {
+  return {*static_cast<Parameters*>(arguments[kIndices])...};
 }
 
-// Unlike CUDA's, it returns only once the kernel has run.
 template <typename... Parameters>
 cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 blocks,
                              dim3 threads, void** arguments,
                              size_t shared_bytes, cudaStream_t stream) {
-  last_launch_error =
-      stream != emulator::TheStream()
-          ? "it was not queued on the stream that the kernel was given."
-          : emulator::Launch(blocks.x, threads.x, shared_bytes, [&] {
-              CallKernel(kernel, arguments,
-                         std::index_sequence_for<Parameters...>());
-            });
-  return last_launch_error.empty() ? cudaSuccess : cudaErrorLaunchFailure;
+  const auto copies = CopyArguments<Parameters...>(
+      arguments, std::index_sequence_for<Parameters...>());
+  const bool* alarm = nullptr;
+  const auto find_alarm = [&]([[maybe_unused]] const auto& argument) {
+    if constexpr (std::is_same_v<decltype(argument), bool* const&>) {
+      if (emulator::IsPinned(argument)) alarm = argument;
+    }
+  };
+  std::apply([&](const auto&... all) { (find_alarm(all), ...); }, copies);
+  const auto run = [=] {
+    return emulator::Launch(blocks.x, threads.x, shared_bytes,
+                            [&] { std::apply(kernel, copies); });
+  };
+  return OnStream(stream, [&](auto& ours) { return ours.Queue(run, alarm); });
+}
+
+inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return OnStream(stream, [](auto& ours) { return ours.WaitFor(ours.end()); });
+}
+
+// CUDA too may wait for the stream, if the host's memory is not pinned.
+enum cudaMemcpyKind { cudaMemcpyDefault };
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
+                                   cudaMemcpyKind, cudaStream_t stream) {
+  const cudaError_t code = cudaStreamSynchronize(stream);
+  std::memcpy(to, from, bytes);
+  return code;
+}
+
+inline constexpr unsigned cudaHostAllocPortable = 1, cudaHostAllocMapped = 2;
+inline cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned) {
+  *memory = emulator::AllocatePinned(bytes);
+  return cudaSuccess;
+}
+
+// An event is a position in the thread's stream. As in CUDA, a wait for one
+// that was never recorded ends at once.
+using cudaEvent_t = int64_t*;
+inline constexpr unsigned cudaEventDisableTiming = 2;
+inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  *event = new int64_t(0);
+  return cudaSuccess;
+}
+inline cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return OnStream(stream, [&](auto& ours) {
+    *event = ours.end();
+    return std::string();
+  });
+}
+inline cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return OnStream(emulator::TheStream(),
+                  [&](auto& ours) { return ours.WaitFor(*event); });
+}
+
+enum cudaStreamCaptureStatus {
+  cudaStreamCaptureStatusNone,
+  cudaStreamCaptureStatusActive
+};
+inline cudaError_t cudaStreamIsCapturing(cudaStream_t stream,
+                                         cudaStreamCaptureStatus* status) {
+  *status = emulator::TheStream()->capturing ? cudaStreamCaptureStatusActive
+                                             : cudaStreamCaptureStatusNone;
+  return OnStream(stream, [](auto&) { return std::string(); });
+}
+
+// No capture here affects another thread, so the mode has no effect.
+enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
+inline cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode*) {
+  return cudaSuccess;
 }
 
 inline void __syncthreads(Site site = Site::Here()) { MeetBlock(false, site); }

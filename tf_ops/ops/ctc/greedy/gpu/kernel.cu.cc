@@ -7,6 +7,7 @@
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/cuda/softmax.cu.h"
+#include "tf_ops/ops/ctc/common/gpu/check.cu.h"
 #include "tf_ops/ops/ctc/greedy/op.h"
 
 namespace seqops::ctc::greedy {
@@ -134,7 +135,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
                       stream, problem, scratch);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueFrameCheck>(Definition()));
 
 }  // namespace
 }  // namespace seqops::ctc::greedy

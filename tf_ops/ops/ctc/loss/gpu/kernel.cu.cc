@@ -6,6 +6,7 @@
 //   SaveFrames     sums the occupancies for the gradient, if it is wanted.
 
 #include "tf_ops/core/registry.h"
+#include "tf_ops/ops/ctc/common/gpu/check.cu.h"
 #include "tf_ops/ops/ctc/loss/gpu/emissions.cu.h"
 #include "tf_ops/ops/ctc/loss/gpu/lattice.cu.h"
 #include "tf_ops/ops/ctc/loss/gpu/rows.cu.h"
@@ -141,7 +142,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
                       stream, problem, scratch);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueLabelCheck>(Definition()));
 
 }  // namespace
 }  // namespace seqops::ctc::loss

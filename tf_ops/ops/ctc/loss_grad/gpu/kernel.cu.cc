@@ -5,6 +5,7 @@
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/packs.cu.h"
 #include "tf_ops/ops/ctc/common/gpu/class_index.cu.h"
+#include "tf_ops/ops/ctc/loss_grad/gpu/check.cu.h"
 #include "tf_ops/ops/ctc/loss_grad/op.h"
 
 namespace seqops::ctc::loss_grad {
@@ -101,7 +102,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   });
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueCheck>(Definition()));
 
 }  // namespace
 }  // namespace seqops::ctc::loss_grad

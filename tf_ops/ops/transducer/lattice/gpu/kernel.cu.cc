@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "tf_ops/core/registry.h"
+#include "tf_ops/ops/transducer/lattice/gpu/check.cu.h"
 #include "tf_ops/ops/transducer/lattice/gpu/sweeps.cu.h"
 
 namespace seqops::transducer::lattice {
@@ -155,7 +156,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   return Queue(problem, GpuScratch(problem, workspace), stream);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, GpuScratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, GpuScratch, Run, QueueCheck>(Definition()));
 
 }  // namespace
 

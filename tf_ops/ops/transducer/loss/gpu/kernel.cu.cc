@@ -4,6 +4,7 @@
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/ops/labelled/gpu/find_label.cu.h"
+#include "tf_ops/ops/transducer/loss/gpu/check.cu.h"
 #include "tf_ops/ops/transducer/loss/op.h"
 #include "tf_ops/ops/transducer/scores/gpu/kernel.cu.h"
 
@@ -59,7 +60,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
                         scratch.of_lattice, stream);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
+SEQOPS_REGISTER(cuda::MakeGpuKernel<ProblemWithLogits, Scratch, Run, QueueCheck,
+                                    CheckScratch>(Definition()));
 
 }  // namespace
 }  // namespace seqops::transducer::loss

@@ -6,6 +6,7 @@
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/softmax.cu.h"
 #include "tf_ops/ops/transducer/common/gpu/dealer.cu.h"
+#include "tf_ops/ops/transducer/loss_grad/gpu/check.cu.h"
 #include "tf_ops/ops/transducer/loss_grad/op.h"
 
 namespace seqops::transducer::loss_grad {
@@ -125,7 +126,8 @@ Status Run(const Problem& problem, Workspace&, Stream stream) {
   });
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, NoScratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, NoScratch, Run, QueueCheck>(Definition()));
 
 }  // namespace
 }  // namespace seqops::transducer::loss_grad

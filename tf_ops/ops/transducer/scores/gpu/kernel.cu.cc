@@ -8,6 +8,7 @@
 #include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/cuda/softmax.cu.h"
 #include "tf_ops/ops/transducer/common/gpu/dealer.cu.h"
+#include "tf_ops/ops/transducer/scores/gpu/check.cu.h"
 
 namespace seqops::transducer::scores {
 namespace {
@@ -117,7 +118,8 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
       stream);
 }
 
-SEQOPS_REGISTER(MakeGpuKernel<Problem, Scratch, Run>(Definition()));
+SEQOPS_REGISTER(
+    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueCheck>(Definition()));
 
 }  // namespace
 
