@@ -7,10 +7,8 @@ import pytest
 from tests.support.runner import EMULATOR, ROOT, copy_package, run_python
 from tools import library, tensorflows, wheel_environment
 
-# The CTC family's other tests are of ops that only the CPU has.
-FILES = [
-    x for x in wheel_environment.core_tests(False) if x.stem not in ("test_align", "test_beam")
-]
+# Only the CPU has CTC beam search.
+FILES = [x for x in wheel_environment.core_tests(False) if x.stem != "test_beam"]
 FILES += [ROOT / "tests" / "every_op" / f"test_{name}.py" for name in ("outside_values", "xla")]
 LARGEST_LATTICES = "(long_rows and 4000)"  # Each takes the emulator a minute.
 

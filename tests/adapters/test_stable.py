@@ -86,6 +86,5 @@ def test_beside_a_gpu_only_the_reductions_take_stock_ops():
         mock.patch.object(dispatch, "has_only_a_cpu", return_value=False),
     ):
         without = {ops[0] for name, ops in calls.OPS_OF.items() if not has_kernel(name)}
-    assert without == {
-        f"SeqOps>{x}" for x in ("BeamStep", "CtcGreedyDecode", "MaskedMean", "RaggedMean")
-    }
+    reductions = "BeamStep", "CtcErrors", "CtcGreedyDecode", "MaskedMean", "RaggedMean"
+    assert without == {f"SeqOps>{name}" for name in reductions}

@@ -108,6 +108,32 @@ def best_path_score(logits, label, blank=0):
     return scores[-2:].max()
 
 
+def best_states(logits, label, wildcards):
+    """Returns the states of the best path for blank 0, and its log-probability.
+
+    State 2j is the blank before label j, which is a wildcard if `wildcards[j]`. Of equal states
+    before one, the furthest along wins. Each frame's maximum counts as 0, so that ties are exact.
+    """
+    classes = np.insert(label, range(len(label) + 1), 0)
+    least = np.full(len(classes), -np.inf)
+    least[2 * np.flatnonzero(wildcards[: len(label) + 1])] = -np.log(2)
+    may_skip = np.append([False, False], classes[2:] != classes[:-2])[: len(classes)]
+
+    def options(scores):
+        shifted = np.append([-np.inf, -np.inf], scores)
+        return np.stack([scores, shifted[1:-1], np.where(may_skip, shifted[:-2], -np.inf)])
+
+    scores, moves = np.where(np.arange(len(classes)) == 0, 0, -np.inf), []
+    for frame in logits:
+        before = options(scores)
+        moves.append(before.argmax(0).astype(np.int8))
+        scores = before.max(0) + np.maximum(frame[classes] - frame.max(), least)
+    states = [len(classes) - 1 - int(options(scores)[:, -1].argmax())]
+    for move in moves[:0:-1]:
+        states.append(states[-1] - int(move[states[-1]]))
+    return states[::-1], scores[states[0]] + log_softmax(logits).max(1).sum()
+
+
 def edit_distance(a, b):
     row = list(range(len(b) + 1))
     for i, x in enumerate(a):

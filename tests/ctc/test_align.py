@@ -49,8 +49,8 @@ def check_random_rows(run, dtype):
         assert_best(alignment, row, frames[: times[row]], label, 36, rtol)
 
 
-def test_random_rows(run_on_cpu, dtype):
-    check_random_rows(run_on_cpu, dtype)
+def test_random_rows(run, dtype):
+    check_random_rows(run, dtype)
 
 
 def test_every_instruction_set(simd, dtype):
@@ -72,10 +72,8 @@ def test_the_best_of_all_paths(path):
     assert_array_equal(align(labels, np.stack([logits] * len(best))).path, list(best.values()))
 
 
-def test_of_equal_paths_the_earliest_wins_time_major(run_on_cpu):
-    alignment = run_on_cpu(
-        lambda x: tf_seqops.ctc_align([[1, 1, 2]], x, None, None), tf.zeros([70, 1, 3])
-    )
+def test_of_equal_paths_the_earliest_wins_time_major(run):
+    alignment = run(lambda x: tf_seqops.ctc_align([[1, 1, 2]], x, None, None), tf.zeros([70, 1, 3]))
     assert_array_equal(alignment.path, [[1, 0, 1, 2] + [0] * 66])
 
 
@@ -89,13 +87,13 @@ def test_of_equal_paths_the_earliest_wins_time_major(run_on_cpu):
     ],
     ids=["padded", "padded in front", "ragged", "sparse"],
 )
-def test_spans_count_labels_without_their_padding(run_on_cpu, labels):
-    alignment = run_on_cpu(align, labels, tf.one_hot([[2, 0, 1, 1], [0, 1, 1, 0]], 3))
+def test_spans_count_labels_without_their_padding(run, labels):
+    alignment = run(align, labels, tf.one_hot([[2, 0, 1, 1], [0, 1, 1, 0]], 3))
     assert_array_equal(alignment.starts, [[0, 2], [1, -1]])
     assert_array_equal(alignment.ends, [[1, 4], [3, -1]])
 
 
-def test_rows_with_no_path(run_on_cpu):
+def test_rows_with_no_path(run):
     labels = [[1, 2, 0], [1, 1, 0], [1, 2, 1], [2, 0, 0], [1, 0, 0], [1, 0, 0], [1, 2, 1]]
     logits = np.zeros([7, 2, 3], np.float32)
     logits[3, :, 2], logits[4, 0], logits[5, 1, 2], logits[6, 1, 0] = (
@@ -104,7 +102,7 @@ def test_rows_with_no_path(run_on_cpu):
         np.inf,
         np.nan,
     )
-    path, log_probs, starts, ends = run_on_cpu(align, labels, logits)
+    path, log_probs, starts, ends = run(align, labels, logits)
     assert_allclose(log_probs, [-np.log(9)] + [-np.inf] * 4 + [np.nan] * 2, 1e-6)
     assert_array_equal(path[0], [1, 2])
     for part in path, starts, ends:
@@ -112,9 +110,9 @@ def test_rows_with_no_path(run_on_cpu):
 
 
 @pytest.mark.parametrize("shape", [[0, 4, 3, 2], [2, 0, 3, 2], [2, 4, 0, 2], [2, 4, 3, 0]])
-def test_empty_dimensions(run_on_cpu, shape):
+def test_empty_dimensions(run, shape):
     batch, time, classes, width = shape
-    alignment = run_on_cpu(align, tf.fill([batch, width], -1), tf.zeros(shape[:3]))
+    alignment = run(align, tf.fill([batch, width], -1), tf.zeros(shape[:3]))
     assert_array_equal(alignment.path, np.full([batch, time], 0 if classes else -1), strict=False)
     assert_allclose(alignment.log_probs, [-time * np.log(3) if classes else -np.inf] * batch, 1e-6)
     assert_array_equal(alignment.ends, np.full([batch, width], -1, np.int32), strict=True)
@@ -124,28 +122,26 @@ def test_empty_dimensions(run_on_cpu, shape):
     ("label", "time", "message"),
     [(3, 2, "labels: row 1, position 0 is 3"), (1, 3, "logit_length: row 1 is 3")],
 )
-def test_bad_values(run_on_cpu, label, time, message):
+def test_bad_values(run, label, time, message):
     arguments = [[1], [label]], tf.zeros([2, 2, 3]), [1, 1], [2, time]
-    if run_on_cpu.can_raise:
+    if run.can_raise:
         with bad_value(message):
-            run_on_cpu(align, *arguments)
+            run(align, *arguments)
     else:
-        alignment = run_on_cpu(align, *arguments)
+        alignment = run(align, *arguments)
         assert_array_equal(alignment.path, [[1, 0], [-1, -1]])
         assert_array_equal(np.isnan(alignment.log_probs), [False, True])
 
 
-def test_a_path_that_exists_has_a_finite_score(run_on_cpu):
-    alignment = run_on_cpu(
-        align, [[1, 2]], tf.constant([[[0, tf.float32.min, tf.float32.min]] * 2])
-    )
+def test_a_path_that_exists_has_a_finite_score(run):
+    alignment = run(align, [[1, 2]], tf.constant([[[0, tf.float32.min, tf.float32.min]] * 2]))
     assert_array_equal(alignment.path, [[1, 2]])
     assert_array_equal(alignment.log_probs, [tf.float32.min])
 
 
-def test_swapped_axes(run_on_cpu):
-    with run_on_cpu.bad_shape("labels.*logits_time_major"):
-        run_on_cpu(align, [[1]] * 2, tf.zeros([5, 2, 3]))
+def test_swapped_axes(run):
+    with run.bad_shape("labels.*logits_time_major"):
+        run(align, [[1]] * 2, tf.zeros([5, 2, 3]))
 
 
 def test_static_shapes(path):

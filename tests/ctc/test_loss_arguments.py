@@ -187,16 +187,16 @@ def test_the_batch_size_comes_from_any_argument(path, known):
 
 
 @pytest.mark.parametrize("function", [ctc_loss, tf_seqops.ctc_align])
-def test_padding_value(run_on_cpu, function):
+def test_padding_value(run, function):
     def call(labels, **options):
         logits = tf.constant(np.random.default_rng(0).normal(size=[4, 2, 4]), tf.float32)
         return function(labels, logits, None, None, blank_index=-1, **options)
 
-    padded = run_on_cpu(lambda y: call(y, padding_value=0), [[1, 2, 0], [0, 2, 0]])
+    padded = run(lambda y: call(y, padding_value=0), [[1, 2, 0], [0, 2, 0]])
     calls.assert_same(padded, call([[1, 2, -1], [2, -1, -1]]))
-    if run_on_cpu.can_raise:
+    if run.can_raise:
         with bad_value("row 1, position 1 is 0, which is padding_value, between two labels"):
-            run_on_cpu(lambda y: call(y, padding_value=0), [[1, 2, 0], [1, 0, 2]])
+            run(lambda y: call(y, padding_value=0), [[1, 2, 0], [1, 0, 2]])
 
 
 @pytest.mark.parametrize(

@@ -39,11 +39,11 @@ def best_of_all_paths(logits, label):
 
 
 @pytest.mark.whole_matrix
-def test_the_best_of_all_paths(run_on_cpu):
+def test_the_best_of_all_paths(run):
     labels = [x for n in range(4) for x in itertools.product([1, 2, WILD], repeat=n)]
     logits = 2 * np.random.default_rng(0).standard_normal([len(labels), 6, 4], "f")
     dense = tf.ragged.constant(labels, tf.int32).to_tensor(-1)
-    results = run_on_cpu(lambda *a: align(*a, wildcard_index=WILD), dense, logits)
+    results = run(lambda *a: align(*a, wildcard_index=WILD), dense, logits)
     for label, frames, path, score, starts, ends in zip(
         labels, logits, *to_numpy(tuple(results)), strict=True
     ):
@@ -115,7 +115,7 @@ def test_bad_wildcards(path):
 
 
 @pytest.mark.parametrize("time_major", [False, True])
-def test_confidences(run_on_cpu, dtype, time_major):
+def test_confidences(run, dtype, time_major):
     logits = 3 * np.random.default_rng(0).standard_normal([4, 12, 5])
     logits[1, 7:], logits[3, 2] = np.nan, np.nan
     labels = [[1, 1, 4, 2], [3, WILD, 2, -1], [-1] * 4, [1, 2, -1, -1]]
@@ -126,7 +126,7 @@ def test_confidences(run_on_cpu, dtype, time_major):
         x = tf.transpose(x, [1, 0, 2]) if time_major else x
         return alignment, tf_seqops.ctc_confidences(alignment, x, logits_time_major=time_major)
 
-    (_, _, starts, ends), actual = run_on_cpu(both, logits)
+    (_, _, starts, ends), actual = run(both, logits)
     expected = np.zeros([4, 4], np.float32)
     for row, j in (0, 0), (0, 1), (0, 2), (0, 3), (1, 0), (1, 2):
         frames = to_numpy(logits)[row, starts[row, j] : ends[row, j]]
@@ -135,13 +135,13 @@ def test_confidences(run_on_cpu, dtype, time_major):
 
 
 @pytest.mark.parametrize("shape", [[0, 4, 3, 2], [2, 0, 3, 2], [2, 4, 0, 2], [2, 4, 3, 0]])
-def test_empty_dimensions(run_on_cpu, shape):
+def test_empty_dimensions(run, shape):
     def both(labels, logits):
         alignment = align(labels, logits, wildcard_index=WILD)
         return alignment.path, tf_seqops.ctc_confidences(alignment, logits, logits_time_major=False)
 
     batch, time, classes, width = shape
-    path, confidences = run_on_cpu(both, tf.fill([batch, width], WILD), tf.zeros(shape[:3]))
+    path, confidences = run(both, tf.fill([batch, width], WILD), tf.zeros(shape[:3]))
     assert_array_equal(path, np.full([batch, time], (WILD if width else 0) if classes else -1))
     assert_array_equal(confidences, np.zeros([batch, width], np.float32), strict=True)
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from tests.ctc import reference
 from tests.support import models
 from tests.support.models import masked
-from tests.support.runner import bad_value, raises
+from tests.support.runner import bad_value, only_path, raises
 from tf_seqops import layers, losses, metrics
 from tf_seqops._runtime import library
 
@@ -139,7 +139,7 @@ class TestNoAlignmentRate:
 
 
 @pytest.mark.parametrize("separator", [None, 2])
-def test_beside_a_gpu_other_ops_count_the_same(kernels, separator):
+def test_beside_a_gpu_one_op_counts_what_stock_ops_do(separator):
     random = np.random.default_rng(0)
     logits = masked(random.normal(size=[20, 12, 4]), random.random([20, 12]) < 0.7)
     labels = tf.sequence_mask(random.integers(0, 9, 20), 8, tf.int64) * random.integers(
@@ -150,10 +150,13 @@ def test_beside_a_gpu_other_ops_count_the_same(kernels, separator):
         metric = metrics.WordErrorRate(separator) if separator else metrics.LabelErrorRate()
         return metric(labels, logits)
 
-    expected, devices = rate(), [tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")]
+    with only_path("portable"):
+        expected = rate()
+    devices = [tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")]
     with (
         mock.patch.object(tf.config, "get_visible_devices", return_value=devices),
-        mock.patch.object(library.ops, "seq_ops_ctc_errors", side_effect=AssertionError),
+        only_path("kernel"),
+        mock.patch.object(library.ops, "seq_ops_edit_distance", side_effect=AssertionError),
     ):
         assert rate() == expected
         with bad_value("labels: row 0, position 0 is 9, but logits has only 4 classes"):

@@ -12,10 +12,10 @@ from tf_seqops._arguments.labels import Labels, to_dense_labels
 from tf_seqops._ctc import align_portable, wildcards
 from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
-from tf_seqops._runtime import Op, interruptibly, public
+from tf_seqops._runtime import Op, interruptibly, library, public
 
-_ALIGN = Op("CtcAlign", None, OVER_LOGITS, cpu_only=True)
-_ALIGN_WILDCARDS = Op("CtcAlignWildcards", None, OVER_LOGITS, cpu_only=True)
+_ALIGN = Op("CtcAlign", None, OVER_LOGITS)
+_ALIGN_WILDCARDS = Op("CtcAlignWildcards", None, OVER_LOGITS)
 
 
 class Alignment(NamedTuple):
@@ -94,8 +94,11 @@ def _align(frames: Frames, labels: Labels, gaps: tf.Tensor | None = None) -> Ali
     if not _ALIGN.has_kernel(frames.logits.dtype):
         return Alignment(*align_portable.ctc_align(frames, labels, gaps))
     op = _ALIGN if gaps is None else functools.partial(_ALIGN_WILDCARDS, wildcards=gaps)
-    results = interruptibly(
-        lambda: op(**frames._asdict(), **labels._asdict()),
-        lambda: frames.frame_count() * math.prod(tuple(labels.labels.shape)[1:]) / 20,
-    )
+
+    def steps_on_the_cpu() -> float:
+        if library.has_cuda and "GPU" in frames.logits.backing_device:
+            return 0
+        return frames.frame_count() * math.prod(tuple(labels.labels.shape)[1:]) / 20
+
+    results = interruptibly(lambda: op(**frames._asdict(), **labels._asdict()), steps_on_the_cpu)
     return Alignment(*results)

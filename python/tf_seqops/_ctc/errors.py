@@ -13,10 +13,9 @@ from tf_seqops._ctc.loss import find_bad_labels
 from tf_seqops._ctc.spelling import Spelling
 from tf_seqops._edit_distance.edit_distance import compare, to_side
 from tf_seqops._runtime import Op, tf_internals
-from tf_seqops._runtime.dispatch import has_only_a_cpu
 from tf_seqops._stock.axes import length_mask
 
-_ERRORS = Op("CtcErrors", None, OVER_LOGITS._replace(shared_inputs=Spelling._fields), cpu_only=True)
+_ERRORS = Op("CtcErrors", None, OVER_LOGITS._replace(shared_inputs=Spelling._fields), one_pass=True)
 
 
 @tf_internals.without_autograph
@@ -35,7 +34,7 @@ def count_errors(
     dense = to_dense_labels(labels, None, padding_value, frames.time)
     # Under XLA, ragged labels are padded to at most T + 1 entries, but a distance needs them whole.
     may_be_cut_off = dense.label_length is not None and tf_internals.tracing_for_xla()
-    if _ERRORS.has_kernel(frames.logits.dtype) and has_only_a_cpu() and not may_be_cut_off:
+    if _ERRORS.has_kernel(frames.logits.dtype) and not may_be_cut_off:
         settings = {"separator": separator, **(spelling._asdict() if spelling else {})}
         distances, sizes = _ERRORS(**frames._asdict(), **dense._asdict(), **settings)
         return distances, sizes

@@ -37,6 +37,8 @@ _POOLED = {"inputs": _floats(1, 2)}
 _TOKENS = [[[0, 0]], [[0, 1]]], "int32"
 _FAULTS = {
     "label": Fault("CtcLoss", _CTC, *_BAD_LABEL),
+    "aligned label": Fault("CtcAlign", _CTC, *_BAD_LABEL),
+    "counted label": Fault("CtcErrors", _CTC, *_BAD_LABEL),
     "length": Fault("CtcGreedyDecode", _FRAMES, *_BAD_LENGTH),
     "softmax": Fault("CtcLoss", _CTC, {"logits": _floats(3, 2, 4, value=0.25)}, _SOFTMAX),
     "transducer's label": Fault("TransducerLoss", _TRANSDUCER, *_BAD_LABEL),

@@ -44,26 +44,27 @@ const Op& Definition() {
 }
 
 Problem Problem::Read(const Call& call) {
-  const auto list = [&](const Input& input) {
-    const Array& array = call[input];
-    return View(array.As<const int32_t>(), array.present ? array.shape[0] : 0);
+  const auto size_of = [&](const Input& input) {
+    return call[input].present ? call[input].shape[0] : 0;
   };
-  return {LabelProblem::Read(call),       call[kSeparator],
-          call[kDistances].As<int32_t>(), call[kReferenceUnits].As<int32_t>(),
-          call[kSpellings].present,       list(kSpellings),
-          list(kSpellingLimits),          call[kLongestSpelling]};
+  return {LabelProblem::Read(call),
+          call[kSeparator],
+          call[kDistances].As<int32_t>(),
+          call[kReferenceUnits].As<int32_t>(),
+          call[kSpellings].present,
+          call[kSpellings].As<int32_t>(),
+          call[kSpellingLimits].As<int32_t>(),
+          size_of(kSpellings),
+          size_of(kSpellingLimits),
+          call[kLongestSpelling]};
 }
 
 Status Problem::CheckValues() const {
-  int64_t begin = 0;
-  for (const int64_t end : limits) {
-    if (end < begin ||
-        end > std::min(begin + longest_spelling, spellings.size())) {
-      return Status::Invalid(
-          "spelling_limits must rise within spellings, by at most "
-          "longest_spelling.");
-    }
-    begin = end;
+  for (int64_t c = 0; c < limit_count; ++c) {
+    if (SpellingFits(c)) continue;
+    return Status::Invalid(
+        "spelling_limits must rise within spellings, by at most "
+        "longest_spelling.");
   }
   return LabelProblem::CheckValues();
 }

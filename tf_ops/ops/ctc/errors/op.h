@@ -1,15 +1,14 @@
 // What an error rate needs of each row: the edit distance between its greedy
 // decoding and its label. Labels are checked as the loss checks them.
 //
-// Other ops give the same together, and a GPU uses those. On the CPU this one
-// op saves an eager metric most of its time, and it takes no exponentials.
+// Other ops give the same together, but this one op saves a metric most of its
+// time.
 
 #ifndef TF_OPS_OPS_CTC_ERRORS_OP_H_
 #define TF_OPS_OPS_CTC_ERRORS_OP_H_
 
 #include <cstdint>
 
-#include "tf_ops/core/view.h"
 #include "tf_ops/ops/ctc/common/inputs.h"
 #include "tf_ops/ops/edit_distance/op.h"
 
@@ -37,12 +36,23 @@ struct Problem : LabelProblem {
   static Problem Read(const Call& call);
   Status CheckValues() const;
 
+  // Class c spells the bytes [SpellingBegin(c), SpellingBegin(c + 1)).
+  SEQOPS_HOST_DEVICE int64_t SpellingBegin(int64_t c) const {
+    return c == 0 ? 0 : limits[c - 1];
+  }
+  // If this holds for all classes, their bytes lie within `spellings`.
+  SEQOPS_HOST_DEVICE bool SpellingFits(int64_t c) const {
+    const int64_t end = SpellingBegin(c + 1);
+    return LengthFits(end - SpellingBegin(c), longest_spelling) &&
+           end <= byte_count;
+  }
+
   int64_t separator;
   int32_t* distances;
   int32_t* reference_units;
   bool spells;
-  View<const int32_t> spellings, limits;
-  int64_t longest_spelling;
+  const int32_t *spellings, *limits;
+  int64_t byte_count, limit_count, longest_spelling;
 };
 
 }  // namespace seqops::ctc::errors

@@ -99,8 +99,8 @@ int64_t Spell(const Problem& problem, int64_t count, View<int64_t> side,
   };
   Utf8Reader reader;
   for (const int64_t token : tokens.Slice(0, count)) {
-    const int32_t end = problem.limits[token];
-    for (int32_t i = token ? problem.limits[token - 1] : 0; i < end; ++i) {
+    const int64_t end = problem.SpellingBegin(token + 1);
+    for (int64_t i = problem.SpellingBegin(token); i < end; ++i) {
       reader.Add(problem.spellings[i], emit);
     }
   }

@@ -1,14 +1,14 @@
 // Greedy decoding on a GPU: the best class of every frame, then what each row
 // spells.
 
+#include "tf_ops/ops/ctc/greedy/gpu/kernel.cu.h"
+
 #include <climits>
 #include <cmath>
 
 #include "tf_ops/core/registry.h"
-#include "tf_ops/cuda/probabilities.cu.h"
 #include "tf_ops/cuda/softmax.cu.h"
 #include "tf_ops/ops/ctc/common/gpu/check.cu.h"
-#include "tf_ops/ops/ctc/greedy/op.h"
 
 namespace seqops::ctc::greedy {
 namespace {
@@ -16,25 +16,10 @@ namespace {
 using cuda::Block;
 using cuda::kBlock;
 
-struct Scratch {
-  Scratch(const Problem& problem, Workspace& workspace)
-      : probabilities(problem.refuse_probabilities, workspace) {
-    const int64_t frames = problem.logits.batch * problem.logits.time;
-    best = workspace.Take<int>(frames).data();
-    costs = workspace.Take<float>(frames).data();
-    paths = workspace.Take<int>(frames).data();
-  }
-
-  cuda::ProbabilityCheck probabilities;
-  int* best;     // [B, T] The best class of each frame.
-  float* costs;  // [B, T] Minus the log-probability of the best class.
-  int* paths;    // [B, T] `best` without the unused frames.
-};
-
 // A team for each frame.
 template <typename T, typename Team>
 __global__ void __launch_bounds__(kBlock)
-    FindBestClasses(Problem problem, Scratch scratch) {
+    FindBestClasses(FrameProblem problem, BestClasses found) {
   const Logits& logits = problem.logits;
   for (int64_t i = Team::first(); i < logits.batch * logits.time;
        i += Team::stride()) {
@@ -70,15 +55,15 @@ __global__ void __launch_bounds__(kBlock)
     if (best != winner) others.sum += others.Term(own_max);
     const float odds = Team::Reduce(others.sum, cuda::Add());
     if (Team::rank() == 0) {
-      scratch.best[i] = winner;
-      scratch.costs[i] = max > -INFINITY ? log1pf(odds) : -max;
+      found.classes[i] = winner;
+      found.costs[i] = max > -INFINITY ? log1pf(odds) : -max;
     }
   }
 }
 
 // Merges repeats and drops blanks, with a block for each row.
 __global__ void __launch_bounds__(kBlock)
-    SpellRows(Problem problem, Scratch scratch) {
+    SpellRows(Problem problem, GpuScratch scratch) {
   const int64_t time = problem.logits.time;
   for (int64_t row = blockIdx.x; row < problem.logits.batch; row += gridDim.x) {
     const int64_t end = problem.frames.End(row);
@@ -92,8 +77,8 @@ __global__ void __launch_bounds__(kBlock)
       const bool used = problem.frames.Used(row, t);
       const int number = Block::Scan(used, frames);
       if (!used) continue;
-      path[number] = scratch.best[row * time + t];
-      cost += scratch.costs[row * time + t];
+      path[number] = scratch.best.classes[row * time + t];
+      cost += scratch.best.costs[row * time + t];
     }
     // The barriers in this reduction also let each thread read its neighbour's
     // part of the path below.
@@ -119,24 +104,34 @@ __global__ void __launch_bounds__(kBlock)
 }
 
 Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
+  return Queue(problem, GpuScratch(problem, workspace), stream);
+}
+
+SEQOPS_REGISTER(cuda::MakeGpuKernel<Problem, GpuScratch, Run, QueueFrameCheck>(
+    Definition()));
+
+}  // namespace
+
+Status QueueBestClasses(const FrameProblem& problem, const BestClasses& best,
+                        Stream stream) {
   const Logits& logits = problem.logits;
-  const Scratch scratch(problem, workspace);
-  SEQOPS_RETURN_IF_ERROR(
-      scratch.probabilities.Start(problem.used_frames(), stream));
-  SEQOPS_RETURN_IF_ERROR(VisitFloatType(logits.dtype, [&](auto type) {
+  return VisitFloatType(logits.dtype, [&](auto type) {
     return cuda::VisitTeam(logits.classes, [&](auto team) {
       using Team = decltype(team);
       return cuda::Launch(
           "FindBestClasses", FindBestClasses<decltype(type), Team>,
-          Team::GridFor(logits.batch * logits.time), stream, problem, scratch);
+          Team::GridFor(logits.batch * logits.time), stream, problem, best);
     });
-  }));
-  return cuda::Launch("SpellRows", SpellRows, Block::GridFor(logits.batch),
-                      stream, problem, scratch);
+  });
 }
 
-SEQOPS_REGISTER(
-    cuda::MakeGpuKernel<Problem, Scratch, Run, QueueFrameCheck>(Definition()));
+Status Queue(const Problem& problem, const GpuScratch& scratch, Stream stream) {
+  SEQOPS_RETURN_IF_ERROR(
+      scratch.probabilities.Start(problem.used_frames(), stream));
+  SEQOPS_RETURN_IF_ERROR(QueueBestClasses(problem, scratch.best, stream));
+  return cuda::Launch("SpellRows", SpellRows,
+                      Block::GridFor(problem.logits.batch), stream, problem,
+                      scratch);
+}
 
-}  // namespace
 }  // namespace seqops::ctc::greedy
