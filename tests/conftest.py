@@ -1,11 +1,15 @@
 import gc
 import os
 import re
+from unittest import mock
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"  # Its warnings become errors.
 # Several processes share a GPU.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+# The tests' own models would otherwise multiply with 10 bits of precision. This reaches CUDA's
+# libraries in new processes too, but XLA needs the call below.
+os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
 
 import keras
 import pytest
@@ -13,9 +17,12 @@ import tensorflow as tf
 from tensorflow.python.framework import error_interpolation
 
 import tf_seqops
+from tests.support.calls import CPU_ONLY
 from tests.support.matrix import mark_costly_cases, mark_further_cases
 from tests.support.runner import INSTRUCTION_SETS, MODES, ON_GPU, PATHS, Runner, only_path
 from tf_seqops._runtime import library
+
+tf.config.experimental.enable_tensor_float_32_execution(False)
 
 # TensorFlow searches a graph's error message for tags such as {{node x}}, in quadratic time. With
 # pytest's long stack in the message, each error costs a third of a second. The same tags are found
@@ -52,29 +59,54 @@ def kernels():
         yield
 
 
-@pytest.fixture(params=MODES)
-def run(request, path):
-    """Calls a function eagerly, as a graph of unknown sizes, and under XLA, on each path."""
-    return Runner(path, request.param, ON_GPU and path == "kernel")
+@pytest.fixture
+def only_the_cpu():
+    """Also hides any GPU from the package, which would give XLA stock ops for some kernels."""
+    cpus = tf.config.get_visible_devices("CPU")
+
+    def visible(kind=None):
+        return cpus if kind in (None, "CPU") else []
+
+    with mock.patch.object(tf.config, "get_visible_devices", visible), tf.device("CPU:0"):
+        yield
 
 
 @pytest.fixture
-def run_on_cpu(run):
-    """Likewise for the ops that have no GPU kernel."""
-    with tf.device("CPU:0"):
-        yield run._replace(on_gpu=False)
+def repeatable_path(request, path):
+    """`path`, for a test of bits. On a GPU, stock ops add in an order that varies."""
+    if path == "portable":
+        request.getfixturevalue("only_the_cpu")
+    return path
+
+
+@pytest.fixture(params=MODES)
+def run(request, path):
+    """Calls a function eagerly, as a graph of unknown sizes, and under XLA, on each path.
+
+    It stays on the CPU if the test's parameter `name` is an example that has no GPU kernel.
+    """
+    name = request.node.callspec.params.get("name")
+    cpu_only = isinstance(name, str) and name in CPU_ONLY
+    if cpu_only:
+        request.getfixturevalue("only_the_cpu")
+    return Runner(path, request.param, ON_GPU and path == "kernel" and not cpu_only)
+
+
+@pytest.fixture
+def run_on_cpu(run, only_the_cpu):
+    """Likewise for any other test of an op that has no GPU kernel."""
+    return run._replace(on_gpu=False)
 
 
 @pytest.fixture(params=INSTRUCTION_SETS)
-def simd(request, kernels):
+def simd(request, kernels, only_the_cpu):
     before = tf_seqops.runtime_info()["simd"]
     limit = library.loaded.functions.seqops_limit_simd
     assert limit(request.param.encode())
     try:
         if tf_seqops.runtime_info()["simd"] != request.param:
             pytest.skip(f"This processor has no {request.param}.")
-        with tf.device("CPU:0"):
-            yield
+        yield
     finally:
         limit(before.encode())
 

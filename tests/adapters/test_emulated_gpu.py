@@ -4,8 +4,10 @@ import re
 
 import pytest
 
-from tests.support.runner import EMULATOR, ROOT, copy_package, run_python
+from tests.support.runner import EMULATOR, ROOT, copy_package, needs_bazels_outputs, run_python
 from tools import library, tensorflows, wheel_environment
+
+pytestmark = needs_bazels_outputs
 
 # Only the CPU has CTC beam search.
 FILES = [x for x in wheel_environment.core_tests(False) if x.stem != "test_beam"]

@@ -5,9 +5,11 @@ import re
 
 import pytest
 
-from tests.support.runner import LIBRARY_FOR_JAX, ROOT, run_python
+from tests.support.runner import LIBRARY_FOR_JAX, ROOT, needs_bazels_outputs, run_python
 from tools.gpu_check.table import to_markdown
 from tools.gpu_check.timing import short_name, times_per_call
+
+pytestmark = needs_bazels_outputs
 
 TOOLS = "memcheck", "racecheck", "synccheck", "initcheck"
 

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tests.support.runner import LIBRARY_FOR_JAX, run_python
+from tests.support.runner import LIBRARY_FOR_JAX, needs_bazels_outputs, run_python
 from tools.gpu_check.kernels import Kernels
+
+pytestmark = needs_bazels_outputs
 
 FLOATS = np.arange(12, dtype=np.float32).reshape(2, 3, 2)
 LENGTHS = np.array([2, 3], np.int32)
@@ -142,4 +144,5 @@ def test_a_refused_registration_is_reported():
         with pytest.raises(tf.errors.OpError, match="XLA refused the handler"):
             tf.function(lambda x: stored(x), jit_compile=True)(x)
         """,
+        CUDA_VISIBLE_DEVICES="",
     )

@@ -246,7 +246,7 @@ def test_float16_overflows_after_zero_infinity(path):
     assert ctc_loss(*arguments, zero_infinity=True, loss_dtype=tf.float32)[0] == 80000
 
 
-def test_layouts_agree_to_the_bit(run):
+def test_layouts_agree_to_the_bit(repeatable_path, run):
     # On a GPU the order of a frame's sum depends on its address modulo 16 bytes. With 20 classes,
     # all frames agree on that.
     logits, *rest = random_batch(tf.float32, classes=20)

@@ -2,6 +2,8 @@ import inspect
 
 import pytest
 
+pytest.importorskip("griffe")
+
 import tf_seqops
 from tools import api_reference
 

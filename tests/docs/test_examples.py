@@ -32,6 +32,8 @@ def run_example(script, *options):
 @pytest.mark.exhaustive_for(jit=[True])
 @pytest.mark.parametrize("jit", [False, True], ids=["default", "xla"])
 def test_the_digit_reader_learns_to_read(jit, tmp_path):
+    pytest.importorskip("matplotlib")
+    pytest.importorskip("sklearn")
     options = *["--jit_compile"] * jit, f"--output={tmp_path}"
     process = run_python(ROOT / "examples" / "read_digits.py", *options)
     assert float(re.search(r"unseen images: ([\d.]+)%", process.stdout)[1]) < 5
@@ -60,6 +62,7 @@ def test_the_digit_reader_learns_to_read(jit, tmp_path):
     ],
 )
 def test_aligning_a_file_of_logits(shape, options, message, tmp_path, capsys):
+    pytest.importorskip("matplotlib")
     file, picture = tmp_path / "logits.npy", tmp_path / "alignment.png"
     file.write_text("0.1,0.2,0.7")
     if shape:
@@ -72,6 +75,7 @@ def test_aligning_a_file_of_logits(shape, options, message, tmp_path, capsys):
 
 @pytest.mark.slow
 def test_a_language_model_halves_the_text_readers_errors(tmp_path):
+    pytest.importorskip("matplotlib")
     process = run_python(ROOT / "examples" / "read_text.py", f"--output={tmp_path}")
     without, with_it = map(float, re.findall(r"Word errors .*: ([\d.]+)%", process.stdout))
     assert with_it < without / 2 < 25
@@ -144,6 +148,7 @@ def test_the_encoder_and_decoder_learn_to_sort():
 
 @pytest.mark.slow
 def test_the_transducer_learns_to_read_streams():
+    pytest.importorskip("sklearn")
     process = run_python(ROOT / "examples" / "stream_digits.py")
     assert float(re.search(r"as streams: ([\d.]+)%", process.stdout)[1]) < 3
 
@@ -175,6 +180,8 @@ NEW_PROCESS = "# A new process.\n"
     [pytest.param(x, id=x.name, marks=[pytest.mark.slow] * (x.name in SLOW_PAGES)) for x in PAGES],
 )
 def test_the_samples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
+    if "import transformers" in page.read_text("utf-8"):
+        pytest.importorskip("transformers")
     monkeypatch.chdir(tmp_path)
     samples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     names, (here, _, elsewhere) = {}, "\n".join(samples).partition(NEW_PROCESS)

@@ -98,17 +98,14 @@ def test_litert_with_built_in_ops_only(function, shape, tmp_path):
 
 
 def run_onnx(file, inputs):
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(str(file))
+    session = pytest.importorskip("onnxruntime").InferenceSession(str(file))
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(names, inputs), strict=True))
 
 
 @each_shape
 def test_onnxruntime_through_tf2onnx(shape, tmp_path):
-    import tf2onnx
-
+    tf2onnx = pytest.importorskip("tf2onnx")
     function, cases = traced(for_any_runtime, shape), cases_for(shape)
     with only_path("portable"):
         tf2onnx.convert.from_function(

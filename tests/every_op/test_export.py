@@ -14,6 +14,7 @@ WITHOUT_THE_PACKAGE = "import sys; sys.modules['tf_seqops'] = None\n"
 
 SERVE = """
 import sys, numpy as np, tensorflow as tf
+tf.config.experimental.enable_tensor_float_32_execution(False)
 folder, *library = sys.argv[1:]
 for path in library:
     tf.load_op_library(path)
@@ -44,7 +45,8 @@ def test_keras_files_keep_their_loss_metric_and_layers(kernels, tmp_path):
     run_python(
         tmp_path,
         code="""
-        import sys, keras, numpy as np, tf_seqops
+        import sys, keras, numpy as np, tensorflow as tf, tf_seqops
+        tf.config.experimental.enable_tensor_float_32_execution(False)
         folder = sys.argv[1]
         x = dict(np.load(f"{folder}/inputs.npz"))
         reader = keras.saving.load_model(f"{folder}/reader.keras")

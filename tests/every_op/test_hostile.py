@@ -9,6 +9,9 @@ import math
 import numpy as np
 import pytest
 import tensorflow as tf
+
+pytest.importorskip("hypothesis")
+
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 

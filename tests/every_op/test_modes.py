@@ -112,7 +112,9 @@ def test_check_numerics_fires_on_an_infinite_loss(path):
 def test_modes_that_last_for_the_whole_process(path, mode, tmp_path):
     arguments = {name: calls.arguments_of(name) for name in NAMES}
     (tmp_path / "arguments").write_bytes(pickle.dumps(tf.nest.map_structure(np.asarray, arguments)))
-    run_python("-m", "tests.support.modes", mode, path, tmp_path)
+    # These modes change only how graphs are made. TF1 opens dozens of sessions, which is slow
+    # on a GPU that other tests share.
+    run_python("-m", "tests.support.modes", mode, path, tmp_path, CUDA_VISIBLE_DEVICES="")
     results = pickle.loads((tmp_path / "results").read_bytes())
     assert {name for name, _ in results} == set(NAMES)
     expected = {name: call_of(name)(*arguments[name]) for name in NAMES}

@@ -39,7 +39,7 @@ def test_the_kernels_equal_the_portable_path_and_float64(name):
 
 
 @pytest.mark.parametrize("name", calls.WITH_LENGTHS)
-def test_padding_never_matters(path, name):
+def test_padding_never_matters(repeatable_path, name):
     def spoil(tensor, lengths, random):
         padding = np.arange(tensor.shape[1]) >= lengths.numpy()[:, None]
         nonsense = [np.nan, np.inf, -np.inf, 3e38] if tensor.dtype.is_floating else [-(2**30)]

@@ -23,9 +23,9 @@ def stack(results):
 @pytest.mark.whole_matrix
 @pytest.mark.parametrize("run", ["graph", "xla"], indirect=True)
 @each_op
-def test_graphs_and_xla(run_on_cpu, name):
+def test_graphs_and_xla(run, name):
     function, arguments = calls.WITH_GRADIENTS[name], calls.arguments_of(name)
-    assert_same(run_on_cpu(lambda *a: function(*a), *arguments), function(*arguments))
+    assert_same(run(lambda *a: function(*a), *arguments), function(*arguments))
 
 
 @slow_if_portable

@@ -28,6 +28,19 @@ def hlo(function, *arguments):
     return compiled(function).experimental_get_compiler_ir(*arguments)("optimized_hlo")
 
 
+def skip_if_xla_gets_this_wrong(stock_ops, *arguments):
+    """On a GPU, XLA has faults of its own with sizes that depend on data."""
+    if not ON_GPU:
+        return
+    expected = stock_ops(*arguments)
+    try:
+        result = compiled(stock_ops)(*arguments)
+    except tf.errors.OpError:
+        pytest.skip("XLA cannot compile this size that depends on data, even in stock ops.")
+    if not np.array_equal(result, expected):
+        pytest.skip("XLA is wrong for this size that depends on data, even in stock ops.")
+
+
 @each_op
 def test_each_op_and_gradient_is_one_custom_call(kernels, name):
     text = hlo(calls.WITH_GRADIENTS[name], *calls.arguments_of(name))
@@ -68,7 +81,10 @@ def test_new_ragged_labels_do_not_recompile(path):
 @each_op
 @pytest.mark.exhaustive_for(path=["portable"], keep=[[0] * 5])
 @pytest.mark.parametrize("keep", [[1, 0, 1, 1, 0], [0] * 5], ids=["some", "none"])
-def test_rows_chosen_at_run_time(path, name, keep):
+def test_rows_chosen_at_run_time(request, path, name, keep):
+    if path == "portable":  # For a GPU, XLA cannot compile these stock ops with such sizes.
+        request.getfixturevalue("only_the_cpu")
+
     def chosen(keep, *arguments):
         return calls.WITH_GRADIENTS[name](*(tf.boolean_mask(x, keep) for x in arguments))
 
@@ -92,6 +108,9 @@ def test_steps_chosen_at_run_time(kernels, name, lengths):
         return calls.WITH_GRADIENTS[name](*kept, lengths)
 
     arguments = tf.cast([1, 0, 1, 1, 0, 1, 0, 1], tf.bool), *calls.arguments_of(name)[:-1]
+    skip_if_xla_gets_this_wrong(
+        lambda keep, x: tf.boolean_mask(x, keep, axis=1) * 2, *arguments[:2]
+    )
     assert_same(compiled(chosen)(*arguments), chosen(*arguments))
 
 
@@ -100,6 +119,7 @@ def test_labels_chosen_at_run_time(kernels):
         lambda x, y: tf_seqops.ctc_loss(tf.boolean_mask(y, y < 4)[None], x, None, None, False)
     )
     arguments = calls.arguments(batch=1)[0], tf.constant([1, 7, 2, 9])
+    skip_if_xla_gets_this_wrong(lambda y: tf.boolean_mask(y, y < 4)[None] + 1, arguments[1])
     assert_same(compiled(both)(*arguments), both(*arguments))
 
 

@@ -74,7 +74,8 @@ def test_every_layer(path, policy, jit):
     model = models.every_layer(jit_compile=jit)
     made, dataset = batches(models.every_layer_batch)
     history = model.fit(dataset, epochs=4, verbose=0).history["loss"]
-    assert model.jit_compile == jit
+    # Beside a GPU, the beam search turns XLA off.
+    assert model.jit_compile == (jit and not tf.config.get_visible_devices("GPU"))
     assert history[-1] < 0.9 * history[0]
 
     dense = next(layer for layer in model.layers if isinstance(layer, keras.layers.Dense))
@@ -125,7 +126,7 @@ class Subclassed(keras.Model):
 @pytest.mark.exhaustive_for(policy=["float32", "mixed_bfloat16"], jit=[True])
 @pytest.mark.exhaustive_for(policy=["mixed_float16", "mixed_bfloat16"], jit=[False])
 @pytest.mark.parametrize("jit", [False, True], ids=["graph", "xla"])
-def test_a_subclassed_model_equals_the_functional_one(kernels, policy, jit):
+def test_a_subclassed_model_equals_the_functional_one(kernels, only_the_cpu, policy, jit):
     batch = models.every_layer_batch()
     functional, subclassed = models.every_layer(jit_compile=jit), Subclassed()
     subclassed.compile(keras.optimizers.SGD(0.05), jit_compile=jit)

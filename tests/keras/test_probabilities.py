@@ -67,8 +67,8 @@ MADE_OF_STOCK_OPS = "ctc_confidences", "BlankPadding"
 class TestTheError:
     @slow_if_portable
     @pytest.mark.parametrize("name", SCORERS)
-    def test_probabilities_are_refused_in_every_mode(self, run_on_cpu, name):
-        run, probabilities = run_on_cpu, tf.nn.softmax(LOGITS)
+    def test_probabilities_are_refused_in_every_mode(self, run, name):
+        probabilities = tf.nn.softmax(LOGITS)
         if run.can_raise and not (run.mode == "xla" and name in MADE_OF_STOCK_OPS):
             with raises(tf.errors.InvalidArgumentError, ERROR):
                 run(SCORERS[name], probabilities)
@@ -128,7 +128,7 @@ class TestTheError:
         model = keras.Sequential([keras.Input([None, 4]), dense])
         model.compile("sgd", losses.CTC(padding_value=99), run_eagerly=eager)
         (features, _), labels = models.reader_batch()
-        with tf.device("CPU:0"), raises((ValueError, tf.errors.InvalidArgumentError), ERROR):
+        with raises((ValueError, tf.errors.InvalidArgumentError), ERROR):
             model.fit(features, labels, verbose=0)
         assert not np.any(dense.bias)
 

@@ -36,4 +36,4 @@ def test_the_kernels_stop():
         assert decoder(9 * tf.one_hot([[2, 3]], 28)).text == "ab"
         atexit.register(lambda: print(decoder(row[:, :9999]).text.shape))
     """
-    assert run_python(code=code).stdout == "(1,)\n"
+    assert run_python(code=code, CUDA_VISIBLE_DEVICES="").stdout == "(1,)\n"

@@ -233,5 +233,5 @@ def test_any_number_of_threads_gives_the_same_bits():
                     digest.update(result.numpy().tobytes())
         print(digest.hexdigest())
     """
-    digests = {run_python(n, code=code).stdout for n in (1, 2, 7)}
+    digests = {run_python(n, code=code, CUDA_VISIBLE_DEVICES="").stdout for n in (1, 2, 7)}
     assert len(digests) == 1

@@ -8,8 +8,10 @@ from unittest import mock
 import pytest
 
 import configure
-from tests.support.runner import run_python
+from tests.support.runner import ON_GPU, run_python
 from tools import conda_install, pins, toolchain
+
+pytestmark = pytest.mark.skipif(ON_GPU, reason="These need a network and build tools, but no GPU.")
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ import tensorflow as tf
 
 import tf_seqops
 from tf_seqops._runtime import library, tf_internals
+from tf_seqops._runtime.dispatch import has_only_a_cpu
 
 ROOT = Path(__file__).resolve().parents[2]
 EMULATOR = ROOT / "bazel-bin" / "tf_ops" / "testing" / "emulator"
@@ -40,6 +41,10 @@ VARIABLES = [tf.Variable, *([keras.Variable] if hasattr(keras, "Variable") else 
 ON_GPU = tf_seqops.runtime_info()["cuda"] and bool(tf.config.list_physical_devices("GPU"))
 # Set by test_emulated_gpu.py, under which the CPU runs the GPU's adapters and kernels.
 EMULATED = bool(os.environ.get("SEQOPS_TEST_EMULATED"))
+# A machine with a GPU may have only the wheel. Anywhere else, a missing build is a failure.
+needs_bazels_outputs = pytest.mark.skipif(
+    ON_GPU and not EMULATOR.is_dir(), reason="Bazel has not built the emulator here."
+)
 
 # Half of the gap between 1 and the next value.
 ROUNDING = {tf.float16: 2**-11, tf.bfloat16: 2**-8, tf.float32: 2**-24, tf.float64: 2**-53}
@@ -61,6 +66,8 @@ TWINS = [
 def _wrong_path(name, path, *args, **kwargs):
     if path == "kernel" and library.is_stable and tf_internals.tracing_for_xla():
         pytest.skip("The stable library has no kernels under XLA.")
+    if name == "ctc_beam_search_decode" and tf_internals.tracing_for_xla() and not has_only_a_cpu():
+        pytest.skip("Beside a GPU, CTC beam search has no kernel under XLA.")
     raise AssertionError(f"{name} ran in place of the {path} path.")
 
 

@@ -6,7 +6,6 @@ import gzip
 import jiwer
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
 import tf_seqops
 from benchmarks.text_contenders import NAMES, hotwords
@@ -107,6 +106,7 @@ def test_confidences_tell_right_words_from_wrong():
         for chunk in row
         for _ in range(chunk.hyp_start_idx, chunk.hyp_end_idx)
     ]
+    roc_auc_score = pytest.importorskip("sklearn.metrics").roc_auc_score
     assert roc_auc_score(is_right, result.confidences.values) >= 0.9
 
 

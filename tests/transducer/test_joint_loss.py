@@ -111,7 +111,8 @@ def test_windows(run, options):
     assert_close(run(step_with(head, windows, **options), encoded, predicted, *rows), wanted)
 
 
-def test_windows_that_hold_everything_give_the_exact_loss(path):
+def test_windows_that_hold_everything_give_the_exact_loss(path, only_the_cpu):
+    """On a GPU, the stock scatter that sums the gradients adds in an order that varies."""
     encoded, predicted, head, rows = draw_sides({})
     arguments = [*map(tf.constant, (encoded, predicted, *rows))]
     pruned = step_with(head, np.tile(np.arange(7), [4, 9, 1]))(*arguments)

@@ -19,8 +19,8 @@ NAME, BLANK, DURATIONS = "nvidia/parakeet-tdt-0.6b-v3", 8192, [0, 1, 2, 3, 4]
 
 class Parakeet:
     def __init__(self):
-        from huggingface_hub import hf_hub_download
-        from safetensors import safe_open
+        hf_hub_download = pytest.importorskip("huggingface_hub").hf_hub_download
+        safe_open = pytest.importorskip("safetensors").safe_open
 
         self.data = dict(np.load(shared("transducer/parakeet.npz")))
         file = safe_open(hf_hub_download(NAME, "model.safetensors"), "np")

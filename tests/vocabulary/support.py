@@ -1,9 +1,10 @@
 import io
 
-import sentencepiece
+import pytest
 
 
 def train_sentencepiece(sentences, **options):
+    sentencepiece = pytest.importorskip("sentencepiece")
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(sentences * 9),

@@ -4,6 +4,9 @@ import pickle
 
 import pytest
 import tensorflow as tf
+
+pytest.importorskip("tokenizers")
+
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from tests.support.runner import raises

@@ -39,9 +39,7 @@ WIDE = "\u3001-\u30ff\u4e00-\u9fff"
 @functools.cache
 def load(name):
     """Returns the tokenizer, the sentences' tokens, and what it decodes them as."""
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    tokenizer = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(name)
     rows = [tokenizer(sentence)["input_ids"] for sentence in SENTENCES]
     # The tokenizers of CTC models would merge double letters.
     options = {"group_tokens": False} if re.search("wav2vec2|parakeet", name) else {}
@@ -84,11 +82,12 @@ def test_the_text_is_the_tokenizers(name):
 
 @pytest.mark.parametrize(("name", "file"), [(x, y) for x in FILES for y in FILES[x].split()])
 def test_its_files_give_the_same(name, file):
-    from huggingface_hub import hf_hub_download
-
+    hub = pytest.importorskip("huggingface_hub")
     _, rows, expected = load(name)
     settings = {"tight_punctuation": True} if file == "vocab.txt" else {}
-    vocabulary = Vocabulary.from_file(hf_hub_download(name, file), blank_index="append", **settings)
+    vocabulary = Vocabulary.from_file(
+        hub.hf_hub_download(name, file), blank_index="append", **settings
+    )
     assert texts(vocabulary.to_text(tf.ragged.constant(rows))) == expected
 
 

@@ -96,7 +96,7 @@ def _align(frames: Frames, labels: Labels, gaps: tf.Tensor | None = None) -> Ali
     op = _ALIGN if gaps is None else functools.partial(_ALIGN_WILDCARDS, wildcards=gaps)
 
     def steps_on_the_cpu() -> float:
-        if library.has_cuda and "GPU" in frames.logits.backing_device:
+        if library.has_cuda and "GPU" in frames.logits.device:
             return 0
         return frames.frame_count() * math.prod(tuple(labels.labels.shape)[1:]) / 20
 
