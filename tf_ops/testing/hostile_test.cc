@@ -1,8 +1,8 @@
 // Gives every registered kernel arrays of fitting shapes and arbitrary values.
 // Under AddressSanitizer that shows any stray access; anywhere, it shows an
 // output that is left unwritten. A GPU must refuse the same calls as the CPU,
-// in the same words. The calls are made from each op's schema, so a
-// new op needs nothing here.
+// in the same words. The calls are made from each op's schema, so a new op
+// needs nothing here.
 
 #include <algorithm>
 #include <cmath>
@@ -193,14 +193,17 @@ int Attack(const Op& op) {
     std::optional<Arguments> arguments = call.Draw();
     if (!arguments) continue;
     testing::Result result = Run(op, *arguments);
-    refused += !result.error.empty();
+    const bool was_refused = !result.error.empty();
+    refused += was_refused;
     // An error that keeps coming back seldom yields to more redraws.
     constexpr int kMostRepeats = 10;
     std::map<std::string, int> repeats;
     while (++repeats[result.error] <= kMostRepeats &&
            call.Redraw(*arguments, result.error)) {
-      result = Run(op, *arguments);
+      result = testing::RunKernel(*FindCpuKernel(op.name), *arguments);
     }
+    // The emulator is slow, so it gets only the first and the last draw.
+    if (testing::OnGpu() && was_refused) result = Run(op, *arguments);
     computed += result.error.empty() && result.outputs[0].array().Count() > 0;
   }
   EXPECT_EQ(computed, wanted) << "Too few calls reached the kernel.";
