@@ -33,6 +33,8 @@ class RandomCall {
     for (AttrValue& value : call.attrs) {
       std::visit([&](auto& typed) { DrawAttr(typed); }, value);
     }
+    // With this, a GPU rightly refuses less than the CPU.
+    (void)call.SetAttr("already_checked", false);
     DrawTypes(call);
     if (!DrawRanks(call) || !DrawSizes(call)) return std::nullopt;
     Arguments arguments;

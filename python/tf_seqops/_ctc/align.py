@@ -1,5 +1,6 @@
 """Forced alignment."""
 
+import contextlib
 import functools
 import math
 from typing import Any, NamedTuple
@@ -12,10 +13,13 @@ from tf_seqops._arguments.labels import Labels, to_dense_labels
 from tf_seqops._ctc import align_portable, wildcards
 from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
-from tf_seqops._runtime import Op, interruptibly, library, public
+from tf_seqops._runtime import Op, interruptibly, library, public, tf_internals
 
 _ALIGN = Op("CtcAlign", None, OVER_LOGITS)
 _ALIGN_WILDCARDS = Op("CtcAlignWildcards", None, OVER_LOGITS)
+# A GPU gives a row one multiprocessor, which for a longer label is no faster than the CPU. On most
+# GPUs it is much slower, and Ctrl-C cannot stop it.
+_LONGEST_LABEL_ON_A_GPU = 8192
 
 
 class Alignment(NamedTuple):
@@ -82,11 +86,18 @@ def ctc_align(
         return _align(frames, dense)
     if wildcard_index == convert.to_optional_index("padding_value", padding_value):
         raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
-    separated = wildcards.separate(
-        frames._replace(refuse_probabilities=False), dense, wildcard_index
-    )
+    # On a GPU, TensorFlow's eager int32 ops give wrong results when several threads run them.
+    with _cpu_if(tf.executing_eagerly()):
+        unread = frames._replace(refuse_probabilities=False)
+        separated = wildcards.separate(unread, dense, wildcard_index)
     results = _align(frames, separated.labels, separated.wildcards)
-    return Alignment(*wildcards.restore(results, separated, wildcard_index))
+    with _cpu_if(tf.executing_eagerly()):
+        restored = Alignment(*wildcards.restore(results, separated, wildcard_index))
+    return restored._replace(log_probs=tf.identity(restored.log_probs))
+
+
+def _cpu_if(condition: bool) -> Any:
+    return tf.device("CPU:0") if condition else contextlib.nullcontext()
 
 
 def _align(frames: Frames, labels: Labels, gaps: tf.Tensor | None = None) -> Alignment:
@@ -95,10 +106,16 @@ def _align(frames: Frames, labels: Labels, gaps: tf.Tensor | None = None) -> Ali
         return Alignment(*align_portable.ctc_align(frames, labels, gaps))
     op = _ALIGN if gaps is None else functools.partial(_ALIGN_WILDCARDS, wildcards=gaps)
 
+    width = labels.labels.shape[-1] if labels.labels.shape.rank else None
+    is_long = (width or 0) > _LONGEST_LABEL_ON_A_GPU and not tf_internals.tracing_for_xla()
+
     def steps_on_the_cpu() -> float:
-        if library.has_cuda and "GPU" in frames.logits.device:
+        if library.has_cuda and "GPU" in frames.logits.device and not is_long:
             return 0
         return frames.frame_count() * math.prod(tuple(labels.labels.shape)[1:]) / 20
 
-    results = interruptibly(lambda: op(**frames._asdict(), **labels._asdict()), steps_on_the_cpu)
+    with _cpu_if(is_long):
+        results = interruptibly(
+            lambda: op(**frames._asdict(), **labels._asdict()), steps_on_the_cpu
+        )
     return Alignment(*results)

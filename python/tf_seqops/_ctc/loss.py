@@ -104,8 +104,8 @@ def _gradient(node: tf.Operation, grad_loss: tf.Tensor, *_: tf.Tensor) -> list[t
         return []
     outputs = _LOSS.saved_by(node)
     saved = dict(zip(["normalizers", "classes", "occupancy"], outputs[1:], strict=True))
-    layout = node.get_attr("logits_time_major")
-    return [_GRAD(logits=node.inputs[0], grad_loss=grad_loss, logits_time_major=layout, **saved)]
+    settings = {"logits_time_major": node.get_attr("logits_time_major"), "already_checked": True}
+    return [_GRAD(logits=node.inputs[0], grad_loss=grad_loss, **saved, **settings)]
 
 
 def _second_derivative(*_: Any) -> list[tf.Tensor]:

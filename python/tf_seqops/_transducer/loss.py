@@ -108,8 +108,8 @@ def _gradient(node: tf.Operation, grad_loss: tf.Tensor, *_: tf.Tensor) -> list[t
         return []
     _, occupancy, targets = _LOSS.saved_by(node)
     saved = {"occupancy": occupancy, "targets": targets}
-    blank = node.get_attr("blank_index")
-    return [LOSS_GRAD(logits=node.inputs[0], grad_loss=grad_loss, blank_index=blank, **saved)]
+    settings = {"blank_index": node.get_attr("blank_index"), "already_checked": True}
+    return [LOSS_GRAD(logits=node.inputs[0], grad_loss=grad_loss, **saved, **settings)]
 
 
 _LOSS = Op("TransducerLoss", _gradient, OVER_ROWS)

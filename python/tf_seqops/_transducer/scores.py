@@ -57,6 +57,7 @@ def _gradient_by_kernel(
         occupancy=tf.cast(grad_scores, tf.float32)[:, None, None],
         targets=targets[:, None],
         blank_index=blank_index,
+        already_checked=True,
     )
     return tf.squeeze(gradient, [1, 2])
 

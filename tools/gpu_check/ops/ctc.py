@@ -133,7 +133,11 @@ def _time_ctc_loss(
         saved = kernels.call("CtcLoss", **inputs, save_for_gradient=True)
         loss = saved.pop("loss")
         return loss, kernels.call(
-            "CtcLossGrad", logits=inputs["logits"], grad_loss=grad_loss, **saved
+            "CtcLossGrad",
+            logits=inputs["logits"],
+            grad_loss=grad_loss,
+            already_checked=True,
+            **saved,
         )
 
     inputs = {key: jax.device_put(array) for key, array in batch._asdict().items()}

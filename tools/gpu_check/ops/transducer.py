@@ -108,7 +108,9 @@ def _time_transducer_loss(kernels: Kernels, shape: shapes.CtcShape, dtype: str) 
             "TransducerLoss", logits=logits, labels=labels, save_for_gradient=True, **lengths
         )
         loss = saved.pop("loss")
-        return loss, kernels.call("TransducerLossGrad", logits=logits, grad_loss=grad_loss, **saved)
+        return loss, kernels.call(
+            "TransducerLossGrad", logits=logits, grad_loss=grad_loss, already_checked=True, **saved
+        )
 
     arguments = *jax.device_put((logits, *rows)), upload(np.ones(shape.batch), "float32")
     ours = functools.partial(jax.jit(step), *arguments)

@@ -24,7 +24,7 @@ const Op& Definition() {
       new Op{"SeqOps>CtcLossGrad",
              {kLogits, kGradLoss, kNormalizers, kClasses, kOccupancy},
              {kGradLogits},
-             {kTimeMajor},
+             {kTimeMajor, kAlreadyChecked},
              Infer};
   return *op;
 }
@@ -33,7 +33,7 @@ Problem Problem::Read(const Call& call) {
   return {call[kGradLoss].As<float>(),  Logits::Read(call),
           call[kClasses].shape[1],      call[kNormalizers].As<float>(),
           call[kClasses].As<int32_t>(), call[kOccupancy].As<float>(),
-          call[kGradLogits].data};
+          call[kGradLogits].data,       call[kAlreadyChecked]};
 }
 
 Status Problem::CheckValues() const {

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "tf_ops/ops/ctc/common/inputs.h"
+#include "tf_ops/ops/labelled/gradient.h"
 
 namespace seqops::ctc::loss_grad {
 
@@ -48,6 +49,7 @@ struct Problem {
   const float* occupancy;
 
   void* grad_logits;
+  bool already_checked;
 };
 
 }  // namespace seqops::ctc::loss_grad

@@ -27,5 +27,19 @@ TEST_P(GradTest, WantsAscendingClassesInRange) {
   }
 }
 
+TEST_P(GradTest, OnlyAGpuTakesTheCallersWord) {
+  const Result result =
+      RunOp(Definition(), {{kLogits, {kFloat, {1, 1, 3}, {0, 0, 0}}},
+                           {kGradLoss, {kFloat, {1}, {1}}},
+                           {kNormalizers, {kFloat, {1, 1, 2}, {0, 1}}},
+                           {kClasses, {kInt, {1, 2}, {0, 3}}},
+                           {kOccupancy, {kFloat, {1, 1, 2}, {0, 1}}},
+                           {kAlreadyChecked, true}});
+  EXPECT_EQ(result.error.empty(), testing::OnGpu());
+  if (testing::OnGpu()) {
+    EXPECT_TRUE(AllClose(result[kGradLogits].values(), Values(3, NAN), 0, 0));
+  }
+}
+
 }  // namespace
 }  // namespace seqops::ctc::loss_grad

@@ -22,7 +22,7 @@ const Op& Definition() {
   static const Op* const op = new Op{"SeqOps>TransducerLossGrad",
                                      {kLogits, kGradLoss, kOccupancy, kTargets},
                                      {kGradLogits},
-                                     {kBlankIndex},
+                                     {kBlankIndex, kAlreadyChecked},
                                      Infer};
   return *op;
 }
@@ -36,7 +36,8 @@ Problem Problem::Read(const Call& call) {
           call[kGradLoss].As<float>(),
           call[kTargets].As<int32_t>(),
           call[kOccupancy].As<float>(),
-          call[kGradLogits].data};
+          call[kGradLogits].data,
+          call[kAlreadyChecked]};
 }
 
 }  // namespace seqops::transducer::loss_grad

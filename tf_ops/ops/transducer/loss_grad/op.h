@@ -13,6 +13,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tf_ops/ops/labelled/gradient.h"
 #include "tf_ops/ops/transducer/common/cells.h"
 
 namespace seqops::transducer::loss_grad {
@@ -69,6 +70,7 @@ struct Problem {
   const float* occupancy;
 
   void* grad_logits;
+  bool already_checked;
 };
 
 }  // namespace seqops::transducer::loss_grad

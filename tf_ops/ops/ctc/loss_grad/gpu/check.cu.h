@@ -24,6 +24,7 @@ struct ClassesAscend {
 };
 
 inline Status QueueCheck(const Problem& problem, cuda::ValueCheck& check) {
+  if (problem.already_checked) return {};
   check.SpareCopyOf(kLogits);
   return check.Require(ClassesAscend{problem});
 }

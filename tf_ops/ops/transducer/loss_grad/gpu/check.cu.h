@@ -10,6 +10,7 @@
 namespace seqops::transducer::loss_grad {
 
 inline Status QueueCheck(const Problem& problem, cuda::ValueCheck& check) {
+  if (problem.already_checked) return {};
   check.SpareCopyOf(kLogits);
   return check.Require(TargetsAreClasses{problem.targets,
                                          problem.batch * problem.positions,
