@@ -193,10 +193,12 @@ class Scorer {
                   int32_t label);
 
   void ReadWeights();
+  // These four are in token_facts.cc.
   void DescribeAll();
   void DescribeRich();
   [[gnu::noinline]] void Describe(int32_t token);
   TokenFacts DescribeLetters(int32_t token);
+
   // The most that a token can gain from so many words, whichever they are.
   double MostOfWords(double words) const {
     return words * (std::max(most_of_word_, 0.0) + most_of_hotword_);
