@@ -53,10 +53,10 @@ def _error_counter(search: Search, references: tf.Tensor) -> Callable[[tf.Tensor
     pieces, word_ends = search.pieces, search.settings.word_ends
     edges = all_punctuation() if search.settings.punctuation is None else ""
     folding, ids = folding_of(search.settings, pieces), dict[str, int]()
-    word = r"\S" if pieces.class_is_word else rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+"
+    a_word = r"\S" if pieces.class_is_word else rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+"
 
     def to_ids(texts: tf.Tensor) -> tf.RaggedTensor:
-        found = (re.findall(word, folding.to_words(x.decode(), word_ends)) for x in texts.numpy())
+        found = (re.findall(a_word, folding.to_words(x.decode(), word_ends)) for x in texts.numpy())
         rows = [[bare for x in row if (bare := x.strip(edges))] for row in found]
         values = [ids.setdefault(word, len(ids)) for row in rows for word in row]
         lengths = tf.constant([len(row) for row in rows], tf.int64)
