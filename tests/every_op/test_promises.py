@@ -5,6 +5,7 @@ changed default needs its upgrade step in CHANGELOG.md.
 """
 
 import inspect
+import json
 import pickle
 import re
 import zipfile
@@ -13,6 +14,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from packaging.version import Version
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.framework.kernels import get_all_registered_kernels
@@ -111,6 +113,9 @@ def load(folder, name):
 @slow_if_portable
 @each_release
 def test_a_stored_keras_model_gives_its_outputs_and_trains_on(path, folder):
+    writer = json.loads(zipfile.ZipFile(folder / "model.keras").read("metadata.json"))
+    if Version(keras.__version__) < Version(writer["keras_version"]):
+        pytest.skip("Keras cannot read the configs that its later versions give their own layers.")
     model, inputs = keras.saving.load_model(folder / "model.keras"), load(folder, "keras_inputs")
     assert_same(keras_results(model, inputs), load(folder, "keras_outputs"))
     model.train_on_batch(inputs, inputs["labels"])

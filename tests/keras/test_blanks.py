@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from packaging.version import Version
 
 import tf_seqops
 from tests.support import models
@@ -11,13 +12,17 @@ from tf_seqops import TextDecoder, layers, losses, metrics
 
 (FEATURES, LENGTHS), LABELS = models.reader_batch()
 LABELS = np.clip(LABELS, 1, 3)  # Neither the first class nor the last.
+# Keras 3.12 drops a mask where a layer casts its input.
+LATER_TYPE = "float64" if Version(keras.__version__) >= Version("3.16") else "float32"
 
 
 def first_step(eager, padding=None, metric=None, decoder=None):
     features, lengths = keras.Input([None, 4]), keras.Input([], dtype="int32")
     logits = keras.layers.Dense(models.CLASSES)(features)
     if padding:
-        logits = keras.layers.Activation("linear", dtype="float64")(padding(logits, lengths))
+        logits = keras.layers.Activation("linear", dtype=LATER_TYPE)(padding(logits, lengths))
+    else:  # Keras 3.12 refuses an input that is not used.
+        logits = layers.MaskFromLengths()(logits, lengths)
     model = keras.Model([features, lengths], [logits, decoder(logits)] if decoder else logits)
     loss = losses.CTC(blank_index=-1)
     model.compile(
