@@ -53,11 +53,15 @@ def _align(kernels: Kernels, dtype: str, time: int, size: int, wildcards: bool =
 
 
 def timings(kernels: Kernels, small: bool) -> Iterator[Case]:
+    return timings_on_ctc_shapes(kernels, small, "CtcAlign", "Alignment")
+
+
+def timings_on_ctc_shapes(kernels: Kernels, small: bool, op: str, title: str) -> Iterator[Case]:
     for name, shape in ({"Tiny": shapes.CtcShape(2, 9, 5, 3)} if small else shapes.CTC).items():
-        yield case(_time_alignment, kernels, name, shape)
+        yield case(_time_op, kernels, op, f"{title}: {name}", shape)
 
 
-def _time_alignment(kernels: Kernels, name: str, shape: shapes.CtcShape) -> None:
-    align = jax.jit(lambda inputs: kernels.call("CtcAlign", **inputs))
+def _time_op(kernels: Kernels, op: str, title: str, shape: shapes.CtcShape) -> None:
+    call = jax.jit(lambda inputs: kernels.call(op, **inputs))
     inputs = jax.device_put(shapes.ctc_batch(shape)._asdict())
-    timing.compare(f"Alignment: {name}", functools.partial(align, inputs), {})
+    timing.compare(title, functools.partial(call, inputs), {})

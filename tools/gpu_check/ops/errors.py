@@ -1,18 +1,15 @@
 """The op of the error rates."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
-import jax
 import numpy as np
 from numpy.testing import assert_array_equal
 
 from tests.ctc import reference
-from tools import shapes
-from tools.gpu_check import timing
 from tools.gpu_check.kernels import Kernels, download, upload
 from tools.gpu_check.ops import ROUNDING, Case, case
+from tools.gpu_check.ops.align import timings_on_ctc_shapes
 
 OPS = ["CtcErrors"]
 
@@ -58,11 +55,4 @@ def _errors(kernels: Kernels, dtype: str, unit: str) -> None:
 
 
 def timings(kernels: Kernels, small: bool) -> Iterator[Case]:
-    for name, shape in ({"Tiny": shapes.CtcShape(2, 9, 5, 3)} if small else shapes.CTC).items():
-        yield case(_time_errors, kernels, name, shape)
-
-
-def _time_errors(kernels: Kernels, name: str, shape: shapes.CtcShape) -> None:
-    count = jax.jit(lambda inputs: kernels.call("CtcErrors", **inputs))
-    inputs = jax.device_put(shapes.ctc_batch(shape)._asdict())
-    timing.compare(f"The error rates' op: {name}", functools.partial(count, inputs), {})
+    return timings_on_ctc_shapes(kernels, small, "CtcErrors", "The error rates' op")
