@@ -7,3 +7,8 @@ alias(
     name = "stable_library",
     actual = "//tf_ops:libseqops_stable.so",
 )
+
+alias(
+    name = "neutral_library",
+    actual = "//tf_ops:libseqops_neutral.so",
+)

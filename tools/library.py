@@ -14,6 +14,16 @@ _ROOT = Path(__file__).resolve().parent.parent
 _PACKAGE = _ROOT / "python" / "tf_seqops"
 FULL = _ROOT / "bazel-bin" / "tf_ops" / "libseqops.so"
 STABLE = FULL.with_name("libseqops_stable.so")
+NEUTRAL = FULL.with_name("libseqops_neutral.so")
+
+
+def place(library: Path, folder: Path) -> None:
+    """Copies a library with its checksum."""
+    rules = runpy.run_path(str(_ROOT / "python" / "seqops" / "_native" / "checksum.py"))
+    folder.mkdir(parents=True, exist_ok=True)
+    # A rename leaves the old file intact for processes that have it loaded.
+    shutil.copyfile(library, folder / "new").replace(folder / rules["LIBRARY"])
+    rules["seal"](folder)
 
 
 def install(library: Path, tensorflow: Path | None, destination: Path) -> None:
@@ -26,12 +36,11 @@ def install(library: Path, tensorflow: Path | None, destination: Path) -> None:
         abi = rules["abi_of"](tensorflow / "include")
     manifest = rules["Manifest"](series, abi, rules["checksum_of"](library))
     folder = destination / rules["folder_name"](series)
-    folder.mkdir(parents=True, exist_ok=True)
-    # A rename leaves the old file intact for processes that have it loaded.
-    shutil.copyfile(library, folder / "new").replace(folder / rules["LIBRARY"])
+    place(library, folder)
     (folder / rules["NAME"]).write_text(json.dumps(manifest._asdict()))
 
 
 if __name__ == "__main__":
+    place(NEUTRAL, _ROOT / "python" / "seqops" / "lib")
     install(FULL, tensorflows.installed(), _PACKAGE / "lib")
     install(STABLE, None, _PACKAGE / "lib")

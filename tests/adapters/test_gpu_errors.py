@@ -10,7 +10,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import tf_seqops
-from tests.adapters import test_c_api
+from seqops import _native
 from tests.support.runner import EMULATED, MODES, ON_GPU, Runner, bad_value
 from tf_seqops._runtime import library
 
@@ -92,10 +92,23 @@ def test_a_call_waits_only_if_it_has_something_to_check():
 def test_the_c_interface_raises_unless_its_stream_is_being_captured():
     get_stream = library.loaded.functions.seqops_emulator_stream
     get_stream.restype = ctypes.c_void_p
+    op = _native.Op("CtcLoss", library.loaded.functions)
 
     def loss(label, capturing):
         arguments = {"logits": np.zeros([2, 2, 3], np.float32), "labels": np.array([[1], [label]])}
-        return test_c_api.run("CtcLoss", stream=get_stream(capturing), **arguments)["loss"]
+        plan = op.plan(arguments, "gpu")
+        outputs = [np.empty(output.shape, output.dtype) for output in plan.outputs]
+        workspace = np.empty(plan.workspace_bytes, np.uint8)
+        try:
+            plan.run(
+                [arguments[x].ctypes.data if x in arguments else 0 for x in op.schema.inputs],
+                [output.ctypes.data for output in outputs],
+                workspace.ctypes.data,
+                get_stream(capturing),
+            )
+        finally:
+            assert library.loaded.functions.seqops_emulator_finish()
+        return outputs[0]
 
     assert_allclose(loss(7, capturing=True), [np.log(3), np.nan], 1e-6)
     with pytest.raises(ValueError, match="labels: row 1, position 0 is 7"):

@@ -1,7 +1,7 @@
 """What both languages have to know, they agree on."""
 
+from seqops._native import limits
 from tests.support.runner import INSTRUCTION_SETS
-from tf_seqops._arguments import limits
 from tf_seqops._runtime import library
 
 

@@ -19,6 +19,7 @@ _SOURCES = (
     "../tools/gpu_check/canary.cu.cc",
     "adapters/xla/handler.cc",
     "adapters/c_api/*.cc",
+    "adapters/threads/*.cc",
     "ops/**/*.cc",
     "core/*.cc",
     "core/host/*.cc",

@@ -3,18 +3,16 @@
 On a GPU, XLA gives the handler its own compute stream. The handler refuses the default stream.
 """
 
-import json
 import os
-import runpy
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
+from seqops import _native
+
 _PREFIX = "SeqOps>"
-# The file is run by its path, since importing the package would import TensorFlow.
-_C_API = runpy.run_path(str(Path(__file__).parents[2] / "python/tf_seqops/_runtime/c_api.py"))
 
 
 def upload(values: Any, dtype: str) -> Any:
@@ -35,13 +33,13 @@ class Kernels:
         """Registers the handler "gpu", "emulated_gpu" or "cpu" for the platform "CUDA" or "cpu"."""
         self.target = f"seqops_xla_{handler}"
         self._device = "cpu" if handler == "cpu" else "gpu"
-        self._library = _C_API["Functions"](str(library.absolute()))
+        self._library = _native.Functions(str(library.absolute()))
         capsule = jax.ffi.pycapsule(getattr(self._library, self.target))
         jax.ffi.register_ffi_target(self.target, capsule, platform)
 
     def ops(self) -> set[str]:
         """Returns the ops that have a kernel for the device."""
-        names = json.loads(self._library.ask("describe"))[f"{self._device}_ops"]
+        names = self._library.facts[f"{self._device}_ops"]
         return {name.removeprefix(_PREFIX) for name in names}
 
     def plan(self, op: str, **arguments: Any) -> tuple[dict[str, Any], list[Any], dict[str, Any]]:
@@ -50,20 +48,19 @@ class Kernels:
         Python's bools, ints and floats are the op's attributes. Arrays are its inputs, and `None`
         is an absent one.
         """
-        types, threads = _C_API["ATTRIBUTE_TYPES"], os.cpu_count() or 1
+        types, threads = _native.ATTRIBUTE_TYPES, os.cpu_count() or 1
         numbers = {name: x for name, x in arguments.items() if type(x) in types}
         operands = {
             name: x for name, x in arguments.items() if x is not None and name not in numbers
         }
-        specs = {name: _C_API["Spec"](x.dtype.name, x.shape) for name, x in operands.items()}
-        plan = self._library.plan(
-            _C_API["Call"](_PREFIX + op, numbers | specs, self._device, threads)
-        )
+        specs = {name: _native.Spec(x.dtype.name, x.shape) for name, x in operands.items()}
+        native = _native.Op(op, self._library)
+        plan = native.plan(numbers | specs, self._device, threads)
         results = {
-            output["name"]: jax.ShapeDtypeStruct(output["shape"], jax.numpy.dtype(output["dtype"]))
-            for output in plan["outputs"]
+            name: jax.ShapeDtypeStruct(output.shape, jax.numpy.dtype(output.dtype))
+            for name, output in zip(native.schema.results._fields, plan.outputs, strict=True)
         }
-        results["workspace"] = jax.ShapeDtypeStruct([plan["workspace_bytes"]], np.uint8)
+        results["workspace"] = jax.ShapeDtypeStruct([plan.workspace_bytes], np.uint8)
         attributes = {
             "op": f"{_PREFIX}{op}",
             "operands": " ".join(operands),

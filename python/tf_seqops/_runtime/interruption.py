@@ -36,7 +36,8 @@ def interruptibly(job: Callable[[], _Result], steps: Callable[[], float]) -> _Re
     stop = ctypes.c_int32(0)
 
     def run() -> _Result:
-        library.require("A kernel").seqops_watch(ctypes.byref(stop))
+        assert library.loaded
+        library.loaded.functions.seqops_watch(ctypes.byref(stop))
         with tf.device("CPU:0"):
             return job()
 

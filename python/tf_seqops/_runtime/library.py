@@ -1,6 +1,5 @@
 """Loads the kernels: the full library if one was built for this TensorFlow, or else the stable."""
 
-import json
 import os
 import platform
 import warnings
@@ -10,7 +9,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 from packaging.version import Version
 
-from tf_seqops._runtime import c_api, manifest, tf_internals
+from seqops import _native
+from tf_seqops._runtime import manifest, tf_internals
 
 _FOLDER = Path(__file__).resolve().parent.parent / "lib"
 
@@ -23,7 +23,7 @@ class Library(NamedTuple):
     path: Path
     ops: Any
     """TensorFlow's Python wrappers of the ops."""
-    functions: c_api.Functions
+    functions: _native.Functions
     """The library's C functions, whose names begin with `seqops_`."""
     facts: dict[str, Any]
     """What `seqops_describe` says of the build."""
@@ -82,8 +82,8 @@ def _open(folder: Path) -> Library:
             f"The kernels of tf-seqops did not load in TensorFlow {tf.__version__}: "
             f"{error.message}. Reinstall tf-seqops."
         ) from error
-    functions = c_api.Functions(str(path))
-    facts = json.loads(functions.ask("describe"))
+    functions = _native.Functions(str(path))
+    facts = functions.facts
     cap = os.environ.get("TF_SEQOPS_SIMD")
     if cap and not functions.seqops_limit_simd(os.fsencode(cap)):
         known = ", ".join(facts["instruction_sets"])
@@ -122,14 +122,14 @@ ops: Any = loaded and loaded.ops
 is_stable: bool = loaded is not None and loaded.kind == manifest.STABLE
 has_cuda: bool = loaded is not None and bool(loaded.facts["gpu_ops"])
 has_xla: bool = loaded is not None and loaded.has_xla
-schemas = {name: rest for name, *rest in loaded.facts["schemas"]} if loaded else {}
+schemas = loaded.facts["ops"] if loaded else {}
 
 
-def require(user: str) -> c_api.Functions:
+def require(user: str) -> _native.Functions:
     """Returns the C functions, for a `user` that has no portable path."""
     if loaded is None:
         raise RuntimeError(f"{user} needs the kernels, and has no portable path. {_failure}")
-    return loaded.functions
+    return _native.functions()
 
 
 def library_path() -> str:

@@ -7,7 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._runtime import c_api, library, tf_internals
+from seqops import _native
+from tf_seqops._runtime import library, tf_internals
 from tf_seqops._runtime.dispatch import use_kernels
 from tf_seqops._runtime.vectorize import Batching
 
@@ -39,8 +40,11 @@ class Op:
     ) -> None:
         self.name, self.cpu_only, self._one_pass = f"SeqOps>{name}", cpu_only, one_pass
         self.wrapper_name = "_".join(re.findall("[A-Z][a-z0-9]*", self.name)).lower()
+        self._native = _native.Op(name, library.loaded and library.loaded.functions)
+        schema = library.schemas.get(self.name, {"inputs": (), "attrs": ()})
         # Each input has a name and, if it is optional, an attribute that lists its types.
-        self._inputs, self._attrs = library.schemas.get(self.name, ((), ()))
+        self._inputs = [(x["name"], x["optional"] and x["variable"]) for x in schema["inputs"]]
+        self._attrs = [x["name"] for x in schema["attrs"]]
         self._optional = [input_name for input_name, types in self._inputs if types]
         OPS[self.name] = self
         if gradient:
@@ -68,7 +72,7 @@ class Op:
             raise
         if library.is_stable and not tf.executing_eagerly():  # TensorFlow's C API infers no shapes.
             for result, output in zip(tf.nest.flatten(results), self._plan(arguments), strict=True):
-                result.set_shape(output["shape"])
+                result.set_shape(output.shape)
         return results
 
     def places_in(self, node: tf.Operation) -> dict[str, int]:
@@ -91,16 +95,16 @@ class Op:
         # No tape was watching when the op was traced, so it saved nothing and has to run again.
         return self(**self.arguments_of(node) | {"save_for_gradient": True})
 
-    def _plan(self, arguments: Mapping[str, Any]) -> Any:
+    def _plan(self, arguments: Mapping[str, Any]) -> list[_native.Spec]:
         given = {name: arguments[name] for name in self._attrs if name in arguments}
         for name, _ in self._inputs:
             for tensor in tf.nest.flatten(arguments[name]):
                 shape, dtype = tf.TensorShape(tensor.shape), tf.as_dtype(tensor.dtype).base_dtype
-                given[name] = c_api.Spec(
+                given[name] = _native.Spec(
                     dtype.name, None if shape.rank is None else shape.as_list()
                 )
         try:
-            return library.require(self.name).plan(c_api.Call(self.name, given))["outputs"]
+            return self._native.plan(given, threads=1).outputs
         except ValueError as error:
             raise error from None
 

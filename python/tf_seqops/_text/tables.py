@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from seqops import _native
 from tf_seqops._ngram.table import MARKERS, Table
-from tf_seqops._runtime import c_api, library
+from tf_seqops._runtime import library
 from tf_seqops._text.hotwords import to_list
 from tf_seqops._text.letters import folding_of, letter_tables
 from tf_seqops._text.model_unit import token_arguments
@@ -56,7 +57,7 @@ def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict
         "scores_unknown": settings.unknown_offset is None,
         "was_stored": settings.was_stored,
     }
-    call = c_api.Call("WordTables", arguments)
+    call = _native.Call("WordTables", arguments)
     tables |= library.require("TextDecoder").collect("word_tables", ctypes.byref(call))
     if not settings.ignore_case:
         _check_case(settings, letters, "lexicon", set(texts["lexicon"].split()), most_lost=0)

@@ -7,6 +7,7 @@ seqops_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//tf_ops/adapters/threads",
         "//tf_ops/core",
         "//tf_ops/simd",
     ],

@@ -11,7 +11,7 @@
 
 namespace seqops {
 
-inline Status SetArgument(const SeqOpsArgument& given, Call& call) {
+inline Status SetArgument(const SeqOpsArray& given, Call& call) {
   const std::optional<DType> dtype = DTypeNamed(given.dtype);
   if (!dtype) {
     return Status::Invalid(given.name, " is ", given.dtype,
@@ -35,11 +35,18 @@ inline Status SetArgument(const SeqOpsArgument& given, Call& call) {
                   [](int64_t size) { return size < kUnknown; })) {
     return Status::Invalid(given.name, " has a negative size.");
   }
+  // It replaces a constant of the same name.
+  if (const auto index = Call::Find(call.op->inputs, given.name)) {
+    call.inputs[*index].present = false;
+  }
   return call.SetInput(given.name,
                        {true, given.rank >= 0, shape, *dtype, given.data});
 }
 
 inline Status SetArguments(const SeqOpsCall& given, Call& call) {
+  if (given.constants) {
+    SEQOPS_RETURN_IF_ERROR(SetArguments(*given.constants, call));
+  }
   for (int64_t i = 0; i < given.count; ++i) {
     SEQOPS_RETURN_IF_ERROR(SetArgument(given.arguments[i], call));
   }

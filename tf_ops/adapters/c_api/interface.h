@@ -1,10 +1,10 @@
-// Plans and runs any op from C. seqops_describe, which this header does not
-// declare, gives the ops' names and arguments.
+// The C interface: all that a program needs to run the ops, and to make the
+// language models and tables that the ops of text read.
 //
-// No call leaves any state behind. Every function of the library that can fail
-// returns null on success. Otherwise it returns "ValueError", "MemoryError" or
-// "RuntimeError", then a space and the cause. The caller frees that string, and
-// any JSON, with seqops_free.
+// Any thread may call any function, also in a forked child. One that can fail
+// returns null on success. Otherwise it returns "ValueError", "MemoryError",
+// "InterruptedError" or "RuntimeError", then a space and the cause. The caller
+// frees that string with seqops_free.
 
 #ifndef TF_OPS_ADAPTERS_C_API_INTERFACE_H_
 #define TF_OPS_ADAPTERS_C_API_INTERFACE_H_
@@ -15,54 +15,138 @@
 extern "C" {
 #endif
 
-// An input, or an attribute as a scalar of int64, bool or float32. Optional
-// inputs, and attributes that keep their defaults, are left out.
+#pragma GCC visibility push(default)
+
+void seqops_free(void* memory);
+
+// ---- The library ----
+
+// Returns JSON, which lives as long as the library:
+//
+//   "ops"               For each op's name, its "inputs", "outputs" and "attrs"
+//                       in their order. Each has a "name". An array has its
+//                       allowed "types", and a "variable" that it shares with
+//                       the arrays of the same type, or null. An input may be
+//                       "optional". An attribute has a "type" and a "default".
+//   "cpu_ops"           The names of the ops that have a kernel for the CPU,
+//   "gpu_ops"           and for a GPU.
+//   "instruction_sets"  The names that seqops_limit_simd takes.
+//   "limits"            The limits on arguments and results, by name.
+const char* seqops_describe(void);
+
+// Returns the name of the instruction set in use.
+const char* seqops_simd(void);
+
+// Caps the instruction set. Returns 0 if there is none of that name.
+int seqops_limit_simd(const char* name);
+
+// ---- Ops ----
+
+// An input, an output, or an attribute as one int64, bool or float32.
 typedef struct {
   const char* name;
-  const char* dtype;  // As NumPy names it.
-  // For a plan, the rank or any size may be -1, which is unknown.
+  const char* dtype;  // As NumPy names it, or "bfloat16".
+  // In a plan, the rank or any size may be -1, which is unknown.
   int64_t rank;
   const int64_t* shape;
-  // Row-major. A plan reads only that of the attributes.
-  void* data;
-} SeqOpsArgument;
+  void* data;  // Row-major. A plan reads only that of the attributes.
+} SeqOpsArray;
 
-typedef struct {
+typedef struct SeqOpsCall {
   const char* op;  // Such as "SeqOps>CtcLoss".
-  const SeqOpsArgument* arguments;
+  // In any order. Optional inputs, and attributes that keep their defaults, are
+  // left out.
+  const SeqOpsArray* arguments;
   int64_t count;
-  // "cpu" or "gpu". A plan with null gives no workspace.
-  const char* device;
-  // On the CPU, the most threads to use, counting the calling one.
-  int64_t threads;
+  // Null, or a call whose arguments count too, unless this one has the same
+  // name. So a caller can list once those that never change.
+  const struct SeqOpsCall* constants;
 } SeqOpsCall;
 
-// What the framework lends to a kernel.
+// A call whose types and shapes have been checked. It holds no data and never
+// changes, so it serves any number of runs, also at once.
 typedef struct {
-  void* const* outputs;  // In the order of the plan.
-  void* workspace;
+  const SeqOpsArray* outputs;  // In the op's order, and without data.
   int64_t workspace_bytes;
-  // On the CPU, this has another thread call work(argument), at any time and
-  // even after the run. With null, the calling thread does all the work.
-  void (*schedule)(void* context, void (*work)(void*), void* argument);
-  // The context of the two functions, or on a GPU the CUDA stream.
-  void* context;
-  // Returns the memory of an output whose size the plan left unknown, or null
-  // if there is none. TextAdvance and TextExtend have such outputs.
-  void* (*allocate)(void* context, int64_t output, const int64_t* shape);
-} SeqOpsResources;
+} SeqOpsPlan;
 
-// Checks the types and shapes. Gives the name, dtype and shape of each of the
-// "outputs", with null for what is unknown, and the "workspace_bytes".
-char* seqops_plan(const SeqOpsCall* call, char** json);
+// `device` is "cpu" or "gpu", and then all sizes must be known. With null, the
+// plan only tells the outputs' shapes. `threads` is the most that a run on the
+// CPU uses, counting the calling one. The others are the library's own.
+char* seqops_plan(const SeqOpsCall* call, const char* device, int64_t threads,
+                  const SeqOpsPlan** plan);
 
-// On a GPU, which must be the current one, it queues the work on the stream. It
-// then waits for a check of the values, which comes before that work, so a bad
-// value is the CPU's error. While the stream is being captured it cannot wait,
-// and the value's row gets NaN or -1, and a gradient of 0.
-char* seqops_run(const SeqOpsCall* call, const SeqOpsResources* resources);
+void seqops_free_plan(const SeqOpsPlan* plan);
 
-void seqops_free(char* text);
+// `inputs` and `outputs` have the data of each array, in the op's order. They
+// and the `workspace` lie on the plan's device, and an absent input is null.
+// If the plan leaves an output's size unknown, its entry must be null. The run
+// sets that to a SeqOpsArray, which the caller frees, even after a failure.
+//
+// On a GPU, which must be the current one, it queues the work on the CUDA
+// `stream`, where null is the default stream. It then waits for a check of the
+// values, which comes before that work, so a bad value is the CPU's error.
+// While the stream is being captured it cannot wait, and the value's row gets
+// NaN or -1, and a gradient of 0.
+//
+// With `interruptible`, which only one thread may use at a time, SIGINT reaches
+// the program's handler as usual, and also ends the run with InterruptedError.
+char* seqops_run(const SeqOpsPlan* plan, void* const* inputs, void** outputs,
+                 void* workspace, void* stream, int interruptible);
+
+// Has the kernels that this thread runs stop once another thread sets `flag` to
+// other than 0, or never if it is null.
+void seqops_watch(const int32_t* flag);
+
+// ---- Language models ----
+
+// Turns text into a table, which is an array of `cells` 32-bit numbers.
+typedef struct SeqOpsSource SeqOpsSource;
+
+// These make a source that reads an ARPA file, or sentences on a line each.
+char* seqops_ngram_begin_arpa(SeqOpsSource** source);
+char* seqops_ngram_begin_text(int64_t order, SeqOpsSource** source);
+char* seqops_ngram_read(SeqOpsSource* source, const char* piece, int64_t size);
+// Writes the table into memory from `allocate`, which may return null.
+char* seqops_ngram_finish(SeqOpsSource* source,
+                          uint32_t* (*allocate)(int64_t cells));
+char* seqops_ngram_free(SeqOpsSource* source);
+
+// Checks the start of a file of `bytes` bytes.
+char* seqops_ngram_check_header(const uint32_t* start, int64_t cells,
+                                int64_t bytes);
+// Checks a whole table against its checksum.
+char* seqops_ngram_verify(const uint32_t* table, int64_t cells);
+
+// Writes three facts: the order, the checksum, and the bytes of all words.
+char* seqops_ngram_describe(const uint32_t* table, int64_t cells,
+                            int64_t* facts);
+// Writes two sizes for each level: its entries, and how many of those are
+// n-grams and not just contexts. Level k has the entries of k + 1 words.
+char* seqops_ngram_sizes(const uint32_t* table, int64_t cells, uint32_t* sizes);
+// Writes the words in the order of their ids, each with a space after it.
+char* seqops_ngram_words(const uint32_t* table, int64_t cells, char* text);
+// Writes two weights for each entry of a level, its log10 probability and its
+// back-off. Above level 0 it writes two keys too, its context and its word.
+char* seqops_ngram_level(const uint32_t* table, int64_t cells, int64_t level,
+                         float* weights, uint32_t* keys);
+
+// Gives 0 for a word that the model lacks.
+char* seqops_ngram_find(const uint32_t* table, int64_t cells, const char* word,
+                        int64_t size, int64_t* id);
+// `start` and `end` say whether <s> and </s> count.
+char* seqops_ngram_score(const uint32_t* table, int64_t cells, const char* text,
+                         int64_t size, int64_t start, int64_t end,
+                         double* score);
+
+// ---- A decoder's tables ----
+
+// Takes the arguments that ops/text/tables/word_lists.h names. Lends `receive`
+// each input and attribute of the search that follows from them.
+char* seqops_word_tables(const SeqOpsCall* call,
+                         void (*receive)(const SeqOpsArray*));
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "tf_ops/core/check.h"
+#include "tf_ops/core/host/interruption.h"
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/core/status.h"
 
@@ -24,6 +25,8 @@ template <typename Work>
 char* OutcomeOf(const char* job, Work work) {
   const Status status = CatchExhaustion(job, work);
   if (status.ok()) return nullptr;
+  if (IsInterrupted())
+    return ForTheCaller(Concat("InterruptedError ", job, " was interrupted."));
   switch (status.kind()) {
     case Status::Kind::kInvalid:
       return ForTheCaller("ValueError " + status.message());

@@ -27,6 +27,7 @@ seqops_library(
     deps = [
         ":threads",
         "//tf_ops/adapters/tensorflow:specs",
+        "//tf_ops/adapters/threads",
         "@tensorflow//:c_api",
     ],
     alwayslink = True,

@@ -6,6 +6,7 @@
 
 #include "tf_ops/adapters/tensorflow/specs.h"
 #include "tf_ops/adapters/tensorflow_c/threads.h"
+#include "tf_ops/adapters/threads/own_threads.h"
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/core/shape_inference.h"
 
@@ -123,7 +124,7 @@ class Run {
   Status Compute() {
     SEQOPS_RETURN_IF_ERROR(ReadInputs());
     SEQOPS_RETURN_IF_ERROR(AllocateOutputs());
-    ThreadPool& pool = SharedThreads();
+    OwnThreads pool(ThreadsOfAnOp());
     const int64_t bytes = kernel_.workspace_bytes(call_, pool.size());
     SEQOPS_RETURN_IF_ERROR(CheckHostMemory(call_, bytes));
     void* memory = nullptr;

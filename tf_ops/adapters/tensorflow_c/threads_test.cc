@@ -1,45 +1,12 @@
 #include "tf_ops/adapters/tensorflow_c/threads.h"
 
 #include <cstdlib>
-#include <set>
+#include <thread>
 
 #include "gtest/gtest.h"
 
 namespace seqops::tensorflow_c {
 namespace {
-
-// Each task waits for all the others, so this hangs unless they run at once.
-TEST(LazyThreadsTest, AllThreadsWorkAtOnceAndAreUsedAgain) {
-  for (const int size : {1, 2, 5}) {
-    LazyThreads pool(size);
-    std::mutex mutex;
-    std::set<std::thread::id> threads;
-    for (int round = 0; round < 20; ++round) {
-      std::atomic<int> started{0};
-      ParallelFor(pool, size, size, [&](int64_t, int) {
-        for (++started; started < size;) std::this_thread::yield();
-        std::lock_guard<std::mutex> lock(mutex);
-        threads.insert(std::this_thread::get_id());
-      });
-    }
-    EXPECT_EQ(int(threads.size()), size);
-  }
-}
-
-TEST(LazyThreadsTest, ManyCallersShareIt) {
-  LazyThreads pool(3);
-  std::atomic<int64_t> sum{0};
-  std::vector<std::thread> callers;
-  for (int i = 0; i < 6; ++i) {
-    callers.emplace_back([&] {
-      for (int round = 0; round < 200; ++round) {
-        ParallelFor(pool, 3, 10, [&](int64_t index, int) { sum += index; });
-      }
-    });
-  }
-  for (std::thread& caller : callers) caller.join();
-  EXPECT_EQ(sum, 6 * 200 * 45);
-}
 
 TEST(IntraOpThreadsTest, TheSettingComesBeforeTheVariable) {
   setenv("TF_NUM_INTRAOP_THREADS", "900", true);

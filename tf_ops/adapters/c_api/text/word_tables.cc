@@ -1,5 +1,5 @@
-// The C function that makes a TextDecoder's tables. It fails as ../interface.h
-// describes.
+// The C function that makes a TextDecoder's tables. ../interface.h describes
+// it.
 
 #include "tf_ops/ops/text/tables/word_tables.h"
 
@@ -7,15 +7,13 @@
 
 #include "tf_ops/adapters/c_api/arguments.h"
 #include "tf_ops/adapters/c_api/outcome.h"
-#include "tf_ops/core/export.h"
 #include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::tables {
+namespace {
 
-// Takes the arguments that word_lists.h names. Lends `receive` each input and
-// attribute of the search that follows from them.
-SEQOPS_EXPORT char* seqops_word_tables(const SeqOpsCall* given,
-                                       void (*receive)(const SeqOpsArgument*)) {
+char* LendWordTables(const SeqOpsCall* given,
+                     void (*receive)(const SeqOpsArray*)) {
   return OutcomeOf("The decoder", [&] {
     Call call(Definition());
     SEQOPS_RETURN_IF_ERROR(SetArguments(*given, call));
@@ -27,7 +25,7 @@ SEQOPS_EXPORT char* seqops_word_tables(const SeqOpsCall* given,
     const auto lend = [&](const char* name, const char* dtype, int64_t rank,
                           auto* data, int64_t rows) {
       const int64_t shape[] = {rows, sizeof(*data) / 4};
-      const SeqOpsArgument result = {name, dtype, rank, shape, data};
+      const SeqOpsArray result = {name, dtype, rank, shape, data};
       receive(&result);
     };
     const auto table = [&](const Input& input, const char* dtype, auto& rows) {
@@ -54,4 +52,10 @@ SEQOPS_EXPORT char* seqops_word_tables(const SeqOpsCall* given,
   });
 }
 
+}  // namespace
 }  // namespace seqops::text::tables
+
+char* seqops_word_tables(const SeqOpsCall* call,
+                         void (*receive)(const SeqOpsArray*)) {
+  return seqops::text::tables::LendWordTables(call, receive);
+}

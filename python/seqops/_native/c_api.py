@@ -1,0 +1,106 @@
+"""The one binding to a library's C functions. tf_ops/adapters/c_api/interface.h has their rules."""
+
+import builtins
+import ctypes
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from seqops._native.arrays import CArray, to_c
+
+
+class Call(ctypes.Structure):
+    """An op with its arguments by name: Python's numbers as attributes, and arrays or `Spec`s.
+
+    An argument that is `None` is left out. Those of the `constants` count too.
+    """
+
+    _fields_ = (
+        ("op", ctypes.c_char_p),
+        ("arguments", ctypes.POINTER(CArray)),
+        ("count", ctypes.c_int64),
+        ("constants", ctypes.c_void_p),
+    )
+
+    def __init__(
+        self, op: str, arguments: Mapping[str, Any], constants: "Call | None" = None
+    ) -> None:
+        converted = {name: to_c(name, x) for name, x in arguments.items() if x is not None}
+        # These hold the data for as long as the call lives.
+        self._held = converted, constants
+        self.addresses: dict[str, int] = {name: x.data or 0 for name, (x, _) in converted.items()}
+        """Where the data of its own arguments lies."""
+        listed = (CArray * len(converted))(*(x for x, _ in converted.values()))
+        super().__init__(
+            op.encode(), listed, len(listed), constants and ctypes.addressof(constants)
+        )
+
+
+class Functions(ctypes.CDLL):
+    """A loaded library. Its functions release the GIL."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        pointer = ctypes.c_void_p
+        for free in self.seqops_free, self.seqops_free_plan:
+            free.argtypes, free.restype = [pointer], None
+        self.seqops_plan.argtypes = pointer, ctypes.c_char_p, ctypes.c_int64, pointer
+        self.seqops_run.argtypes = *[pointer] * 5, ctypes.c_int
+        self.seqops_plan.restype = self.seqops_run.restype = pointer
+
+    @functools.cached_property
+    def facts(self) -> dict[str, Any]:
+        """What `seqops_describe` says of the build."""
+        return dict(json.loads(self.ask("describe")))
+
+    def ask(self, name: str) -> str:
+        """Returns what `seqops_NAME` says of the library."""
+        function = getattr(self, f"seqops_{name}")
+        function.restype = ctypes.c_char_p
+        return str(function().decode())
+
+    def call(self, name: str, *arguments: Any) -> None:
+        """Calls `seqops_NAME`, which can fail. Integers go as int64, and the rest by address."""
+        function = getattr(self, f"seqops_{name}")
+        function.restype = ctypes.c_void_p
+        self.check(function(*map(_to_parameter, arguments)))
+
+    def check(self, outcome: int | None) -> None:
+        """Raises the error that a function has returned, if it has."""
+        if outcome:
+            kind, message = self.take_text(outcome).split(" ", 1)
+            raise getattr(builtins, kind)(message)
+
+    def collect(self, name: str, *arguments: Any) -> dict[str, np.ndarray]:
+        """Does `call`, and returns copies of the arrays that the function lends to a callback."""
+        arrays, failures = {}, []
+
+        @ctypes.CFUNCTYPE(None, ctypes.POINTER(CArray))
+        def receive(lent: Any) -> None:
+            try:
+                arrays[lent.contents.name.decode()] = lent.contents.copy()
+            except BaseException as failure:  # C could not pass it on.
+                failures.append(failure)
+
+        self.call(name, *arguments, receive)
+        if failures:
+            raise failures[0]
+        return arrays
+
+    def take_text(self, address: int) -> str:
+        """Returns a string that is the caller's to free, and frees it."""
+        text = ctypes.string_at(address).decode(errors="backslashreplace")
+        self.seqops_free(address)
+        return text
+
+
+def _to_parameter(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        assert value.flags.c_contiguous
+        return ctypes.c_void_p(value.ctypes.data)
+    if isinstance(value, Call):
+        return ctypes.byref(value)
+    return ctypes.c_int64(value) if isinstance(value, int) else value

@@ -1,0 +1,99 @@
+#include "tf_ops/adapters/c_api/plan.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "tf_ops/adapters/c_api/arguments.h"
+#include "tf_ops/adapters/threads/own_threads.h"
+#include "tf_ops/core/host/memory.h"
+#include "tf_ops/core/registry.h"
+
+namespace seqops {
+namespace {
+
+constexpr int64_t kMostThreads = 1 << 16;
+
+// The value of cudaStreamLegacy, which is CUDA's other name for the default
+// stream. The kernels refuse null, by which a framework says that it has none.
+constexpr intptr_t kDefaultStream = 1;
+
+// Gives `output` its data, in one block for seqops_free. That begins with a
+// SeqOpsArray like `planned`, and the shape.
+SeqOpsArray* AllocateFound(const SeqOpsArray& planned, Array& output) {
+  void* const block = std::malloc(
+      sizeof(SeqOpsArray) + output.rank() * sizeof(int64_t) + output.bytes());
+  if (block == nullptr) throw std::bad_alloc();
+  auto* const found = new (block) SeqOpsArray(planned);
+  auto* const shape = reinterpret_cast<int64_t*>(found + 1);
+  found->shape = shape;
+  found->data = output.data =
+      std::copy_n(output.shape.data(), output.rank(), shape);
+  return found;
+}
+
+}  // namespace
+
+Status Plan::Read(const SeqOpsCall& given) {
+  SEQOPS_RETURN_IF_ERROR(SetArguments(given, call_));
+  SEQOPS_RETURN_IF_ERROR(shapes_.Run());
+  call_.outputs = shapes_.TakeOutputs();
+  for (const Output& declared : call_.op->outputs) {
+    const Array& output = call_[declared];
+    outputs_.push_back({declared.name, NameOf(output.dtype),
+                        output.rank_known ? output.rank() : kUnknown,
+                        output.shape.data(), nullptr});
+  }
+  outputs = outputs_.data();
+  return {};
+}
+
+Status Plan::ChooseKernel(std::string_view device, int64_t threads) {
+  for (const Array& input : call_.inputs) {
+    if (!input.has_all_sizes()) {
+      return Status::Invalid("A kernel needs all sizes to be known.");
+    }
+  }
+  const char* const op = call_.op->name;
+  if (device == "gpu" && (gpu_ = FindGpuKernel(op))) {
+    workspace_bytes = gpu_->workspace_bytes(call_);
+    return {};
+  }
+  if (device != "cpu" || !(cpu_ = FindCpuKernel(op))) {
+    return Status::Invalid(op, " has no kernel for ", device, ".");
+  }
+  for (const Array& output : call_.outputs) {
+    if (!output.has_all_sizes()) continue;
+    SEQOPS_RETURN_IF_ERROR(CheckHostMemory(call_, output.bytes()));
+  }
+  threads_ = std::clamp<int64_t>(threads, 1, kMostThreads);
+  workspace_bytes = cpu_->workspace_bytes(call_, threads_);
+  return CheckHostMemory(call_, workspace_bytes);
+}
+
+Status Plan::Run(void* const* input_data, void** output_data, void* memory,
+                 Stream stream) const {
+  if (!cpu_ && !gpu_) return Status::Invalid("A run needs a device.");
+  Call call = call_;
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    call.inputs[i].data = call.inputs[i].present ? input_data[i] : nullptr;
+  }
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    call.outputs[i].data = output_data[i];
+  }
+  call.allocate = [&](int index, Array& output) {
+    SEQOPS_RETURN_IF_ERROR(CheckHostMemory(call, output.bytes()));
+    output_data[index] = AllocateFound(outputs_[index], output);
+    return Status();
+  };
+  Workspace workspace(memory, workspace_bytes);
+  if (gpu_) {
+    return gpu_->run(
+        call, workspace,
+        stream ? stream : reinterpret_cast<Stream>(kDefaultStream));
+  }
+  OwnThreads pool(threads_);
+  return cpu_->run(call, workspace, pool);
+}
+
+}  // namespace seqops
