@@ -38,18 +38,14 @@ const Op& Definition() {
 
 Problem Problem::Read(const Call& call) {
   const int64_t letters = call[kTexts].shape[0];
-  return {FrameProblem::Read(call),
-          Texts::Read(call),
-          call[kClassIsWord],
-          RowsOf<Character>(call[kFolding]),
-          RowsOf<int32_t>(call[kPunctuation]),
-          call[kMargin],
-          call[kSlack],
-          call[kNeedsLogProbs],
-          call[kLogProbs].As<float>(),
-          call[kWordCounts].As<int64_t>(),
-          {call[kWords].As<Word>(), letters},
-          {call[kConfidences].As<float>(), letters}};
+  return {
+      {FrameProblem::Read(call), Texts::Read(call), call[kClassIsWord],
+       RowsOf<Character>(call[kFolding]), RowsOf<int32_t>(call[kPunctuation]),
+       call[kMargin], call[kSlack], call[kNeedsLogProbs]},
+      call[kLogProbs].As<float>(),
+      call[kWordCounts].As<int64_t>(),
+      {call[kWords].As<Word>(), letters},
+      {call[kConfidences].As<float>(), letters}};
 }
 
 Status Problem::CheckValues() const {

@@ -32,10 +32,6 @@ inline constexpr Attr<float> kMargin = {"margin", INFINITY};
 // within about so many letters of where the text agrees with the best classes.
 inline constexpr Attr<int64_t> kSlack = {"slack", 0};
 
-// [marks] Sorted code points. At a word's edge, they are no part of its time.
-inline constexpr Input kPunctuation =
-    Input{"punctuation", {"Tpunctuation", {DType::kInt32}}}.Optional();
-
 // With the input `folding`, texts are read as cpu/written_text.h describes. The
 // pieces must have been folded likewise.
 
@@ -51,10 +47,8 @@ struct Word {
 
 const Op& Definition();
 
-struct Problem : ctc::FrameProblem {
-  static Problem Read(const Call& call);
-  Status CheckValues() const;
-
+// All of a call but its outputs.
+struct Task : ctc::FrameProblem {
   Texts texts;
   bool class_is_word;
   View<const Character> folding;
@@ -62,6 +56,12 @@ struct Problem : ctc::FrameProblem {
   double margin;
   int64_t slack;
   bool needs_log_probs;
+};
+
+struct Problem : Task {
+  static Problem Read(const Call& call);
+  Status CheckValues() const;
+
   float* log_probs;
   int64_t* word_counts;
   View<Word> words;

@@ -30,7 +30,8 @@ inline Tensor Rows(DType dtype, int64_t columns, const Values& values) {
 inline Arguments WithPieces(const Strings& pieces, Arguments arguments) {
   Values letters, limits;
   for (const std::string& piece : pieces) {
-    for (const double code : piece) {
+    for (const uint8_t byte : piece) {
+      const double code = byte;
       const double column = code == ' ' ? 1 : code - 'a' + 2;
       letters.insert(letters.end(), {code, 0, column, code, 0, 0});
     }

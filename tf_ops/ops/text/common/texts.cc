@@ -27,6 +27,15 @@ Texts Texts::Read(const Call& call) {
           call[kFreeSpaces]};
 }
 
+Texts Texts::ReadPieces(const Call& call) {
+  Vocabulary vocabulary = Vocabulary::Read(call);
+  if (call[kWordSplits] >= 0) vocabulary.splits = call[kWordSplits];
+  // The text alone would not show which classes were picked.
+  const int64_t free_spaces =
+      call[kClassIsWord] ? kSpacesBetweenPieces : call[kFreeSpaces];
+  return {{}, {}, vocabulary, RowsOf<int32_t>(call[kPieceOrder]), free_spaces};
+}
+
 Status Texts::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(rows.Check(kTexts.name));
   SEQOPS_RETURN_IF_ERROR(vocabulary.CheckValues());

@@ -22,6 +22,10 @@ inline constexpr Input kTextLimits = {"text_limits", DType::kInt64};
 // [pieces] The classes other than the blank, sorted by their pieces.
 inline constexpr Input kPieceOrder = {"piece_order", DType::kInt32};
 
+// [marks] Sorted code points. At a word's edge, they are no part of its time.
+inline constexpr Input kPunctuation =
+    Input{"punctuation", {"Tpunctuation", {DType::kInt32}}}.Optional();
+
 // Which of a text's spaces need no spelling.
 enum FreeSpaces : int64_t {
   kNoFreeSpaces,
@@ -34,6 +38,10 @@ enum FreeSpaces : int64_t {
 };
 inline constexpr Attr<int64_t> kFreeSpaces = {"free_spaces", kNoFreeSpaces};
 
+// For an op that searches: the Splits of the words that it gives, if they are
+// not the search's.
+inline constexpr Attr<int64_t> kWordSplits = {"word_splits", -1};
+
 inline constexpr Axis kTextAxis = Axis::NeverPadded(kFirstFreeAxis, "text");
 inline constexpr Axis kPieceAxis =
     Axis::NeverPadded(kFirstFreeAxis + 1, "pieces");
@@ -41,6 +49,8 @@ inline constexpr Axis kPieceAxis =
 struct Texts {
   static Status Expect(ShapeInference& shapes);
   static Texts Read(const Call& call);
+  // For an op that finds its texts itself. The result has no rows.
+  static Texts ReadPieces(const Call& call);
   Status CheckValues() const;
 
   int64_t batch() const { return rows.rows.bound; }

@@ -3,13 +3,14 @@
 namespace seqops::text::encode {
 namespace {
 
-Status Infer(const Call&, ShapeInference& shapes) {
+Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(Texts::Expect(shapes));
   const int64_t letters = shapes.size(kTextAxis),
                 rows = shapes.size(kBatchAxis);
-  // Each token spells a letter of its text, or the space before the first.
+  // Each token spells a letter of its text, or a space at one of its ends.
+  const int64_t spaces = rows * (1 + call[kMarksEnds]);
   const bool known = letters != kUnknown && rows != kUnknown;
-  shapes.Produce(kTokens, {Axis::Fixed(known ? letters + rows : kUnknown)});
+  shapes.Produce(kTokens, {Axis::Fixed(known ? letters + spaces : kUnknown)});
   shapes.Produce(kLengths, {kBatchAxis});
   return {};
 }
@@ -21,7 +22,7 @@ const Op& Definition() {
       new Op{"SeqOps>TextEncode",
              {kTexts, kTextLimits, kLetters, kPieceLimits, kPieceOrder},
              {kTokens, kLengths},
-             {kMarksWords, kInBytes, kSplits, kFreeSpaces},
+             {kMarksWords, kInBytes, kSplits, kFreeSpaces, kMarksEnds},
              Infer};
   return *op;
 }
@@ -29,6 +30,7 @@ const Op& Definition() {
 Problem Problem::Read(const Call& call) {
   return {Texts::Read(call),
           call[kMarksWords],
+          call[kMarksEnds],
           {call[kTokens].As<int32_t>(), call[kTokens].Count()},
           call[kLengths].As<int32_t>()};
 }

@@ -10,12 +10,15 @@
 
 namespace seqops::text::encode {
 
-// [N + B] The tokens of all texts, end to end, and then -1.
+// [N + B], or with marks_ends [N + 2B]: the tokens of all texts, end to end,
+// and then -1.
 inline constexpr Output kTokens = {"tokens", DType::kInt32};
 // [B]
 inline constexpr Output kLengths = {"lengths", DType::kInt32};
 // Whether pieces mark the start of a word, so that the first word should too.
 inline constexpr Attr<bool> kMarksWords = {"marks_words", false};
+// Whether they mark its end, so that a text should end with a space.
+inline constexpr Attr<bool> kMarksEnds = {"marks_ends", false};
 
 const Op& Definition();
 
@@ -25,7 +28,7 @@ struct Problem {
   bool empty() const { return texts.batch() == 0; }
 
   Texts texts;
-  bool marks_words;
+  bool marks_words, marks_ends;
   View<int32_t> tokens;
   int32_t* lengths;
 };

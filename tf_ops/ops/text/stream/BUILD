@@ -7,4 +7,5 @@ seqops_op(uses = [
     "//tf_ops/ops/text/align",
     "//tf_ops/ops/text/common",
     "//tf_ops/ops/text/search",
+    "//tf_ops/ops/text/spell",
 ])

@@ -20,14 +20,14 @@ Status Infer(const Call& call, ShapeInference& shapes) {
                            ".");
   }
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPieceOrder, {kOrderAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(align::kPunctuation, {kMarkAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPunctuation, {kMarkAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kState, {kCellAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLast, {}));
   for (const Output& output :
        {kNextState, kCodes, kCodeSplits, kStarts, kEnds, kConfidences}) {
     shapes.Produce(output, {Axis::FoundByKernel()});
   }
-  shapes.Produce(kScore, {Axis::Fixed(1)});
+  shapes.Produce(kScore, {Axis::Fixed(1 + call[kGivesDetails])});
   return {};
 }
 
@@ -38,10 +38,10 @@ const Op& Definition() {
     std::vector<Input> inputs = {kState, kLast, kPieceOrder};
     for (const Input& input : search::Settings::Inputs())
       inputs.push_back(input);
-    inputs.push_back(align::kPunctuation);
+    inputs.push_back(kPunctuation);
     std::vector<AnyAttr> attrs = {kFreeSpaces};
     for (const AnyAttr& attr : search::Settings::Attrs()) attrs.push_back(attr);
-    attrs.insert(attrs.end(), {kWordSplits, kLongestWord});
+    attrs.insert(attrs.end(), {kWordSplits, kLongestWord, kGivesDetails});
     return new Op{
         "SeqOps>TextAdvance",
         inputs,
@@ -67,16 +67,10 @@ uint64_t ChecksumOf(const Call& call, View<const int32_t> cells) {
 }
 
 Problem Problem::Read(const Call& call) {
-  const search::Settings settings = search::Settings::Read(call);
-  // The text alone would not show which classes were picked.
-  const int64_t free_spaces =
-      settings.class_is_word ? kSpacesBetweenPieces : call[kFreeSpaces];
-  Vocabulary vocabulary = settings.vocabulary;
-  if (call[kWordSplits] >= 0) vocabulary.splits = call[kWordSplits];
   return {FrameProblem::Read(call),
-          settings,
-          {{}, {}, vocabulary, RowsOf<int32_t>(call[kPieceOrder]), free_spaces},
-          RowsOf<int32_t>(call[align::kPunctuation]),
+          search::Settings::Read(call),
+          Texts::ReadPieces(call),
+          RowsOf<int32_t>(call[kPunctuation]),
           call[kLongestWord],
           RowsOf<int32_t>(call[kState]),
           call[kLast].As<const uint8_t>()};

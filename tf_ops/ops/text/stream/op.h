@@ -3,14 +3,13 @@
 // chunk needs is in a tensor.
 //
 // It has the inputs and attributes of search::Settings, with a batch of 1, and
-// align::kPunctuation.
+// kPunctuation.
 
 #ifndef TF_OPS_OPS_TEXT_STREAM_OP_H_
 #define TF_OPS_OPS_TEXT_STREAM_OP_H_
 
 #include <cstdint>
 
-#include "tf_ops/ops/text/align/op.h"
 #include "tf_ops/ops/text/common/texts.h"
 #include "tf_ops/ops/text/search/op.h"
 
@@ -21,10 +20,11 @@ inline constexpr Input kState = {"state", DType::kInt32};
 // [] Whether the text ends with this chunk. The next state is then a fresh one.
 inline constexpr Input kLast = {"last", DType::kBool};
 
-// The Splits of the words that it hands out, if they are not the search's.
-inline constexpr Attr<int64_t> kWordSplits = {"word_splits", -1};
 // If above 0, a word with more characters than this is handed out in parts.
 inline constexpr Attr<int64_t> kLongestWord = {"longest_word", 0};
+// Whether `codes` ends with one more run, of the final tokens, and `score` has
+// the language model's terms as a second entry.
+inline constexpr Attr<bool> kGivesDetails = {"gives_details", false};
 
 inline constexpr Output kNextState = {"next_state", DType::kInt32};
 // The code points of some strings, and where each begins and the last ends.

@@ -184,7 +184,7 @@ class Reader {
 
   template <typename... Texts>
   Status Refuse(const Texts&... parts) const {
-    return call_[kWasStored] ? Status() : Status::Invalid(parts...);
+    return call_[kSkipsUnspellable] ? Status() : Status::Invalid(parts...);
   }
 
   Status Unspellable(const char* source, const Examples& missing,
@@ -226,7 +226,7 @@ const Op& Definition() {
        kLexicon, kOwnHotwords, kOwnWorths, kParts, kKnownWords, kFolding},
       {},
       {kClassIsWord, kInBytes, kSplits, kHasLexicon, kUsualWorth,
-       kScoresUnknown, kIgnoreCase, kWasStored},
+       kScoresUnknown, kIgnoreCase, kSkipsUnspellable},
       Infer};
   return *op;
 }

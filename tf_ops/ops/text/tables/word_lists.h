@@ -24,9 +24,9 @@ inline constexpr Input kModelWords = {"model_words", DType::kInt32};
 inline constexpr Input kLexicon = {"lexicon", DType::kInt32};
 // Whether the rule of bonuses.h applies.
 inline constexpr Attr<bool> kScoresUnknown = {"scores_unknown", false};
-// A decoder that an earlier version stored has to open, so it is refused only
-// for what that version refused.
-inline constexpr Attr<bool> kWasStored = {"was_stored", false};
+// Whether a hotword that the vocabulary cannot spell is left out, and is no
+// error. A stored decoder may have one, and still has to open.
+inline constexpr Attr<bool> kSkipsUnspellable = {"skips_unspellable", false};
 
 // Names those arguments. It is no op of any framework.
 const Op& Definition();

@@ -44,7 +44,8 @@ Status MadeTables::Make(const Call& call, const WordLists& lists) {
   Hotwords hotwords({call, stock, ViewOf(lists.parts.trie), ViewOf(known_words),
                      ViewOf(lists.twins), lists.costs.rare_log_prob,
                      call[kLanguageModel].shape[0] > 0});
-  SEQOPS_RETURN_IF_ERROR(hotwords.Read({}, /*skips_own=*/call[kWasStored]));
+  SEQOPS_RETURN_IF_ERROR(
+      hotwords.Read({}, /*skips_own=*/call[kSkipsUnspellable]));
   SEQOPS_RETURN_IF_ERROR(hotwords.GraftWords());
   const WordTables& grafted = hotwords.tables();
   words = grafted.words.Flatten();

@@ -12,9 +12,9 @@
 #include "hwy/highway.h"
 #include "tf_ops/core/host/row_queue.h"
 #include "tf_ops/core/registry.h"
-#include "tf_ops/core/utf8.h"
 #include "tf_ops/ops/ctc/errors/op.h"
 #include "tf_ops/ops/edit_distance/cpu/comparer.h"
+#include "tf_ops/ops/text/spell/text_writer.h"
 #include "tf_ops/simd/softmax-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -93,19 +93,16 @@ int64_t Spell(const Problem& problem, int64_t count, View<int64_t> side,
   if (!problem.spells) return count;
   std::copy_n(side.begin(), count, tokens.begin());
   int64_t size = 0;
-  const auto emit = [&](int32_t code) {
-    if (code != ' ' || (size > 0 && side[size - 1] != ' ')) side[size++] = code;
-    return true;
-  };
-  Utf8Reader reader;
+  text::spell::TextWriter writer(/*in_bytes=*/true,
+                                 [&](int32_t code) { side[size++] = code; });
   for (const int64_t token : tokens.Slice(0, count)) {
     const int64_t end = problem.SpellingBegin(token + 1);
     for (int64_t i = problem.SpellingBegin(token); i < end; ++i) {
-      reader.Add(problem.spellings[i], emit);
+      writer.Add(problem.spellings[i]);
     }
   }
-  reader.End(emit);
-  return size - (size > 0 && side[size - 1] == ' ');
+  writer.End();
+  return size;
 }
 
 double Cost(const Problem& problem, int64_t frames) {

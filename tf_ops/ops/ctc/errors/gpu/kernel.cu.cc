@@ -81,8 +81,8 @@ __device__ __forceinline__ int Spell(const Problem& problem, Ints tokens,
   return size;
 }
 
-// A block writes the code points of UTF-8, with single spaces and none at
-// either end, and returns their number. Only a byte 10xxxxxx can continue a
+// A block writes what text/spell/text_writer.h would for some bytes, and
+// returns the number of code points. Only a byte 10xxxxxx can continue a
 // character, so a thread can start to read at any other.
 __device__ __forceinline__ int DecodeText(const uint8_t* bytes, int size,
                                           int32_t* codes) {

@@ -18,7 +18,8 @@ class Timer {
         text_(viterbi.text()),
         frames_(viterbi.frames()),
         joins_last_(text_.words.size()),
-        has_gap_(text_.last_cursor() + 1) {
+        has_gap_(text_.last_cursor() + 1),
+        timed_(text_.TimedLetters(timing.punctuation, viterbi.in_bytes())) {
     for (const TidyText::Word& word : text_.words) {
       words_.push_back({word.begin, word.end, kLargestIndex, 0, 1});
     }
@@ -28,7 +29,6 @@ class Timer {
   }
 
   HostVector<TimedWord> Run() {
-    FindTimedLetters();
     FollowPath();
     ShareSpokenFrames();
     PlaceTheRest();
@@ -40,10 +40,6 @@ class Timer {
  private:
   struct Spoken {
     int32_t cursor, frame;
-  };
-
-  struct Letters {
-    int32_t first, last;
   };
 
   bool HasFrames(size_t word) const {
@@ -59,29 +55,6 @@ class Timer {
 
   void Doubt(int32_t index, float confidence) {
     words_[index].confidence = std::min(words_[index].confidence, confidence);
-  }
-
-  // Leaves out the punctuation at the edges of a word, unless it has no more.
-  void FindTimedLetters() {
-    constexpr Letters kAll = {0, kLargestIndex}, kNone = {kLargestIndex, 0};
-    timed_.assign(words_.size(), kAll);
-    const View<const int32_t> marks = timing_.punctuation;
-    if (marks.size() == 0) return;
-    for (const TidyText::Wildcard& wildcard : text_.wildcards) {
-      timed_[wildcard.word] = kNone;
-    }
-    int32_t last_word = TidyText::kNoWord;
-    for (int32_t cursor = 0; cursor < text_.last_cursor();) {
-      const auto [code, size] = text_.CharacterAt(cursor, viterbi_.in_bytes());
-      const int32_t word = text_.letters[cursor].word;
-      if (word != TidyText::kNoWord &&
-          !std::binary_search(marks.begin(), marks.end(), code)) {
-        if (word != last_word) timed_[word].first = cursor;
-        timed_[word].last = cursor + size - 1;
-        last_word = word;
-      }
-      cursor += size;
-    }
   }
 
   // Returns the highest probability of a state's token in frames [first, last).
@@ -138,7 +111,7 @@ class Timer {
       const int32_t word = text_.letters[cursor].word;
       if (word != TidyText::kNoWord) {
         Doubt(taker = word, confidence);
-        if (cursor >= timed_[word].first && cursor <= timed_[word].last) {
+        if (timed_[word].Has(cursor)) {
           Give(word, start, end, confidence);
         }
         joins_last_[word] |= timing_.class_is_word &&
@@ -244,8 +217,8 @@ class Timer {
   const View<const UsedFrame> frames_;
   HostVector<TimedWord> words_;
   HostVector<uint8_t> joins_last_;
-  HostVector<uint8_t> has_gap_;  // For each cursor.
-  HostVector<Letters> timed_;    // For each word.
+  HostVector<uint8_t> has_gap_;             // For each cursor.
+  const HostVector<TidyText::Span> timed_;  // For each word.
   HostVector<Spoken> spoken_;
 };
 

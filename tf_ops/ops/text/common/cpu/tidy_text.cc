@@ -4,6 +4,8 @@
 #include <iomanip>
 #include <string>
 
+#include "tf_ops/core/limits.h"
+
 namespace seqops::text {
 namespace {
 
@@ -115,6 +117,27 @@ std::pair<int32_t, int32_t> TidyText::CharacterAt(int32_t cursor,
                                                   bool in_bytes) const {
   return FirstCharacter([&](int32_t i) { return letters[cursor + i].code; },
                         last_cursor() - cursor, in_bytes);
+}
+
+HostVector<TidyText::Span> TidyText::TimedLetters(View<const int32_t> marks,
+                                                  bool in_bytes) const {
+  constexpr Span kAll = {0, kLargestIndex}, kNone = {kLargestIndex, 0};
+  HostVector<Span> timed(words.size(), kAll);
+  if (marks.size() == 0) return timed;
+  for (const Wildcard& wildcard : wildcards) timed[wildcard.word] = kNone;
+  int32_t last_word = kNoWord;
+  for (int32_t cursor = 0; cursor < last_cursor();) {
+    const auto [code, size] = CharacterAt(cursor, in_bytes);
+    const int32_t word = letters[cursor].word;
+    if (word != kNoWord &&
+        !std::binary_search(marks.begin(), marks.end(), code)) {
+      if (word != last_word) timed[word].first = cursor;
+      timed[word].last = cursor + size - 1;
+      last_word = word;
+    }
+    cursor += size;
+  }
+  return timed;
 }
 
 Status Unspellable(const Texts& texts, int64_t row, int32_t source,

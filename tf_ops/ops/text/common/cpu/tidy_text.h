@@ -44,6 +44,13 @@ struct TidyText {
     bool begins_a_word = false, ends_a_word = false;
   };
 
+  // The letters after some cursors.
+  struct Span {
+    bool Has(int32_t cursor) const { return cursor >= first && cursor <= last; }
+
+    int32_t first, last;
+  };
+
   // Takes a row letter for letter. With `class_is_word`, each letter is a word
   // until a token joins it to the next.
   void Read(const Texts& texts, int64_t row, bool class_is_word);
@@ -57,6 +64,9 @@ struct TidyText {
   bool IsSpace(int32_t cursor) const { return letters[cursor].code == kSpace; }
   // Returns the character that begins at a cursor, and its number of letters.
   std::pair<int32_t, int32_t> CharacterAt(int32_t cursor, bool in_bytes) const;
+  // Returns the letters that give each word its time. Those are all but the
+  // sorted `marks` at its edges, unless it has no others.
+  HostVector<Span> TimedLetters(View<const int32_t> marks, bool in_bytes) const;
 
   HostVector<Slot> letters;
   HostVector<Word> words;

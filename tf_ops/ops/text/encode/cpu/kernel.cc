@@ -31,6 +31,18 @@ HostVector<const Spellings::Arc*> ChooseArcs(const Vocabulary& vocabulary,
   return chosen;
 }
 
+// Returns the class that spells only a space, if a text should end with it
+// after this token, or else -1.
+int32_t LastSpace(const Texts& texts, int32_t last_token) {
+  const View<const Letter> last = texts.vocabulary.Piece(last_token);
+  if (last.size() > 0 && last[last.size() - 1].code == kSpace) return -1;
+  for (const int32_t token : texts.piece_order) {
+    const View<const Letter> piece = texts.vocabulary.Piece(token);
+    if (piece.size() == 1 && piece[0].code == kSpace) return token;
+  }
+  return -1;
+}
+
 Status Encode(const Problem& problem) {
   TidyText text;
   Spellings spellings;
@@ -54,6 +66,10 @@ Status Encode(const Problem& problem) {
       }
       problem.tokens[count++] = chosen[cursor]->token;
       cursor = chosen[cursor]->to;
+    }
+    if (problem.marks_ends && count > first && count < problem.tokens.size()) {
+      const int32_t space = LastSpace(problem.texts, problem.tokens[count - 1]);
+      if (space >= 0) problem.tokens[count++] = space;
     }
     problem.lengths[row] = count - first;
   }

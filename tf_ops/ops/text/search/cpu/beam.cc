@@ -368,15 +368,17 @@ const HostVector<Beam::Text>& Beam::End(const PastFrames& past) {
     const std::optional<double> terms = scorer_.End(ended);
     if (!terms) continue;
     const double score = hypothesis.total + *terms - best_path_cost_.value();
+    const Text own = {ended.text_hash, score, hypothesis.link, score,
+                      *terms - ended.bonuses};
     int32_t& index = index_[ended.text_hash];
     if (index == KeyIndex::kNone) {
       index = texts_.size();
-      texts_.push_back({ended.text_hash, score, hypothesis.link, score});
+      texts_.push_back(own);
     } else {
       Text& text = texts_[index];
-      text.score = LogAdd(text.score, score);
-      if (score > text.best_part) text.link = hypothesis.link;
-      text.best_part = std::max(text.best_part, score);
+      const double sum = LogAdd(text.score, score);
+      if (score > text.best_part) text = own;
+      text.score = sum;
     }
   }
   const size_t count = std::min<size_t>(settings_.top_paths, texts_.size());

@@ -36,6 +36,8 @@ class Beam {
     // That of its best hypothesis, and the score of that one alone.
     int32_t link;
     double best_part;
+    // The language model's terms of that hypothesis's score.
+    double model_score;
   };
 
   // Returns a frame that has been added, by its number among those in use.

@@ -1,5 +1,7 @@
 // Searches each row, and writes the tokens of its best texts.
 
+#include "tf_ops/ops/text/search/cpu/kernel.h"
+
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -8,8 +10,6 @@
 
 #include "tf_ops/core/registry.h"
 #include "tf_ops/ops/text/common/cpu/rows.h"
-#include "tf_ops/ops/text/search/cpu/beam.h"
-#include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::search {
 namespace {
@@ -31,7 +31,8 @@ void WriteTexts(const Problem& problem, int64_t row, const Beam& beam,
   }
 }
 
-Status SearchRow(const Problem& problem, int64_t row, Beam& beam) {
+Status SearchRow(const Problem& problem, int64_t row, Beam& beam,
+                 const AfterRow& after) {
   // Most rows never go back, so these are made when one does.
   std::optional<Frame> frame;
   HostVector<int32_t> times;
@@ -56,36 +57,36 @@ Status SearchRow(const Problem& problem, int64_t row, Beam& beam) {
     texts = search();
   }
   WriteTexts(problem, row, beam, *texts);
-  return beam.status();
+  SEQOPS_RETURN_IF_ERROR(beam.status());
+  return after ? after(row, ViewOf(*texts)) : Status();
 }
 
-// A thread makes its Beam when it gets its first row.
-struct Searcher {
-  Searcher(const Problem&, Workspace&) {}
-
-  std::unique_ptr<Beam> beam;
-};
-
-struct Scratch {
-  Scratch(const Problem& problem, int threads, Workspace& workspace)
-      : rows(problem, problem.logits.batch,
-             WorkersFor((problem.logits.classes + 4000.0) *
-                            problem.logits.batch * problem.logits.time,
-                        threads),
-             workspace) {}
-
-  RowQueue<Searcher> rows;
-};
-
-Status SearchWithOwnHotwords(const Problem& problem, int64_t row) {
+Status SearchWithOwnHotwords(const Problem& problem, int64_t row,
+                             const AfterRow& after) {
   Settings settings = problem.settings;
   std::unique_ptr<Hotwords> hotwords;
   SEQOPS_RETURN_IF_ERROR(problem.hotwords.AddTo(settings, row, hotwords));
   return SearchRow(problem, row,
-                   *std::make_unique<Beam>(settings, problem.blank));
+                   *std::make_unique<Beam>(settings, problem.blank), after);
 }
 
 Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
+  return SearchRows(problem, workspace, pool, nullptr);
+}
+
+SEQOPS_REGISTER(MakeCpuKernel<Problem, Scratch, Run>(Definition()));
+
+}  // namespace
+
+Scratch::Scratch(const Problem& problem, int threads, Workspace& workspace)
+    : rows(problem, problem.logits.batch,
+           WorkersFor((problem.logits.classes + 4000.0) * problem.logits.batch *
+                          problem.logits.time,
+                      threads),
+           workspace) {}
+
+Status SearchRows(const Problem& problem, Workspace& workspace,
+                  ThreadPool& pool, const AfterRow& after) {
   constexpr char kJob[] = "The search for text";
   const bool rows_differ = problem.hotwords.rows_differ();
   Settings settings = problem.settings;
@@ -99,15 +100,12 @@ Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
       kJob, scratch.rows, pool,
       [&](int64_t row) { return problem.frames.End(row); },
       [&](int64_t row, Searcher& searcher) {
-        if (rows_differ) return SearchWithOwnHotwords(problem, row);
+        if (rows_differ) return SearchWithOwnHotwords(problem, row, after);
         if (!searcher.beam) {
           searcher.beam = std::make_unique<Beam>(settings, problem.blank);
         }
-        return SearchRow(problem, row, *searcher.beam);
+        return SearchRow(problem, row, *searcher.beam, after);
       });
 }
 
-SEQOPS_REGISTER(MakeCpuKernel<Problem, Scratch, Run>(Definition()));
-
-}  // namespace
 }  // namespace seqops::text::search

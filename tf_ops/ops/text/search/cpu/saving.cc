@@ -132,9 +132,9 @@ HostVector<Hypothesis> Beam::LoadHypotheses(CellReader& cells, int32_t frames) {
 
 void Scorer::SavePrefix(const Prefix& prefix, CellWriter& cells) const {
   cells.Put(prefix.text_hash, prefix.cuts_hash, prefix.tail, prefix.settled,
-            prefix.letters, prefix.node, prefix.phrase, prefix.pattern,
-            prefix.edges, prefix.bytes.state(), int32_t(prefix.spacing),
-            int32_t{prefix.is_sharp});
+            prefix.bonuses, prefix.letters, prefix.node, prefix.phrase,
+            prefix.pattern, prefix.edges, prefix.bytes.state(),
+            int32_t(prefix.spacing), int32_t{prefix.is_sharp});
   model_.Save(prefix.history, cells);
   runs_.Save(prefix.run, cells);
 }
@@ -145,6 +145,7 @@ Prefix Scorer::LoadPrefix(CellReader& cells) {
   prefix.cuts_hash = cells.Get<uint64_t>();
   prefix.tail = cells.Get<uint64_t>();
   prefix.settled = cells.Score();
+  prefix.bonuses = cells.Score();
   prefix.letters = cells.Index(kLargestIndex);
   const int64_t nodes = std::max<int64_t>(settings_.tables.words.size(), 1);
   prefix.node = cells.Index(nodes, Prefix::kOffTrie);

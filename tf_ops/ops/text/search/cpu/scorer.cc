@@ -261,8 +261,10 @@ bool Scorer::EndWord(Prefix& prefix) {
   }
   if (settings_.tables.phrases.size() > 0 && (has_letters || hot_node > 0)) {
     prefix.phrase = IsHot(hot_node) ? FollowPhrase(prefix.phrase, hot_node) : 0;
-    prefix.settled += settings_.weights.hotword_score *
-                      settings_.tables.phrases[prefix.phrase].worth;
+    const double bonus = settings_.weights.hotword_score *
+                         settings_.tables.phrases[prefix.phrase].worth;
+    prefix.settled += bonus;
+    prefix.bonuses += bonus;
   }
   prefix.node = Prefix::kBetweenWords;
   prefix.letters = 0;

@@ -74,6 +74,8 @@ struct Prefix {
   uint64_t tail = 0;
   // The terms of the score for the finished words.
   double settled = 0;
+  // The hotwords' part of them. The rest is the language model's.
+  double bonuses = 0;
   // Those and a guess at the terms for what is unfinished. It ranks the beam.
   double outlook = 0;
   // The part of the outlook that only an unfinished hotword promises.

@@ -11,29 +11,34 @@ namespace seqops::text::stream {
 namespace {
 
 // It follows the hotwords, and is no byte. A new layout needs a new mark.
-constexpr int32_t kMark = -2;
-
-template <typename T>
-Status Deliver(const Call& call, const Output& output, View<const T> values) {
-  return call.Deliver(output, {values.size()}, values.data());
-}
+constexpr int32_t kMark = -3;
 
 Status Deliver(const Call& call, const Piece& piece) {
   HostVector<int32_t> codes;
   HostVector<int64_t> splits = {0};
-  const auto add = [&](const std::u32string& text) {
-    codes.insert(codes.end(), text.begin(), text.end());
-    splits.push_back(codes.size());
+  const auto add = [&](const HostVector<int32_t>& more) {
+    codes.insert(codes.end(), more.begin(), more.end());
   };
-  add(piece.final_text);
-  add(piece.partial_text);
-  std::for_each(piece.words.begin(), piece.words.end(), add);
-  *call[kScore].As<double>() = piece.score;
-  SEQOPS_RETURN_IF_ERROR(Deliver(call, kCodes, ViewOf(codes)));
-  SEQOPS_RETURN_IF_ERROR(Deliver(call, kCodeSplits, ViewOf(splits)));
-  SEQOPS_RETURN_IF_ERROR(Deliver(call, kStarts, ViewOf(piece.starts)));
-  SEQOPS_RETURN_IF_ERROR(Deliver(call, kEnds, ViewOf(piece.ends)));
-  return Deliver(call, kConfidences, ViewOf(piece.confidences));
+  for (const spell::Codes* text : {&piece.text, &piece.partial_text}) {
+    add(*text);
+    splits.push_back(codes.size());
+  }
+  for (const int64_t limit : piece.word_limits) {
+    splits.push_back(codes.size() + limit);
+  }
+  add(piece.word_codes);
+  double* const scores = call[kScore].As<double>();
+  scores[0] = piece.score;
+  if (call[kGivesDetails]) {
+    scores[1] = piece.model_score;
+    add(piece.tokens);
+    splits.push_back(codes.size());
+  }
+  SEQOPS_RETURN_IF_ERROR(spell::Deliver(call, kCodes, codes));
+  SEQOPS_RETURN_IF_ERROR(spell::Deliver(call, kCodeSplits, splits));
+  SEQOPS_RETURN_IF_ERROR(spell::Deliver(call, kStarts, piece.starts));
+  SEQOPS_RETURN_IF_ERROR(spell::Deliver(call, kEnds, piece.ends));
+  return spell::Deliver(call, kConfidences, piece.confidences);
 }
 
 Status Advance(const Problem& problem) {
@@ -72,7 +77,7 @@ Status Advance(const Problem& problem) {
     stream->Save(next);
     next.Put(ChecksumOf(call, ViewOf(next.cells())));
   }
-  SEQOPS_RETURN_IF_ERROR(Deliver(call, kNextState, ViewOf(next.cells())));
+  SEQOPS_RETURN_IF_ERROR(spell::Deliver(call, kNextState, next.cells()));
   return Deliver(call, piece);
 }
 

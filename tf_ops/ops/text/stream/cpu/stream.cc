@@ -15,14 +15,11 @@ namespace {
 constexpr int64_t kLongWait = 1000;
 constexpr double kHopeless = 200;
 
-std::u32string Decode(View<const int32_t> letters, bool in_bytes) {
-  if (!in_bytes) return {letters.begin(), letters.end()};
-  std::u32string text;
-  const auto add = [&](int32_t code) { return text += code, true; };
-  Utf8Reader reader;
-  for (const int32_t byte : letters) reader.Add(byte, add);
-  reader.End(add);
-  return text;
+HostVector<int32_t> TokensOf(Path path) {
+  HostVector<int32_t> tokens;
+  tokens.reserve(path.size());
+  for (const search::Beam::Link& link : path) tokens.push_back(link.token);
+  return tokens;
 }
 
 }  // namespace
@@ -50,12 +47,14 @@ void Stream::Load(search::CellReader& cells) {
   done_.is_in_a_long_word = cells.Index(2);
   last_end_ = cells.Index(beam_.frames() + 1);
   score_ = cells.Score();
+  model_score_ = cells.Score();
 }
 
 void Stream::Save(search::CellWriter& cells) const {
   beam_.Save(cells);
   frames_.Save(cells);
-  cells.Put(done_.end, int32_t{done_.is_in_a_long_word}, last_end_, score_);
+  cells.Put(done_.end, int32_t{done_.is_in_a_long_word}, last_end_, score_,
+            model_score_);
 }
 
 Status Stream::AddFrames() {
@@ -80,14 +79,16 @@ Status Stream::Take(Piece& piece) {
   const HostVector<search::Beam::Link> links = beam_.PathTo(best->link);
   const Path path = ViewOf(links);
   const Cut cut = LastCut(problem_, path.Slice(0, shared), done_);
-  piece.partial_text =
-      TextFrom(settings_.vocabulary, path, cut.end, /*ends=*/false);
+  const HostVector<int32_t> tokens = TokensOf(path);
+  piece.partial_text = spell::TextOf(settings_.vocabulary, ViewOf(tokens),
+                                     cut.end, /*ends=*/false);
   if (cut.end > done_.end) {
-    piece.final_text = TextFrom(settings_.vocabulary, path.Slice(0, cut.end),
-                                done_.end, /*ends=*/false);
-    SEQOPS_RETURN_IF_ERROR(HandOut(path, cut.end, piece));
+    SEQOPS_RETURN_IF_ERROR(
+        HandOut(ViewOf(tokens), cut.end, /*ends=*/false, piece));
     const double score = best->sure_score() - beam_.best_path_cost().value();
     piece.score = score - std::exchange(score_, score);
+    const double terms = best->prefix.settled - best->prefix.bonuses;
+    piece.model_score = terms - std::exchange(model_score_, terms);
     frames_.DropBefore(path[cut.last_word].frame);
     beam_.DropFirstLinks(cut.last_word);
     done_ = {cut.end - cut.last_word, 0, cut.is_in_a_long_word};
@@ -110,42 +111,41 @@ Status Stream::Finish(Piece& piece) {
   SEQOPS_RETURN_IF_ERROR(beam_.status());
   piece.score = texts->empty() ? -INFINITY : texts->front().score - score_;
   if (texts->empty()) return {};
-  const HostVector<search::Beam::Link> path = beam_.PathTo(texts->front().link);
-  piece.final_text =
-      TextFrom(settings_.vocabulary, ViewOf(path), done_.end, /*ends=*/true);
-  return piece.final_text.empty() ? Status()
-                                  : HandOut(ViewOf(path), path.size(), piece);
+  piece.model_score = texts->front().model_score - model_score_;
+  const HostVector<int32_t> tokens =
+      TokensOf(ViewOf(beam_.PathTo(texts->front().link)));
+  if (tokens.size() < size_t(done_.end)) return BadState();
+  return HandOut(ViewOf(tokens), tokens.size(), /*ends=*/true, piece);
 }
 
-Status Stream::HandOut(Path path, int32_t end, Piece& piece) {
-  const Vocabulary& vocabulary = settings_.vocabulary;
-  HostVector<int32_t> letters;
-  size_t first_new = 0, end_of_new = 0;
-  for (int32_t i = 0; i < path.size(); ++i) {
-    for (const Letter& letter : vocabulary.Piece(path[i].token))
-      letters.push_back(letter.code);
-    if (settings_.class_is_word) letters.push_back(kSpace);
-    if (letters.size() > kMostLetters) throw std::bad_alloc();
-    if (i < done_.end) first_new = letters.size();
-    if (i < end) end_of_new = letters.size();
-  }
-  const int64_t limit = letters.size();
-  Texts texts = problem_.texts;
-  texts.codes = ViewOf(letters);
-  texts.rows = {{true, true, &limit}, {1, nullptr}, {limit, nullptr}};
+Status Stream::HandOut(View<const int32_t> tokens, int32_t end, bool ends,
+                       Piece& piece) {
+  piece.text = spell::TextOf(settings_.vocabulary, tokens.Slice(0, end),
+                             done_.end, ends);
+  piece.tokens.assign(tokens.begin() + done_.end, tokens.begin() + end);
+  return ends && piece.text.empty() ? Status() : AddWords(tokens, end, piece);
+}
+
+Status Stream::AddWords(View<const int32_t> tokens, int32_t end, Piece& piece) {
+  const spell::SpeltRow row(problem_.texts, tokens, settings_.class_is_word);
+  const int32_t first_new = row.StartOf(done_.end),
+                end_of_new = row.StartOf(end);
   TidyText text;
-  text.Read(texts, /*row=*/0, settings_.class_is_word);
+  text.Read(row.texts(), /*row=*/0, settings_.class_is_word);
   text.CutAt(first_new);
   text.CutAt(end_of_new);
   Spellings spellings;
-  if (!spellings.Build(texts, text)) return Damaged(kPieceOrder);
+  if (!spellings.Build(row.texts(), text)) return Damaged(kPieceOrder);
 
-  const HostVector<int32_t> tokens = spellings.Renumber();
+  const HostVector<int32_t> classes = spellings.Renumber();
   HostVector<align::UsedFrame> used;
-  const HostVector<float> columns = frames_.Columns(tokens, used);
-  const ctc::Logits logits = {
-      columns.data(),       DType::kFloat32,           false, 1,
-      int64_t(used.size()), int64_t(tokens.size()) + 1};
+  const HostVector<float> columns = frames_.Columns(classes, used);
+  const ctc::Logits logits = {columns.data(),
+                              DType::kFloat32,
+                              false,
+                              1,
+                              int64_t(used.size()),
+                              int64_t(classes.size()) + 1};
   align::Viterbi viterbi(logits, /*blank=*/0);
   viterbi.Begin(/*row=*/0, ViewOf(used), spellings);
   if (used.empty() || !std::isfinite(viterbi.Align(kMarginForOwnText)))
@@ -157,16 +157,12 @@ Status Stream::HandOut(Path path, int32_t end, Piece& piece) {
       },
       /*is_spoken=*/[](const align::UsedFrame&) { return false; }};
   for (const align::TimedWord& word : align::TimeWords(viterbi, timing)) {
-    if (size_t(word.source) < first_new || size_t(word.source) >= end_of_new)
-      continue;
+    if (word.source < first_new || word.source >= end_of_new) continue;
     const int32_t last = std::max(word.end - 1, 0);
-    piece.words.push_back(
-        Decode(texts.codes.Slice(word.source, word.end_of_source - word.source),
-               vocabulary.in_bytes));
-    piece.starts.push_back(
-        std::max(frames_.TimeOf(std::min(word.start, last)), last_end_));
-    piece.ends.push_back(std::max(frames_.TimeOf(last) + 1, last_end_));
-    piece.confidences.push_back(word.confidence);
+    piece.AddWord(
+        row, word.source, word.end_of_source,
+        {std::max(frames_.TimeOf(std::min(word.start, last)), last_end_),
+         std::max(frames_.TimeOf(last) + 1, last_end_), word.confidence});
   }
   if (!piece.ends.empty()) last_end_ = piece.ends.back();
   return {};

@@ -7,22 +7,19 @@
 #define TF_OPS_OPS_TEXT_STREAM_CPU_STREAM_H_
 
 #include <cstdint>
-#include <string>
-#include <vector>
 
+#include "tf_ops/ops/text/spell/cpu/transcript.h"
+#include "tf_ops/ops/text/stream/cpu/cuts.h"
 #include "tf_ops/ops/text/stream/cpu/held_frames.h"
-#include "tf_ops/ops/text/stream/cpu/path_text.h"
 #include "tf_ops/ops/text/stream/op.h"
 
 namespace seqops::text::stream {
 
 // What a chunk gives, as op.h describes it.
-struct Piece {
-  std::u32string final_text, partial_text;
-  std::vector<std::u32string> words;
-  HostVector<int32_t> starts, ends;
-  HostVector<float> confidences;
-  double score = 0;
+struct Piece : spell::Transcript {
+  spell::Codes partial_text;
+  HostVector<int32_t> tokens;
+  double score = 0, model_score = 0;
 };
 
 Status BadState();
@@ -42,17 +39,19 @@ class Stream {
   Status Finish(Piece& piece);
 
  private:
-  // Hands out the words up to the link `end`.
-  Status HandOut(Path path, int32_t end, Piece& piece);
+  // Hands out the text of the tokens up to `end`, with its words.
+  Status HandOut(View<const int32_t> tokens, int32_t end, bool ends,
+                 Piece& piece);
+  Status AddWords(View<const int32_t> tokens, int32_t end, Piece& piece);
 
   const Problem& problem_;
   const search::Settings& settings_;
   search::Beam beam_;
   HeldFrames frames_;
-  // What has been handed out: the links, the last word's end, and the score.
+  // What has been handed out: the links, the last word's end, and the scores.
   Cut done_;
   int32_t last_end_ = 0;
-  double score_ = 0;
+  double score_ = 0, model_score_ = 0;
 };
 
 }  // namespace seqops::text::stream

@@ -1,4 +1,4 @@
-#include "tf_ops/ops/text/stream/cpu/path_text.h"
+#include "tf_ops/ops/text/stream/cpu/cuts.h"
 
 namespace seqops::text::stream {
 
@@ -49,31 +49,6 @@ Cut LastCut(const Problem& problem, Path path, Cut done) {
     if (last_code == kSpace || problem.settings.class_is_word) cut_at(i + 1);
   }
   return cut;
-}
-
-std::u32string TextFrom(const Vocabulary& vocabulary, Path path, int32_t first,
-                        bool ends) {
-  std::u32string text;
-  bool has_text = false, is_space_due = false, is_shown = false;
-  const auto add = [&](int32_t code) {
-    if (code == kSpace) {
-      is_space_due = has_text;
-      return true;
-    }
-    if (is_shown && is_space_due) text += kSpace;
-    if (is_shown) text += code;
-    has_text = true;
-    is_space_due = false;
-    return true;
-  };
-  Utf8Reader reader;
-  for (int32_t i = 0; i < path.size(); ++i) {
-    is_shown = i >= first;
-    vocabulary.Spell(path[i].token, reader,
-                     [&](const Letter& letter) { return add(letter.code); });
-  }
-  if (ends) reader.End(add);
-  return text;
 }
 
 }  // namespace seqops::text::stream

@@ -1,10 +1,9 @@
-// The text of a path through a beam's links, and where it can be cut.
+// Where a path through a beam's links can be cut between words.
 
-#ifndef TF_OPS_OPS_TEXT_STREAM_CPU_PATH_TEXT_H_
-#define TF_OPS_OPS_TEXT_STREAM_CPU_PATH_TEXT_H_
+#ifndef TF_OPS_OPS_TEXT_STREAM_CPU_CUTS_H_
+#define TF_OPS_OPS_TEXT_STREAM_CPU_CUTS_H_
 
 #include <cstdint>
-#include <string>
 
 #include "tf_ops/ops/text/search/cpu/beam.h"
 #include "tf_ops/ops/text/stream/op.h"
@@ -27,11 +26,6 @@ struct Cut {
 // path begins with the last word of `done`.
 Cut LastCut(const Problem& problem, Path path, Cut done);
 
-// Returns what the links from `first` on add to the text. A character that is
-// not yet whole counts only if the text ends.
-std::u32string TextFrom(const Vocabulary& vocabulary, Path path, int32_t first,
-                        bool ends);
-
 }  // namespace seqops::text::stream
 
-#endif  // TF_OPS_OPS_TEXT_STREAM_CPU_PATH_TEXT_H_
+#endif  // TF_OPS_OPS_TEXT_STREAM_CPU_CUTS_H_
