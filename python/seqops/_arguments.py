@@ -1,0 +1,66 @@
+"""Converts the plain settings that users give, and holds lists of strings to their limits."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from seqops._native.limits import LARGEST_BEAM_WIDTH, LONGEST_ENTRY, MOST_HOTWORD_LETTERS
+
+# The characters of a whole list, counting one more for each entry.
+_MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": MOST_HOTWORD_LETTERS, "lexicon": 2**25}
+
+
+def to_plain(value: Any) -> Any:
+    """Returns an array of any framework as Python's lists and scalars, and all else as it is."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def to_index(name: str, value: Any, kind: str = "an integer") -> int:
+    """Converts an integer, or a float that is whole. `kind` is what an error asks for."""
+    plain = to_plain(value)
+    if isinstance(plain, float) and plain.is_integer():
+        return int(plain)
+    try:
+        return operator.index(plain)
+    except TypeError:
+        raise TypeError(f"{name} must be {kind}, but is {value!r}.") from None
+
+
+def to_beam_width(value: Any) -> int:
+    """Converts `beam_width`, and checks its range."""
+    width = to_index("beam_width", value)
+    if not 1 <= width <= LARGEST_BEAM_WIDTH:
+        raise ValueError(f"beam_width is {width}, but must be from 1 to {LARGEST_BEAM_WIDTH}.")
+    return width
+
+
+def to_str(name: str, value: Any) -> str:
+    """Converts one string, which may be UTF-8 bytes."""
+    if type(value) is str:
+        return value
+    plain = to_plain(value)
+    if not isinstance(plain, str | bytes):
+        raise TypeError(f"{name} must be a string, but is {type(plain).__name__}.")
+    try:
+        return plain.decode() if isinstance(plain, bytes) else str(plain)
+    except UnicodeDecodeError:
+        raise ValueError(f"{name} must be UTF-8, but is {plain[:60]!r}.") from None
+
+
+def limited(name: str, entries: Iterable[str]) -> list[str]:
+    """Reads no further than the limit, so that even an endless list is refused quickly."""
+    kept, room = [], _MOST_CHARACTERS[name]
+    for entry in entries:
+        room -= len(entry) + 1
+        if room < 0:
+            raise ValueError(f"{name} may have at most {_MOST_CHARACTERS[name]} characters in all.")
+        if len(entry) > LONGEST_ENTRY and name != "lexicon":  # Its line may have many words.
+            raise ValueError(
+                f"{name} has an entry of {len(entry)} characters, but the limit is {LONGEST_ENTRY}."
+            )
+        kept.append(entry)
+    return kept
