@@ -1,0 +1,5 @@
+"""Fast, exact sequence ops that need only NumPy."""
+
+from seqops._ngram.model import NGramModel
+
+__all__ = ["NGramModel"]

@@ -10,7 +10,6 @@ import numpy as np
 import tensorflow as tf
 
 from tf_seqops._ngram.model import NGramModel
-from tf_seqops._ngram.table import build_table
 from tf_seqops._runtime import library
 from tf_seqops._runtime.dispatch import portable, use_kernels
 from tf_seqops._runtime.examples import Example, find_examples
@@ -56,8 +55,7 @@ def _check(example: Example, dtype: tf.DType) -> Iterator[tuple[str, str]]:
 
 def _check_text(dtype: tf.DType) -> Iterator[tuple[str, str]]:
     """The text ops have no twins, so here a language model has to settle a doubtful letter."""
-    # Unlike `from_text`, this needs no progress bar, which an install with --no-deps lacks.
-    model = NGramModel(build_table(iter([b"a cab\na bad cab"]), "text", 3))
+    model = NGramModel.from_text(["a cab", "a bad cab"])
     decoder = TextDecoder(["", *" abcd"], language_model=model)
     cab, dab = (tf.one_hot(decoder.encode([text]), 6) for text in ("a cab", "a dab"))
     result = decoder(tf.cast(9 * tf.maximum(cab, 1.1 * dab), dtype))

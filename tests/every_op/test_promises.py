@@ -63,7 +63,10 @@ def signatures():
             ):
                 methods += [x for x, _ in inspect.getmembers(value, callable) if x[0] != "_"]
             for method in methods:
-                is_inherited = method == "update_state" and hasattr(value, method)
+                may_inherit = method == "update_state" or value is tf_seqops.NGramModel
+                is_inherited = may_inherit and any(
+                    method in vars(x) for x in getattr(value, "__mro__", ()) if x is not tf.Module
+                )
                 if inspect.isclass(value) and (method in vars(value) or is_inherited):
                     lines.append(signature(f"{name}.{method}", getattr(value, method)))
     return "".join(lines)

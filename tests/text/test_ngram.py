@@ -9,11 +9,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
+import seqops
+from seqops._ngram.model import table_of
 from tests.text import reference
 from tests.text.support import SENTENCES, shared
-from tf_seqops import NGramModel
+from tf_seqops import NGramModel, TextDecoder
 
 
 def random_sentences(count, words=300):
@@ -158,3 +161,26 @@ def test_only_long_work_shows_progress(capsys):
     with mock.patch("tqdm.std.time", side_effect=range(0, 10**6, 5)):
         NGramModel.from_text(SENTENCES)
     assert "Counting: 4.00 sentences" in capsys.readouterr().err
+
+
+def test_both_kinds_share_one_table(tmp_path):
+    plain = seqops.NGramModel.from_text(SENTENCES)
+    first, second = (TextDecoder(["", *" abc"], language_model=plain) for _ in range(2))
+    assert first.language_model is second.language_model
+    assert isinstance(first.language_model, NGramModel)
+    plain.save(tmp_path / "model")
+    for model in first.language_model, NGramModel.load(tmp_path / "model"):
+        assert isinstance(model, seqops.NGramModel)
+        assert isinstance(model, tf.Module)
+        table_of(model).cells[-1] = 12345
+        assert model.variables[0][-1] == 12345
+    assert table_of(plain).cells[-1] == 12345
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz"])
+def test_numpy_alone_reads_and_writes_files(suffix, tmp_path):
+    path = tmp_path / f"model{suffix}"
+    with mock.patch.dict("sys.modules", tqdm=None, xopen=None):
+        model = seqops.NGramModel.from_text(SENTENCES)
+        model.to_arpa(path)
+        assert seqops.NGramModel.from_arpa(path.rename(tmp_path / "bare")).counts == model.counts

@@ -14,9 +14,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from seqops._ngram.model import table_of, verified
 from tf_seqops._keras.base import is_inferring_shapes, register
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
-from tf_seqops._ngram.model import NGramModel, table_of, verified_model
+from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._text.decoder import TextDecoder, decoder_of, search_of
 from tf_seqops._text.search import stored_search
@@ -129,7 +130,7 @@ class TextDecode(Layer):
         settings, fingerprint = json.loads(config.pop("decoder")), config.pop("language_model")
         model = None if fingerprint is None else _models_in_configs.get(fingerprint)
         if table := config.pop("language_model_table", None):
-            model = verified_model(np.frombuffer(base64.b64decode(table), np.int32))
+            model = NGramModel(verified(np.frombuffer(base64.b64decode(table), np.int32)))
         decoder: Any = _Stored(settings, fingerprint)
         if fingerprint is None or model is not None:
             decoder = decoder_of(stored_search(settings, model))
@@ -143,7 +144,7 @@ class TextDecode(Layer):
     def load_own_variables(self, store: Any) -> None:
         """Keras calls this as it reads weights. A decoder that is whole stays as it was made."""
         if isinstance(self._decoder, _Stored) and _MODEL_KEY in store.keys():  # noqa: SIM118
-            self._complete(self._decoder, verified_model(np.asarray(store[_MODEL_KEY])))
+            self._complete(self._decoder, NGramModel(verified(np.asarray(store[_MODEL_KEY]))))
 
     def load_assets(self, dir_path: str | None) -> None:
         """Keras calls this after `load_own_variables`, if a file has assets."""

@@ -1,1 +1,1 @@
-"""N-gram language models, and their files."""
+"""Language models that a SavedModel can store."""

@@ -1,32 +1,21 @@
-"""N-gram language models."""
+"""The language model as a `tf.Module`. Pickles name this file."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import weakref
 from typing import Any
 
 import numpy as np
 
-from tf_seqops._arguments import convert
-from tf_seqops._ngram import files
-from tf_seqops._ngram.arpa import write_arpa
-from tf_seqops._ngram.table import Table, build_table, call
-from tf_seqops._runtime import library
-from tf_seqops._runtime.tables import HoldsTables
-
-_MAGIC = b"SEQOPSLM"
-_HEADER_CELLS = 128  # Enough for any order.
-_BATCH_BYTES = 1 << 18
-# A no-break space or the like, unless it stands alone: NeMo has such tokens.
-_WIDE_SPACE = re.compile(r"(?<=\S)[^\S\0-\x7f]+|[^\S\0-\x7f]+(?=\S)")
+import seqops
+from seqops._ngram.model import table_of
+from tf_seqops._runtime.tables import HoldsTables, to_table
 
 
-class NGramModel(HoldsTables):
+class NGramModel(seqops.NGramModel, HoldsTables):
     """A back-off language model over words or tokens, for a `TextDecoder`.
 
     Make one with `from_arpa`, `from_text` or `load`. It never changes, so decoders and threads can
-    share it. `word in model` tells whether it knows a word.
+    share it. `word in model` tells whether it knows a word. It is a `seqops.NGramModel` that is
+    also a `tf.Module`, and either kind serves wherever the other does.
 
     >>> model = tf_seqops.NGramModel.from_text(["the cat sat", "the cat ran", "a dog ran"])
     >>> model.order, model.counts, "cat" in model
@@ -36,152 +25,24 @@ class NGramModel(HoldsTables):
     """
 
     def __init__(self, table: np.ndarray) -> None:
-        if not isinstance(table, np.ndarray) or table.dtype != np.int32 or table.ndim != 1:
-            raise TypeError("Make an NGramModel with its from_arpa, from_text or load.")
-        super().__init__(name="ngram_model")
-        self._table = Table(table)
-
-    @classmethod
-    def from_arpa(cls, path: str | os.PathLike[str]) -> "NGramModel":
-        """Reads an ARPA file in UTF-8, which may be compressed with gzip, bzip2 or xz.
-
-        `<UNK>` is `<unk>`, and a model with neither gives unknown words -100.
-
-        Args:
-            path: The file, as KenLM, SRILM, IRSTLM or the CMU toolkit write it.
-
-        Raises:
-            ValueError: If it cannot be read, with the line and the cause.
-        """
-        try:
-            return cls(build_table(files.read_pieces(Path(path)), "arpa"))
-        except ValueError as error:
-            raise ValueError(f"{path}, {error}") from None
-
-    @classmethod
-    def from_text(cls, sentences: Iterable[str], order: int = 3) -> "NGramModel":
-        """Estimates a model by interpolated modified Kneser-Ney smoothing, as `lmplz` does.
-
-        It works in memory, so it is for up to about 100 million words.
-
-        Args:
-            sentences: Strings, such as the lines of an open file. Words are split at white space,
-                and a carriage return ends a sentence. Empty ones, `<s>` and `</s>` are skipped.
-            order: The most words in an n-gram, from 1 to 32.
-        """
-        if isinstance(sentences, str | bytes | os.PathLike):
-            raise TypeError(
-                "sentences must be an iterable of strings, such as a list or an open file, but is "
-                f"one {type(sentences).__name__}."
-            )
-        order = max(0, min(convert.to_index("order", order), 2**31))
-        return cls(build_table(_join(sentences), "text", order))
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "NGramModel":
-        """Reads a file that `save` wrote.
-
-        Args:
-            path: The file.
-
-        Raises:
-            ValueError: If it is of another kind, damaged, or from a later version.
-        """
-        library.require("NGramModel")
-        with open(path, "rb") as file:
-            start = file.read(4 * _HEADER_CELLS)
-            if not start.startswith(_MAGIC):
-                raise ValueError(
-                    f"{path} was not written by NGramModel.save. Read an ARPA file with "
-                    "NGramModel.from_arpa."
-                )
-            try:
-                header = np.frombuffer(start, np.int32, len(start) // 4)
-                call("check_header", header, header.size, file.seek(0, os.SEEK_END))
-                file.seek(0)
-                return verified_model(np.fromfile(file, np.int32))
-            except ValueError as error:
-                raise ValueError(f"{path}: {error}") from None
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model in a form that `load` reads at the disk's speed.
-
-        Args:
-            path: The file. If writing fails, whatever was there before stays.
-        """
-        with files.write_whole(Path(path)) as file:
-            file.write(self._table.cells.data)
-
-    def to_arpa(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model as an ARPA file, for other tools.
-
-        Args:
-            path: The file. It is compressed if it ends in `.gz`, `.bz2` or `.xz`.
-        """
-        levels = [self._table.level(k) for k in range(self.order)]
-        with files.write_whole(Path(path), compress=True) as file:
-            write_arpa(file, self._table.words, levels)
-
-    def score(self, sentence: str, bos: bool = True, eos: bool = True) -> float:
-        """Returns the log10 of a sentence's probability, as `kenlm.Model.score` does.
-
-        Args:
-            sentence: Words between ASCII white space.
-            bos: Whether the first word follows `<s>`.
-            eos: Whether the probability of `</s>` counts.
-        """
-        text, result = convert.to_str("sentence", sentence).encode(), np.empty([], np.float64)
-        self._table.call("score", text, len(text), bool(bos), bool(eos), result)
-        return float(result)
-
-    @property
-    def order(self) -> int:
-        """The most words in an n-gram."""
-        return len(self._table.sizes)
-
-    @property
-    def counts(self) -> tuple[int, ...]:
-        """The number of 1-grams, of 2-grams, and so on."""
-        return tuple(self._table.sizes[:, 1].tolist())
-
-    def __contains__(self, word: str) -> bool:
-        text, result = convert.to_str("word", word).encode(), np.empty([], np.int64)
-        self._table.call("find", text, len(text), result)
-        return bool(result)
-
-    def __repr__(self) -> str:
-        return f"<NGramModel with the counts {self.counts}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._table.cells,)
+        HoldsTables.__init__(self, name="ngram_model")
+        seqops.NGramModel.__init__(self, table)
+        self._variable = to_table("language_model", table_of(self).cells)
 
 
-def table_of(model: NGramModel) -> Table:
-    """Gives the rest of the package what a model keeps from its users."""
-    return model._table  # noqa: SLF001
+# An export would store a table once for each of its variables. A module keeps its cells alive, so
+# their id cannot pass to other cells.
+_modules: weakref.WeakValueDictionary[int, NGramModel] = weakref.WeakValueDictionary()
 
 
-def verified_model(table: np.ndarray) -> NGramModel:
-    """Returns the model of a table that was stored, unless that is damaged."""
-    table = np.ascontiguousarray(table, np.int32).reshape(-1)
-    call("verify", table, table.size)
-    return NGramModel(table)
+def as_module(model: seqops.NGramModel) -> NGramModel:
+    """Returns a model of either kind as a `tf.Module`, which shares its table."""
+    if isinstance(model, NGramModel):
+        return model
+    cells = table_of(model).cells
+    return _modules.get(id(cells)) or _modules.setdefault(id(cells), NGramModel(cells))
 
 
-def _join(sentences: Iterable[str]) -> Iterator[bytes]:
-    """Yields batches of sentences, one on each line, and shows the progress."""
-    lines: list[str] = []
-    size = 0
-    with files.progress_bar("Counting", " sentences") as bar:
-        for sentence in sentences:
-            line = convert.to_str("Each sentence", sentence)
-            line = line if line.isascii() else _WIDE_SPACE.sub(" ", line)
-            # The first line of a file may have kept its byte-order mark.
-            lines.append(line.replace("\n", " ").replace("\r", "\n").removeprefix("\ufeff"))
-            size += len(line) + 1
-            if size > _BATCH_BYTES:
-                yield "\n".join(lines).encode()
-                bar.update(len(lines))
-                lines, size = [], 0
-        yield "\n".join(lines).encode()
-        bar.update(len(lines))
+def variable_of(model: NGramModel) -> Any:
+    """Returns the table as the ops of text take it."""
+    return model._variable  # noqa: SLF001

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._runtime import tf_internals
+from seqops._ngram.table import is_shareable
 
 
 class HoldsTables(tf.Module):
     """A module whose variables follow from its arguments, and so never change.
 
     An export stores them. A checkpoint does not, since restoring another's would change them.
+    TensorFlow has no public way to tell the two apart, so this overrides two private methods. If
+    they go, a checkpoint holds the tables too, and tests/text/test_serving.py fails.
     """
 
     def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
@@ -26,6 +28,8 @@ class HoldsTables(tf.Module):
 def to_table(name: str, values: np.ndarray) -> Any:
     """Returns a variable on the CPU, which an export stores whole and a call does not copy.
 
+    It shares the memory of `values` if it can, so they must not change.
+
     A graph's constants could hold only 2 GB. They are used in TF1 all the same, where a variable
     would wait for a session to initialise it.
     """
@@ -34,12 +38,18 @@ def to_table(name: str, values: np.ndarray) -> Any:
 
     def create() -> tf.Variable:
         with tf.device("CPU:0"):
-            return tf.Variable(values, trainable=False, name=name)
+            return tf.Variable(_shared(values), trainable=False, name=name)
 
     # A new thread is outside any function that is being traced, and outside any strategy, which
     # would copy the table to each GPU.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(create).result()
+
+
+def _shared(values: np.ndarray) -> Any:
+    if values.ndim == 1 and values.size and is_shareable(values):
+        return tf.experimental.dlpack.from_dlpack(values.__dlpack__())
+    return values
 
 
 def to_constant(values: np.ndarray) -> Any:
@@ -48,11 +58,3 @@ def to_constant(values: np.ndarray) -> Any:
         return values
     with tf.init_scope(), tf.device("CPU:0"):
         return tf.constant(values)
-
-
-def values_of(table: Any) -> np.ndarray:
-    """Returns the values of what `to_table` gave, without copying them."""
-    if isinstance(table, np.ndarray):
-        return table
-    with tf.init_scope(), tf.device("CPU:0"):
-        return tf_internals.host_view(table.value())

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tf_seqops._ngram.table import MARKERS, Table
+from seqops._ngram.table import MARKERS, Table
 from tf_seqops._text.folding import Folding
 from tf_seqops._text.settings import Settings
 from tf_seqops._vocabulary.kinds import IDEOGRAPHS, MARKS

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from seqops import NGramModel
+from seqops._ngram.model import table_of
 from tf_seqops._arguments.limits import MARGIN_FOR_OWN_TEXT
 from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ngram.model import NGramModel, table_of
+from tf_seqops._ngram.model import as_module, variable_of
 from tf_seqops._runtime import Op, interruptibly, library
 from tf_seqops._runtime.tables import HoldsTables, to_table
 from tf_seqops._text.hotwords import call_arguments
@@ -36,7 +38,7 @@ class Search(HoldsTables):
                 "Read a file with NGramModel.from_arpa or NGramModel.load."
             )
         super().__init__(name="text_search")
-        self.language_model = language_model
+        self.language_model = language_model and as_module(language_model)
         self.pieces = pieces_of(settings.vocabulary)
         arrays = make_tables(settings, self.pieces, language_model and table_of(language_model))
         self.splits = int(arrays.pop("word_splits"))
@@ -77,7 +79,7 @@ class Search(HoldsTables):
         return {
             **{x: y for x, y in self.tables.items() if for_hotwords or x not in _FOR_HOTWORDS},
             **dict(self._attributes),
-            "language_model": np.zeros(0, np.int32) if model is None else table_of(model).variable,
+            "language_model": np.zeros(0, np.int32) if model is None else variable_of(model),
             "weights": self.settings.weights(threshold),
             "blank_index": self.pieces.blank,
             "in_bytes": self.pieces.in_bytes,

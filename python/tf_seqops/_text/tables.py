@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from seqops import _native
-from tf_seqops._ngram.table import MARKERS, Table
+from seqops._ngram.table import MARKERS, Table
 from tf_seqops._runtime import library
 from tf_seqops._text.hotwords import to_list
 from tf_seqops._text.letters import folding_of, letter_tables

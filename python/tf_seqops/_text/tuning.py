@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 
 import tensorflow as tf
 
+from seqops._progress import progress_bar
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._edit_distance.edit_distance import edit_distance
-from tf_seqops._ngram.files import progress_bar
 from tf_seqops._text.folding import all_punctuation
 from tf_seqops._text.letters import folding_of
 from tf_seqops._text.search import Search
@@ -34,10 +34,10 @@ def tuned(search: Search, frames: Frames, references: tf.Tensor) -> Search:
             "Without a language_model or a list of hotwords, there is nothing to tune."
         )
     count = _error_counter(search, references)
-    with progress_bar("Tuning", " trials") as bar:
+    with progress_bar("Tuning", " trials") as advance:
 
         def errors_of(trial: Search) -> int:
-            bar.update()
+            advance(1)
             return count(trial.best(frames)[0])
 
         if search.language_model is not None:

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from tf_seqops._ngram.arpa import Level
-from tf_seqops._runtime import library
-from tf_seqops._runtime.tables import HoldsTables, to_table, values_of
+from seqops import _native
+from seqops._ngram.arpa import Level
 
 MARKERS = {"<s>", "</s>", "<unk>", "<S>", "</S>"}
+_ALIGNMENT = 64
 
 
-class Table(HoldsTables):
+class Table:
     """All that an `NGramModel` holds."""
 
     def __init__(self, cells: np.ndarray) -> None:
-        super().__init__(name="ngram_table")
-        self.variable = to_table("language_model", cells)
-        self.cells = values_of(self.variable)
+        self.cells = cells
+        if not is_shareable(cells):
+            self.cells = empty_table(cells.size)
+            self.cells[:] = cells
         facts = np.empty(3, np.int64)
         self.call("describe", facts)
         order, checksum, self._text_bytes = facts.tolist()
@@ -48,7 +49,20 @@ class Table(HoldsTables):
 
 def call(name: str, *arguments: Any) -> None:
     """Calls `seqops_ngram_NAME`."""
-    library.require("NGramModel").call(f"ngram_{name}", *arguments)
+    _native.functions().call(f"ngram_{name}", *arguments)
+
+
+def is_shareable(array: np.ndarray) -> bool:
+    """Returns whether TensorFlow can use an array's memory as a tensor's, without a copy."""
+    return array.flags.carray and array.ctypes.data % _ALIGNMENT == 0
+
+
+def empty_table(cells: int) -> np.ndarray:
+    """Returns memory that is shareable."""
+    memory = np.empty(cells + _ALIGNMENT // 4, np.int32)
+    start = -memory.ctypes.data % _ALIGNMENT // 4
+    table: np.ndarray = memory[start : start + cells]
+    return table
 
 
 def build_table(pieces: Iterator[bytes], kind: str, *settings: int) -> np.ndarray:
@@ -58,7 +72,7 @@ def build_table(pieces: Iterator[bytes], kind: str, *settings: int) -> np.ndarra
     @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64)
     def allocate(cells: int) -> int | None:
         try:
-            tables.append(np.empty(cells, np.int32))
+            tables.append(empty_table(cells))
         except MemoryError:
             return None
         return int(tables[0].ctypes.data)

@@ -5,7 +5,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from tf_seqops._ngram.files import progress_bar
+from seqops._progress import progress_bar
 
 _BATCH = 1 << 16
 
@@ -28,7 +28,7 @@ def write_arpa(file: IO[bytes], words: Sequence[str], levels: Sequence[Level]) -
     file.write(f"\\data\\\n{header}".encode())
     spellings = np.array(words, object)
     ranks = np.zeros(1, np.int64)
-    with progress_bar("Writing", " n-grams", sum(counts)) as bar:
+    with progress_bar("Writing", " n-grams", sum(counts)) as advance:
         for k, level in enumerate(levels):
             file.write(f"\n\\{k + 1}-grams:\n".encode())
             order = np.lexsort([level.words, ranks[level.contexts]])
@@ -37,7 +37,7 @@ def write_arpa(file: IO[bytes], words: Sequence[str], levels: Sequence[Level]) -
             for start in range(0, len(listed), _BATCH):
                 ids = listed[start : start + _BATCH]
                 file.write(_lines(spellings, levels[: k + 1], ids, k + 1 < len(levels)))
-                bar.update(len(ids))
+                advance(len(ids))
     file.write(b"\n\\end\\\n")
 
 

@@ -4,6 +4,7 @@ import bz2
 import contextlib
 import errno
 import gzip
+import io
 import lzma
 import os
 import stat
@@ -12,30 +13,26 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from seqops._progress import progress_bar
+
 _PIECE_BYTES = 1 << 20
-# xopen could write these too, but it would leave the file's name out of gzip's header.
+# Each takes the file's name, which goes into gzip's header. xopen would leave it out.
 _COMPRESSORS: dict[str, Callable[[str, IO[bytes]], Any]] = {
     ".gz": lambda name, file: gzip.GzipFile(name, "wb", fileobj=file),
     ".bz2": lambda _, file: bz2.BZ2File(file, "wb"),
     ".xz": lambda _, file: lzma.LZMAFile(file, "wb"),  # noqa: SIM115
 }
-
-
-def progress_bar(title: str, unit: str, total: int | None = None) -> Any:
-    """Returns a bar on standard error that appears only once the work has taken two seconds."""
-    # The import is here so that the other ops work in an install with --no-deps.
-    from tqdm import tqdm
-
-    return tqdm(desc=title, total=total, unit=unit, unit_scale=True, delay=2, mininterval=0.5)
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 
 
 def read_pieces(path: Path) -> Iterator[bytes]:
     """Yields the contents of a file, decompressed if need be, and shows the progress."""
-    from xopen import xopen  # As for tqdm.
-
-    with path.open("rb") as file, progress_bar(path.name, "B", path.stat().st_size) as bar:
-        contents: Any = xopen(file, "rb", threads=0)
-        line = 1
+    with path.open("rb") as file, progress_bar(path.name, "B", path.stat().st_size) as advance:
+        contents, line, position = _decompressed(file), 1, 0
         while True:
             try:
                 piece = contents.read1(_PIECE_BYTES)
@@ -48,7 +45,19 @@ def read_pieces(path: Path) -> Iterator[bytes]:
                 return
             yield piece
             line += piece.count(b"\n") if contents is not file else 0
-            bar.update(file.tell() - bar.n if file.seekable() else len(piece))
+            done = file.tell() - position if file.seekable() else len(piece)
+            advance(done)
+            position += done
+
+
+def _decompressed(file: io.BufferedReader) -> Any:
+    """xopen reads gzip faster than Python's own module does, but this package needs only NumPy."""
+    try:
+        from xopen import xopen
+    except ImportError:
+        start = file.peek(8)
+        return next((read(file) for x, read in _DECOMPRESSORS.items() if start.startswith(x)), file)
+    return xopen(file, "rb", threads=0)
 
 
 @contextlib.contextmanager
