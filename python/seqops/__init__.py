@@ -3,3 +3,5 @@
 from seqops._ngram.model import NGramModel
 
 __all__ = ["NGramModel"]
+
+__version__ = "0.4.0"
