@@ -94,7 +94,7 @@ def test_the_c_interface_raises_unless_its_stream_is_being_captured():
     get_stream.restype = ctypes.c_void_p
     op = _native.Op("CtcLoss", library.loaded.functions)
 
-    def loss(label, capturing):
+    def loss(label, stream):
         arguments = {"logits": np.zeros([2, 2, 3], np.float32), "labels": np.array([[1], [label]])}
         plan = op.plan(arguments, "gpu")
         outputs = [np.empty(output.shape, output.dtype) for output in plan.outputs]
@@ -104,13 +104,14 @@ def test_the_c_interface_raises_unless_its_stream_is_being_captured():
                 [arguments[x].ctypes.data if x in arguments else 0 for x in op.schema.inputs],
                 [output.ctypes.data for output in outputs],
                 workspace.ctypes.data,
-                get_stream(capturing),
+                stream,
             )
         finally:
             assert library.loaded.functions.seqops_emulator_finish()
         return outputs[0]
 
-    assert_allclose(loss(7, capturing=True), [np.log(3), np.nan], 1e-6)
-    with pytest.raises(ValueError, match="labels: row 1, position 0 is 7"):
-        loss(7, capturing=False)
-    assert_allclose(loss(2, capturing=False), [np.log(3)] * 2, 1e-6)
+    assert_allclose(loss(7, get_stream(True)), [np.log(3), np.nan], 1e-6)
+    for stream in get_stream(False), 0:  # The second is the default stream.
+        with pytest.raises(ValueError, match="labels: row 1, position 0 is 7"):
+            loss(7, stream)
+        assert_allclose(loss(2, stream), [np.log(3)] * 2, 1e-6)

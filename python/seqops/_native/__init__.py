@@ -6,6 +6,7 @@ from seqops._native.c_api import Call, Functions
 from seqops._native.library import functions
 from seqops._native.op import Op
 from seqops._native.plan import Plan
+from seqops._native.symbols import symbolic_outputs
 
 __all__ = [
     "ATTRIBUTE_TYPES",
@@ -17,4 +18,5 @@ __all__ = [
     "Spec",
     "functions",
     "limits",
+    "symbolic_outputs",
 ]

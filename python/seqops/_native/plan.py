@@ -2,8 +2,10 @@
 
 import array
 import ctypes
+import json
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 from seqops._native.arrays import CArray, Spec
 from seqops._native.c_api import Call, Functions
@@ -43,6 +45,12 @@ class Plan:
         self.outputs: list[Spec] = [output.spec() for output in plan.outputs[:count]]
         """In the op's order. With a device, only a size that the kernel finds is unknown."""
         self.workspace_bytes: int = plan.workspace_bytes
+
+    def axes(self) -> dict[str, Any]:
+        """Returns what `seqops_plan_axes` says of the inputs and outputs."""
+        answer = ctypes.c_void_p()
+        self._functions.call("plan_axes", ctypes.c_void_p(self._handle), ctypes.byref(answer))
+        return dict(json.loads(self._functions.take_text(answer.value or 0)))
 
     def run(
         self, inputs: Sequence[int], outputs: Sequence[int], workspace: int, stream: int = 0

@@ -13,3 +13,18 @@ seqops_library(
     ],
     alwayslink = True,
 )
+
+cc_test(
+    name = "interface_test",
+    srcs = ["interface_test.c"],
+    copts = [
+        "-std=c99",
+        "-pedantic",
+        "-Wall",
+        "-Werror",
+    ],
+    deps = [
+        ":c_api",
+        "//tf_ops/ops/masked_mean:cpu",
+    ],
+)

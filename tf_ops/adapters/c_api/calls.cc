@@ -40,6 +40,14 @@ char* seqops_plan(const SeqOpsCall* call, const char* device, int64_t threads,
   });
 }
 
+char* seqops_plan_axes(const SeqOpsPlan* given, char** json) {
+  const auto& plan = static_cast<const Plan&>(*given);
+  return OutcomeOf(plan.name(), [&] {
+    *json = seqops::ForTheCaller(plan.AxesAsJson());
+    return Status();
+  });
+}
+
 void seqops_free_plan(const SeqOpsPlan* plan) {
   delete static_cast<const Plan*>(plan);
 }
@@ -49,7 +57,7 @@ char* seqops_run(const SeqOpsPlan* given, void* const* inputs, void** outputs,
   const auto& plan = static_cast<const Plan&>(*given);
   std::optional<seqops::SigintWatch> watch;
   if (interruptible) watch.emplace();
-  return OutcomeOf(plan.call().op->name, [&] {
+  return OutcomeOf(plan.name(), [&] {
     return plan.Run(inputs, outputs, workspace, stream);
   });
 }

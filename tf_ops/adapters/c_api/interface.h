@@ -76,6 +76,13 @@ typedef struct {
 char* seqops_plan(const SeqOpsCall* call, const char* device, int64_t threads,
                   const SeqOpsPlan** plan);
 
+// Tells where a plan's unknown sizes come from, in JSON that the caller frees.
+// "inputs" and "outputs" have a list of axes for each array, in the op's order.
+// Axes with the same "id" have the same size. One whose id is null may have a
+// formula as its "name": a sum of numbers and of other axes' names, or the
+// least of such sums, as in "min(classes, time + 1)".
+char* seqops_plan_axes(const SeqOpsPlan* plan, char** json);
+
 void seqops_free_plan(const SeqOpsPlan* plan);
 
 // `inputs` and `outputs` have the data of each array, in the op's order. They

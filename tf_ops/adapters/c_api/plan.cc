@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <new>
+#include <numeric>
 
 #include "tf_ops/adapters/c_api/arguments.h"
+#include "tf_ops/adapters/c_api/json.h"
 #include "tf_ops/adapters/threads/own_threads.h"
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/core/registry.h"
@@ -76,7 +78,12 @@ Status Plan::Run(void* const* input_data, void** output_data, void* memory,
   if (!cpu_ && !gpu_) return Status::Invalid("A run needs a device.");
   Call call = call_;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
-    call.inputs[i].data = call.inputs[i].present ? input_data[i] : nullptr;
+    Array& input = call.inputs[i];
+    if (!input.present) continue;
+    input.data = input_data[i];
+    if (input.data == nullptr && input.Count() > 0) {
+      return Status::Invalid(call.op->inputs[i].name, " has no data.");
+    }
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     call.outputs[i].data = output_data[i];
@@ -94,6 +101,24 @@ Status Plan::Run(void* const* input_data, void** output_data, void* memory,
   }
   OwnThreads pool(threads_);
   return cpu_->run(call, workspace, pool);
+}
+
+std::string Plan::AxesAsJson() const {
+  const auto describe = [](const Axis& axis) {
+    return JsonObject(
+        {{"id", axis.id == Axis::kFixed ? "null" : Concat(axis.id)},
+         {"name", Quoted(axis.name)}});
+  };
+  const auto list = [&](size_t arrays, auto axes_of) {
+    std::vector<int> indices(arrays);
+    std::iota(indices.begin(), indices.end(), 0);
+    return JsonList(indices, [&](int index) {
+      return JsonList((shapes_.*axes_of)(index), describe);
+    });
+  };
+  return JsonObject(
+      {{"inputs", list(call_.inputs.size(), &ShapeInference::input_axes)},
+       {"outputs", list(call_.outputs.size(), &ShapeInference::output_axes)}});
 }
 
 }  // namespace seqops

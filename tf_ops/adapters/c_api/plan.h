@@ -4,6 +4,7 @@
 #define TF_OPS_ADAPTERS_C_API_PLAN_H_
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,9 +26,9 @@ class Plan : public SeqOpsPlan {
   Status ChooseKernel(std::string_view device, int64_t threads);
   Status Run(void* const* input_data, void** output_data, void* memory,
              Stream stream) const;
+  std::string AxesAsJson() const;
 
-  const Call& call() const { return call_; }
-  const ShapeInference& shapes() const { return shapes_; }
+  const char* name() const { return call_.op->name; }
 
  private:
   Call call_;

@@ -9,7 +9,9 @@ Status Infer(const Call& call, ShapeInference& shapes) {
   const int64_t most_columns = MostColumns(
       shapes.size(kTimeAxis), shapes.size(kClassAxis), shapes.size(kLabelAxis));
   const Axis time = save ? kTimeAxis : Axis::Fixed(0);
-  const Axis columns = Axis::Fixed(save ? most_columns : 0);
+  // The formula is for callers whose sizes are symbols: see seqops_plan_axes.
+  const Axis columns = {Axis::kFixed, "min(classes, time + 1, label + 1)",
+                        save ? most_columns : 0};
   shapes.Produce(kLoss, {kBatchAxis});
   shapes.Produce(kNormalizers, {kBatchAxis, time, Axis::Fixed(2)});
   shapes.Produce(kClasses, {kBatchAxis, columns});

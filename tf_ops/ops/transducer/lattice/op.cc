@@ -39,8 +39,10 @@ Status InferLattice(const Call& call, ShapeInference& shapes,
                            ", but must be from 0 to ", kLargestOption, ".");
   }
   shapes.Produce(kLoss, {kBatchAxis});
-  const Axis columns = Axis::Fixed(
-      durations == kUnknown ? kUnknown : kFirstDuration + durations);
+  // The formula is for callers whose sizes are symbols: see seqops_plan_axes.
+  const Axis columns = {
+      Axis::kFixed, "2 + durations",
+      durations == kUnknown ? kUnknown : kFirstDuration + durations};
   shapes.Produce(
       kOccupancy,
       {kBatchAxis, call[kSaveForGradient] ? kTimeAxis : Axis::Fixed(0),

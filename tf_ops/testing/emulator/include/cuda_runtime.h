@@ -41,6 +41,8 @@ struct dim3 {
 };
 
 using cudaStream_t = void*;
+// The default stream, by a name that no kernel can use by forgetting its own.
+#define cudaStreamLegacy reinterpret_cast<cudaStream_t>(1)
 enum cudaError_t { cudaSuccess, cudaErrorUnknown };
 
 inline thread_local std::string last_error;
@@ -53,7 +55,7 @@ inline const char* cudaGetErrorString(cudaError_t) {
 template <typename Use>
 cudaError_t OnStream(cudaStream_t stream, Use use) {
   last_error =
-      stream == emulator::TheStream()
+      stream == emulator::TheStream() || stream == cudaStreamLegacy
           ? use(*emulator::TheStream())
           : "it was not queued on the stream that the kernel was given.";
   return last_error.empty() ? cudaSuccess : cudaErrorUnknown;
