@@ -34,7 +34,7 @@ def install(library: Path, tensorflow: Path | None, destination: Path) -> None:
     if tensorflow is not None:
         series = rules["series_of"](tensorflows.version_of(tensorflow))
         abi = rules["abi_of"](tensorflow / "include")
-    manifest = rules["Manifest"](series, abi, rules["checksum_of"](library))
+    manifest = rules["Manifest"](series, abi)
     folder = destination / rules["folder_name"](series)
     place(library, folder)
     (folder / rules["NAME"]).write_text(json.dumps(manifest._asdict()))

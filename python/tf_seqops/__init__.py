@@ -1,5 +1,7 @@
 """Fast, exact sequence ops for TensorFlow: CTC, transducers, masked pooling and beam search."""
 
+__version__ = "0.4.0"
+
 try:
     import tensorflow as _  # noqa: F401
 except ModuleNotFoundError as _error:
@@ -10,7 +12,7 @@ except ModuleNotFoundError as _error:
         name="tensorflow",
     ) from None
 
-from tf_seqops import compat, layers, losses, metrics
+from tf_seqops import _sibling, compat, layers, losses, metrics  # noqa: F401
 from tf_seqops._beams.gather_tree import gather_tree
 from tf_seqops._beams.gather_tree_from_array import gather_tree_from_array
 from tf_seqops._beams.search import Beams, beam_search
@@ -25,7 +27,7 @@ from tf_seqops._edit_distance.edit_distance import edit_distance
 from tf_seqops._ngram.model import NGramModel
 from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._runtime.dispatch import portable
-from tf_seqops._runtime.library import library_path, runtime_info
+from tf_seqops._runtime.info import library_path, runtime_info
 from tf_seqops._text.decoder import TextDecoder
 from tf_seqops._text.error_rate import error_rate
 from tf_seqops._text.stream import TextStream
@@ -36,8 +38,6 @@ from tf_seqops._transducer.joint_loss import transducer_joint_loss
 from tf_seqops._transducer.loss import transducer_loss
 from tf_seqops._transducer.simple_loss import transducer_simple_loss
 from tf_seqops._vocabulary.vocabulary import Vocabulary
-
-__version__ = "0.4.0"
 
 # The reference lists each family's names in this order.
 __all__ = [  # noqa: RUF022

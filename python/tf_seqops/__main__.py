@@ -13,6 +13,7 @@ from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime import library
 from tf_seqops._runtime.dispatch import portable, use_kernels
 from tf_seqops._runtime.examples import Example, find_examples
+from tf_seqops._runtime.info import runtime_info
 from tf_seqops._text.decoder import TextDecoder
 
 # The 16-bit types may differ by two units in the last place. float32 gets more, since the two paths
@@ -65,7 +66,7 @@ def _check_text(dtype: tf.DType) -> Iterator[tuple[str, str]]:
 
 def main() -> int:
     """Returns the exit status."""
-    for key, value in library.runtime_info().items():
+    for key, value in runtime_info().items():
         print(f"{key}: {value}")
     if not use_kernels(tf.float32):
         print("No kernels are in use, so there is nothing to check.")

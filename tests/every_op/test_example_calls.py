@@ -17,7 +17,7 @@ each_example = pytest.mark.parametrize("name", calls.EXAMPLES)
 
 def test_every_op_of_the_library_has_one():
     listed = {op for ops in calls.OPS_OF.values() for op in ops}.union(calls.TEXT_OPS)
-    assert listed == set(OPS) == set(library.loaded.facts["cpu_ops"])
+    assert listed == set(OPS) == set(library.loaded.functions.facts["cpu_ops"])
 
 
 def test_every_portable_twin_is_watched():

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tf_seqops
 from tests.support.runner import copy_package, run_python
-from tf_seqops._runtime import library
+from tf_seqops._runtime import loader
 
 
 def traces_our_ops(function=None):
@@ -89,7 +89,7 @@ def test_where_no_library_can_load_there_is_one_warning(before, message):
 
 
 def choices():
-    return [folder.name for folder in library._folders_that_fit()]
+    return [folder.name for folder in loader._folders_that_fit()]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_missing_library_or_a_damaged_manifest(damage, tmp_path):
     path = copy_package(tmp_path)
     damage(path)
     with pytest.raises(RuntimeError, match=r"missing or damaged\. Reinstall"):
-        library._open(path.parent)
+        loader._open(path.parent)
 
 
 @pytest.mark.slow

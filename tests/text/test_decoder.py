@@ -221,10 +221,11 @@ def test_where_the_kernels_cannot_run_it_says_so():
         tf.function(lambda x: decoder(x).scores, jit_compile=True)(logits)
     with pytest.raises(RuntimeError, match="stream works only eagerly"):
         tf.function(lambda: decoder.stream() and None)()
-    with mock.patch.multiple(library, create=True, loaded=None, _failure="Reinstall."):
-        for make in lambda: TextDecoder(LETTERS), lambda: NGramModel.from_text(SENTENCES):
-            with pytest.raises(RuntimeError, match=r"needs the kernels.* Reinstall\."):
-                make()
+    with (
+        mock.patch.multiple(library, loaded=None, failure="Reinstall."),
+        pytest.raises(RuntimeError, match=r"needs the kernels.* Reinstall\."),
+    ):
+        TextDecoder(LETTERS)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The loader, the choice of path, and the one binding to C. An op's module needs these names."""
+"""TensorFlow's library, and the choice of path. An op's module needs these names."""
 
 from tf_seqops._runtime.dispatch import public, use_kernels
 from tf_seqops._runtime.interruption import interruptibly

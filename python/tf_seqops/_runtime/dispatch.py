@@ -9,12 +9,12 @@ from typing import Any, ParamSpec, TypeVar
 
 import tensorflow as tf
 
-from tf_seqops._runtime import library, tf_internals
+from tf_seqops._runtime import library, loader, tf_internals
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _lock = threading.Lock()
-_portable_scopes = int(library.ALWAYS_PORTABLE or library.loaded is None)
+_portable_scopes = int(loader.ALWAYS_PORTABLE or library.loaded is None)
 _scopes_without_float64 = 0
 
 

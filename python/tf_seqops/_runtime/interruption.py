@@ -36,8 +36,7 @@ def interruptibly(job: Callable[[], _Result], steps: Callable[[], float]) -> _Re
     stop = ctypes.c_int32(0)
 
     def run() -> _Result:
-        assert library.loaded
-        library.loaded.functions.seqops_watch(ctypes.byref(stop))
+        library.require("A kernel").functions.seqops_watch(ctypes.byref(stop))
         with tf.device("CPU:0"):
             return job()
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from packaging.version import Version
 
 NAME = "manifest.json"
-LIBRARY = "libseqops.so"
 STABLE = "stable"
 """The series of the library that serves every TensorFlow."""
 
@@ -38,7 +37,6 @@ _ABI_HEADERS = (
 class Manifest(NamedTuple):
     series: str
     abi: str
-    checksum: str
 
 
 def read(path: Path) -> Manifest | None:
@@ -60,16 +58,11 @@ def folder_name(series: str) -> str:
 
 
 def abi_of(include: Path) -> str:
-    """Returns a fingerprint of TensorFlow's include folder."""
-    return checksum_of(*(include / header for header in _ABI_HEADERS))
-
-
-def checksum_of(*paths: Path) -> str:
-    """Returns one checksum of the files. A file that cannot be read counts as a zero byte."""
+    """Returns a fingerprint of TensorFlow's include folder. A missing header is a zero byte."""
     digest = hashlib.sha256()
-    for path in paths:
+    for header in _ABI_HEADERS:
         try:
-            digest.update(path.read_bytes())
+            digest.update((include / header).read_bytes())
         except OSError:
             digest.update(b"\0")
     return digest.hexdigest()

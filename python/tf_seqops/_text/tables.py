@@ -1,6 +1,5 @@
 """Makes a decoder's tables. The library does that for the words: see tf_ops/ops/text/tables."""
 
-import ctypes
 import re
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from seqops import _native
 from seqops._ngram.table import MARKERS, Table
-from tf_seqops._runtime import library
 from tf_seqops._text.hotwords import to_list
 from tf_seqops._text.letters import folding_of, letter_tables
 from tf_seqops._text.model_unit import token_arguments
@@ -58,7 +56,7 @@ def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict
         "was_stored": settings.was_stored,
     }
     call = _native.Call("WordTables", arguments)
-    tables |= library.require("TextDecoder").collect("word_tables", ctypes.byref(call))
+    tables |= _native.functions().collect("word_tables", call)
     if not settings.ignore_case:
         _check_case(settings, letters, "lexicon", set(texts["lexicon"].split()), most_lost=0)
         model_words = set(texts["model_words"].split()) - MARKERS
