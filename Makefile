@@ -4,14 +4,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CONFIG = $(if $(CUDA),--config=cuda)
-CXX_FILES = $(shell find tf_ops tools -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find tf_ops tools -name '*.c' -o -name '*.cc' -o -name '*.h')
 BUILDIFIER = $(shell $(BIN)/python -c \
 	'from tools import toolchain as t; print(t.provide(t.BUILDIFIER))')/bin/buildifier
 PYTEST = $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --durations=10
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --requirement
 BAZEL_FILES = BUILD WORKSPACE tf_ops third_party
 
-.PHONY: build configure environment pins test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
+.PHONY: build configure environment light-environment pins test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
 
 build: configure
 	$(BIN)/bazel build $(CONFIG) //:neutral_library //:library //:stable_library
@@ -27,6 +27,14 @@ environment: .venv/.installed
 	$(INSTALL) requirements-dev.txt
 	$(BIN)/python -c 'import os, sysconfig; print(os.path.abspath("python"), \
 		file=open(sysconfig.get_path("purelib") + "/tf_seqops.pth", "w"))'
+	touch $@
+
+# All that the wheel without TensorFlow needs to be built.
+light-environment: out/light-venv/.installed
+
+out/light-venv/.installed: constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt hatchling py-rattler
 	touch $@
 
 # Writes constraints.txt again, for what the requirements now name.
@@ -58,11 +66,13 @@ test-cuda:
 	$(MAKE) build CUDA=1
 	$(BIN)/python -m pytest --numprocesses=2 -m cuda_build tests/adapters/test_cuda_build.py
 
-# Builds the wheel, and tests it in clean environments. CHECKS=--quick takes four of them, and builds
-# a full library only for the TensorFlow in .venv.
+# Builds both wheels, and tests them in clean environments. CHECKS=--quick takes five of those, and
+# builds a full library only for the TensorFlow in .venv.
 test-wheel:
 	rm -rf dist
 	./build_pip_pkg.sh dist $(if $(filter --quick,$(CHECKS)),--tensorflow=installed)
+	./build_pip_pkg.sh dist/light --without-tensorflow
+	$(BIN)/python -m tools.check_wheel dist/light/*.whl
 	$(BIN)/python -m tools.check_wheel dist/*.whl $(CHECKS)
 
 # Builds the wheel for Arm, and tests it under qemu.

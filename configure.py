@@ -73,12 +73,14 @@ def compiler_variables(machine: str, for_a_wheel: bool) -> dict[str, Path | str]
     }
 
 
-def configure(output: Path, tensorflow: Path, cuda: bool, wheel_machine: str = "") -> Path:
+def configure(output: Path, tensorflow: Path | None, cuda: bool, wheel_machine: str = "") -> Path:
     """Writes Bazel's options to `output`, and returns the Bazel to run.
 
-    They are for this machine, or for a wheel that will run on a `wheel_machine`.
+    They are for this machine, or for a wheel that will run on a `wheel_machine`. Without a
+    `tensorflow`, they serve only the targets that need none.
     """
-    tensorflows.check_buildable(tensorflow)
+    if tensorflow is not None:
+        tensorflows.check_buildable(tensorflow)
     options = []
     bazel = users_program("BAZEL")
     if bazel is None:
@@ -92,9 +94,10 @@ def configure(output: Path, tensorflow: Path, cuda: bool, wheel_machine: str = "
         ]
 
     variables: dict[str, Path | str] = {
-        "SEQOPS_TENSORFLOW_DIR": tensorflow,
-        "SEQOPS_LIBRARIES_DIR": toolchain.provide(toolchain.LIBRARIES),
+        "SEQOPS_LIBRARIES_DIR": toolchain.provide(toolchain.LIBRARIES)
     }
+    if tensorflow is not None:
+        variables["SEQOPS_TENSORFLOW_DIR"] = tensorflow
     # Only the tests of the XLA handler need JAX.
     if (jaxlib := importlib.util.find_spec("jaxlib")) and jaxlib.origin:
         variables["SEQOPS_JAXLIB_DIR"] = Path(jaxlib.origin).parent

@@ -16,14 +16,26 @@ from tools import tensorflows
 _TENSORFLOW = ("libtensorflow_cc.so.2", "libtensorflow_framework.so.2")
 
 
+def is_light(wheel: Path) -> bool:
+    """Returns whether it is the wheel of seqops, and not of tf-seqops."""
+    return wheel.name.startswith("seqops-")
+
+
 def audit(wheel: Path, full: int = len(tensorflows.VERSIONS)) -> None:
-    """Raises if the wheel is not fit to publish. One for x86-64 has `full` full libraries."""
+    """Raises if the wheel is not fit to publish. `full` counts tf-seqops's full libraries."""
     tag = wheel.stem.split("-py3-none-")[-1]
     assert tag in ("manylinux_2_27_x86_64", "manylinux_2_27_aarch64"), wheel.name
-    assert wheel.stat().st_size < 30e6, wheel.stat().st_size
+    assert wheel.stat().st_size < 40e6, wheel.stat().st_size
     libraries = _libraries(wheel)
-    assert len(libraries) == 1 + full * tag.endswith("x86_64"), list(libraries)
-    check_stable(libraries["tf_seqops/lib/stable/libseqops.so"])
+    neutral = ELFFile(io.BytesIO(libraries["seqops/lib/libseqops.so"]))
+    assert _needed_by(neutral).isdisjoint(_TENSORFLOW), "The neutral library needs TensorFlow."
+    if is_light(wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            strangers = [name for name in archive.namelist() if not name.startswith("seqops")]
+        assert not strangers, strangers
+    else:
+        assert len(libraries) == 2 + full * tag.endswith("x86_64"), list(libraries)
+        check_stable(libraries["tf_seqops/lib/stable/libseqops.so"])
     for name, content in libraries.items():
         elf = ELFFile(io.BytesIO(content))
         tags = {entry.entry.d_tag for entry in elf.get_section_by_name(".dynamic").iter_tags()}
@@ -54,8 +66,7 @@ def audit(wheel: Path, full: int = len(tensorflows.VERSIONS)) -> None:
 def check_stable(content: bytes) -> None:
     """Raises if a library needs anything of TensorFlow but its C functions, or their versions."""
     elf = ELFFile(io.BytesIO(content))
-    needed = {tag.needed for tag in elf.get_section_by_name(".dynamic").iter_tags("DT_NEEDED")}
-    assert needed >= set(_TENSORFLOW), needed
+    assert _needed_by(elf) >= set(_TENSORFLOW), _needed_by(elf)
     sources = {
         source.name for source, _ in elf.get_section_by_name(".gnu.version_r").iter_versions()
     }
@@ -67,6 +78,10 @@ def check_stable(content: bytes) -> None:
         is_needed = symbol["st_shndx"] == "SHN_UNDEF" and symbol["st_info"]["bind"] == "STB_GLOBAL"
         if is_needed and version["ndx"] in ("VER_NDX_LOCAL", "VER_NDX_GLOBAL"):
             assert symbol.name.startswith("TF_"), f"The stable library needs {symbol.name}."
+
+
+def _needed_by(elf: ELFFile) -> set[str]:
+    return {tag.needed for tag in elf.get_section_by_name(".dynamic").iter_tags("DT_NEEDED")}
 
 
 def _from_tensorflow(elf: ELFFile) -> list[str]:

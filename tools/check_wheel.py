@@ -1,4 +1,4 @@
-"""Audits the wheel, then installs it into clean environments and tests it in each."""
+"""Audits either wheel, then installs it into clean environments and tests it in each."""
 
 import argparse
 import json
@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools import pins, tensorflows, toolchain
-from tools.audit_wheel import audit
+from tools.audit_wheel import audit, is_light
 from tools.wheel_environment import PYTEST, ROOT, XLA_CALL, EmulatedArm, Environment
 
 _OLDEST_KERAS = "3.10"
@@ -76,8 +76,6 @@ def _keras2(environment: Environment, wheel: Path) -> str:
 def _cpu_only(environment: Environment, wheel: Path) -> str:
     environment.install(f"tensorflow-cpu=={tensorflows.VERSIONS[-1]}", "numpy<2.6")
     environment.install("--no-deps", wheel)
-    environment.python("-m", "tf_seqops")
-    environment.install("tqdm", "xopen")
     return environment.check()
 
 
@@ -89,6 +87,12 @@ def _neighbours(environment: Environment, wheel: Path) -> str:
     refusal = "import tf_seqops\ntry: tf_seqops.losses.CTC()\nexcept RuntimeError as e: print(e)"
     assert "it is on jax" in environment.python("-c", refusal, KERAS_BACKEND="jax")
     return next(line for line in versions.splitlines() if line.startswith("Python"))
+
+
+def _light(environment: Environment, wheel: Path) -> str:
+    environment.install(wheel)
+    speech = ROOT.parent / "shared" / "data" / "speech.npz"
+    return environment.python(ROOT / "tools" / "light_wheel_trial.py", speech).strip()
 
 
 def _source(kind: str) -> Callable[[Environment, Path], str]:
@@ -141,14 +145,15 @@ _CHECKS = {
 
 def _run(name: str, wheel: Path, quick: bool) -> bool:
     start, python = time.monotonic(), Path(sys.executable)
-    wanted = _PYTHONS.get(name)
+    check = _light if name == "light" else _CHECKS[name]
+    for_arm, wanted = wheel.stem.endswith("aarch64"), _PYTHONS.get(name)
     if wanted and not sys.version.startswith(f"{wanted}."):
         python = toolchain.provide([f"python {wanted}.*"]) / "bin" / "python"
     with tempfile.TemporaryDirectory() as folder:
-        environment = (EmulatedArm if name == "arm" else Environment)(Path(folder), quick)
+        environment = (EmulatedArm if for_arm else Environment)(Path(folder), quick)
         environment.create(python)
         try:
-            versions = (_stable if name == "arm" else _CHECKS[name])(environment, wheel)
+            versions = check(environment, wheel)
         except AssertionError as error:
             print(f"{name}: FAILED: {error}", flush=True)
             return False
@@ -171,8 +176,10 @@ def main() -> bool:
         return True
     audit(options.wheel, 1 if options.quick else len(tensorflows.VERSIONS))
     names = options.only or (_QUICK if options.quick else list(_CHECKS))
-    if options.wheel.stem.endswith("aarch64"):
-        names = ["arm"]
+    if is_light(options.wheel):
+        names = ["light"]
+    elif options.wheel.stem.endswith("aarch64"):
+        names = ["stable"]
     with ThreadPoolExecutor(2) as pool:
         return all(
             list(pool.map(lambda name: _run(name, options.wheel.resolve(), options.quick), names))

@@ -46,7 +46,7 @@ def test_another_system_builds_a_wheel_with_no_toolchain(system, tmp_path):
     (wheel,) = tmp_path.iterdir()
     names = zipfile.ZipFile(wheel).namelist()
     assert wheel.name.endswith("-py3-none-any.whl")
-    assert "tf_seqops/layers.py" in names
+    assert {"seqops/_native/op.py", "tf_seqops/layers.py"} <= set(names)
     assert not any("/lib/" in name for name in names)
 
 
