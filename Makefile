@@ -14,7 +14,7 @@ BAZEL_FILES = BUILD WORKSPACE tf_ops third_party
 .PHONY: build configure environment light-environment pins test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
 
 build: configure
-	$(BIN)/bazel build $(CONFIG) //:neutral_library //:library //:stable_library
+	$(BIN)/bazel build $(CONFIG) //:all
 	$(BIN)/python -m tools.library
 
 configure: environment

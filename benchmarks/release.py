@@ -25,7 +25,7 @@ def _build(commit: str, folder: Path) -> None:
     run(["git", "checkout", "--quiet", commit], cwd=folder)
     run([sys.executable, "configure.py"], cwd=folder)
     run(
-        [Path(sys.prefix) / "bin" / "bazel", "--batch", "build", "//:library", "//:stable_library"],
+        [Path(sys.prefix) / "bin" / "bazel", "--batch", "build", "//:all"],
         cwd=folder,
     )
     run([sys.executable, "-m", "tools.library"], cwd=folder)
