@@ -54,11 +54,12 @@ class Kernels:
             name: x for name, x in arguments.items() if x is not None and name not in numbers
         }
         specs = {name: _native.Spec(x.dtype.name, x.shape) for name, x in operands.items()}
-        native = _native.Op(op, self._library)
-        plan = native.plan(numbers | specs, self._device, threads)
+        call = _native.Call(_PREFIX + op, numbers | specs)
+        plan = _native.Plan(self._library, call, self._device, threads)
+        names = _native.Op(op, self._library).schema.results._fields
         results = {
             name: jax.ShapeDtypeStruct(output.shape, jax.numpy.dtype(output.dtype))
-            for name, output in zip(native.schema.results._fields, plan.outputs, strict=True)
+            for name, output in zip(names, plan.outputs, strict=True)
         }
         results["workspace"] = jax.ShapeDtypeStruct([plan.workspace_bytes], np.uint8)
         attributes = {

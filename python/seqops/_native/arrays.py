@@ -3,7 +3,7 @@
 import ctypes
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -71,9 +71,9 @@ def to_c(name: str, value: Any) -> tuple[CArray, np.ndarray | None]:
 
 def allocate(spec: Spec) -> tuple[Any, int]:
     """Returns an array whose values are not yet set, and its address."""
-    dtype, shape = spec
-    array = np.empty(shape, np.uint16 if dtype == "bfloat16" else dtype)  # type: ignore[type-var]
-    return BFloat16(array) if dtype == "bfloat16" else array, array.ctypes.data
+    is_bfloat16 = spec.dtype == "bfloat16"
+    array = np.empty(cast("Sequence[int]", spec.shape), "uint16" if is_bfloat16 else spec.dtype)
+    return BFloat16(array) if is_bfloat16 else array, array.ctypes.data
 
 
 def _storage_of(value: Any) -> Any:

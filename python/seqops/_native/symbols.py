@@ -26,7 +26,7 @@ def symbolic_outputs(
     }
     plan = op.plan({**arguments, **unknown})
     axes = plan.axes()
-    sizes = {}  # By each axis's id, and by its name.
+    sizes: dict[int | str, Any] = {}  # By each axis's id, and by its name.
     for name, shape in shapes.items():
         # An op need not name the axes of every input.
         for axis, size in zip(axes["inputs"][op.schema.inputs[name]], shape, strict=False):

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from seqops._ngram import files
 from seqops._ngram.arpa import write_arpa
 from seqops._ngram.table import Table, build_table, call, empty_table
 from seqops._progress import progress_bar
+
+_Model = TypeVar("_Model", bound="NGramModel")
 
 _MAGIC = b"SEQOPSLM"
 _HEADER_CELLS = 128  # Enough for any order.
@@ -40,7 +42,7 @@ class NGramModel:
         self._table = Table(table)
 
     @classmethod
-    def from_arpa(cls, path: str | os.PathLike[str]) -> "NGramModel":
+    def from_arpa(cls: type[_Model], path: str | os.PathLike[str]) -> _Model:
         """Reads an ARPA file in UTF-8, which may be compressed with gzip, bzip2 or xz.
 
         `<UNK>` is `<unk>`, and a model with neither gives unknown words -100.
@@ -57,7 +59,7 @@ class NGramModel:
             raise ValueError(f"{path}, {error}") from None
 
     @classmethod
-    def from_text(cls, sentences: Iterable[str], order: int = 3) -> "NGramModel":
+    def from_text(cls: type[_Model], sentences: Iterable[str], order: int = 3) -> _Model:
         """Estimates a model by interpolated modified Kneser-Ney smoothing, as `lmplz` does.
 
         It works in memory, so it is for up to about 100 million words.
@@ -76,7 +78,7 @@ class NGramModel:
         return cls(build_table(_join(sentences), "text", order))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "NGramModel":
+    def load(cls: type[_Model], path: str | os.PathLike[str]) -> _Model:
         """Reads a file that `save` wrote.
 
         Args:

@@ -4,6 +4,7 @@ import weakref
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 import seqops
 from seqops._ngram.model import table_of
@@ -25,7 +26,7 @@ class NGramModel(seqops.NGramModel, HoldsTables):
     """
 
     def __init__(self, table: np.ndarray) -> None:
-        HoldsTables.__init__(self, name="ngram_model")
+        tf.Module.__init__(self, name="ngram_model")
         seqops.NGramModel.__init__(self, table)
         self._variable = to_table("language_model", table_of(self).cells)
 
