@@ -23,8 +23,16 @@ def workers():
     names = pathlib.Path("/proc/self/task").glob("*/comm")
     return [name.read_text() for name in names].count("seqops\\n")
 
-def interrupt_soon():
-    threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+def interrupt_the_kernel():
+    def wait_and_signal():
+        while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "run":
+            time.sleep(0.001)
+        time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    thread = threading.Thread(target=wait_and_signal, daemon=True)
+    thread.start()
+    return thread
 """
 
 
@@ -48,16 +56,20 @@ def test_it_starts_its_threads_again_in_a_forked_child():
 
 
 def test_ctrl_c_stops_a_call():
-    """The call would take many minutes. The timer's thread also needs the GIL meanwhile."""
-    run("""
-        interrupt_soon()
+    """The call would take minutes, and the alarm ends the process after one.
+
+    The other thread also needs the GIL meanwhile.
+    """
+    code = """
+        interrupt_the_kernel()
         try:
-            search(logits=np.tile(logits[:, :2], [100, 1, 1]), beam_width=10**5)
+            search(logits=np.tile(logits[:500], [1, 100, 1]), beam_width=10**4)
         except KeyboardInterrupt:
             assert search(beam_width=1).lengths.min() > 0
         else:
             sys.exit("It ran to the end.")
-    """)
+    """
+    run(code, SEQOPS_NUM_THREADS="2")
 
 
 def test_a_call_goes_on_if_the_program_handles_or_ignores_ctrl_c():
@@ -65,8 +77,9 @@ def test_a_call_goes_on_if_the_program_handles_or_ignores_ctrl_c():
         expected, seen = search(beam_width=1000).tokens, []
         for handler in lambda *_: seen.append(1), signal.SIG_IGN:
             signal.signal(signal.SIGINT, handler)
-            interrupt_soon()
+            thread = interrupt_the_kernel()
             assert np.array_equal(search(beam_width=1000).tokens, expected)
+            thread.join()
         assert seen == [1]
     """)
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from seqops._native.shareable import empty_shareable
+
 
 class Spec(NamedTuple):
     """An array of which only the type and shape are given. `None` is unknown."""
@@ -38,9 +40,9 @@ class CArray(ctypes.Structure):
         sizes = None if rank < 0 else tuple(None if n < 0 else n for n in self.shape[:rank])
         return Spec(self.dtype.decode(), sizes)
 
-    def copy(self) -> Any:
-        array, address = allocate(self.spec())
-        ctypes.memmove(address, self.data, _storage_of(array).nbytes)
+    def copy(self) -> np.ndarray:
+        array = empty_shareable(self.shape[: self.rank], self.dtype.decode())
+        ctypes.memmove(array.ctypes.data, self.data, array.nbytes)
         return array
 
 
@@ -51,13 +53,13 @@ _name_of = functools.cache(str)
 
 
 def to_c(name: str, value: Any) -> tuple[CArray, np.ndarray | None]:
-    """Returns an argument, and the array that holds its data. Only a strided array is copied."""
+    """Returns an argument, and the array that holds its data. That is a copy only if need be."""
     array = address = None
     if isinstance(value, Spec):
         dtype, shape = value
         sizes = None if shape is None else [-1 if size is None else size for size in shape]
     else:
-        array = _to_dense(name, _storage_of(value))
+        array = _to_dense(name, value.bits if isinstance(value, BFloat16) else value)
         dtype, sizes, address = _name_of(array.dtype), list(array.shape), array.ctypes.data
         if isinstance(value, BFloat16):
             if dtype not in ("uint16", "int16"):
@@ -74,10 +76,6 @@ def allocate(spec: Spec) -> tuple[Any, int]:
     is_bfloat16 = spec.dtype == "bfloat16"
     array = np.empty(cast("Sequence[int]", spec.shape), "uint16" if is_bfloat16 else spec.dtype)
     return BFloat16(array) if is_bfloat16 else array, array.ctypes.data
-
-
-def _storage_of(value: Any) -> Any:
-    return value.bits if isinstance(value, BFloat16) else value
 
 
 def _to_dense(name: str, value: Any) -> np.ndarray:

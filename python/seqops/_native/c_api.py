@@ -66,13 +66,8 @@ class Functions(ctypes.CDLL):
         """Calls `seqops_NAME`, which can fail. Integers go as int64, and the rest by address."""
         function = getattr(self, f"seqops_{name}")
         function.restype = ctypes.c_void_p
-        self.check(function(*map(_to_parameter, arguments)))
-
-    def check(self, outcome: int | None) -> None:
-        """Raises the error that a function has returned, if it has."""
-        if outcome:
-            kind, message = self.take_text(outcome).split(" ", 1)
-            raise getattr(builtins, kind)(message)
+        if outcome := function(*map(_to_parameter, arguments)):
+            raise self.take_error(outcome)
 
     def collect(self, name: str, *arguments: Any) -> dict[str, np.ndarray]:
         """Does `call`, and returns copies of the arrays that the function lends to a callback."""
@@ -89,6 +84,12 @@ class Functions(ctypes.CDLL):
         if failures:
             raise failures[0]
         return arrays
+
+    def take_error(self, outcome: int) -> Exception:
+        """Returns the exception for what a function that failed has returned."""
+        kind, message = self.take_text(outcome).split(" ", 1)
+        error: Exception = getattr(builtins, kind)(message)
+        return error
 
     def take_text(self, address: int) -> str:
         """Returns a string that is the caller's to free, and frees it."""

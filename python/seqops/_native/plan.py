@@ -33,11 +33,10 @@ class Plan:
 
     def __init__(self, functions: Functions, call: Call, device: str | None, threads: int) -> None:
         handle = ctypes.POINTER(_CPlan)()
-        functions.check(
-            functions.seqops_plan(
-                ctypes.addressof(call), device and device.encode(), threads, ctypes.byref(handle)
-            )
-        )
+        if outcome := functions.seqops_plan(
+            ctypes.addressof(call), device and device.encode(), threads, ctypes.byref(handle)
+        ):
+            raise functions.take_error(outcome)
         plan = handle.contents
         self._functions, self._handle = functions, ctypes.addressof(plan)
         self._on_cpu = device == "cpu"
@@ -54,7 +53,7 @@ class Plan:
 
     def run(
         self, inputs: Sequence[int], outputs: Sequence[int], workspace: int, stream: int = 0
-    ) -> dict[int, object]:
+    ) -> dict[int, Any]:
         """Runs the kernel on addresses in the device's memory. Ctrl-C stops it on the CPU.
 
         Args:
@@ -81,13 +80,16 @@ class Plan:
                     stream,
                     interruptible,
                 )
-                functions.check(outcome)
-                return {i: CArray.from_address(results[i]).copy() for i in unsized if results[i]}
-            except InterruptedError:
-                pass  # The program's handler of SIGINT has raised nothing, so it wants to go on.
+                if not outcome:
+                    found = (i for i in unsized if results[i])
+                    return {i: CArray.from_address(results[i]).copy() for i in found}
             finally:
                 for i in unsized:
                     functions.seqops_free(results[i])
+            # After SIGINT, Python has by now run the program's handler. If that has raised nothing,
+            # the program wants to go on, so the kernel starts again.
+            if not isinstance(error := functions.take_error(outcome), InterruptedError):
+                raise error
 
     def __del__(self) -> None:
         if self._handle:

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from seqops._arguments import to_index, to_str
+from seqops._native.shareable import empty_shareable
 from seqops._ngram import files
 from seqops._ngram.arpa import write_arpa
-from seqops._ngram.table import Table, build_table, call, empty_table
+from seqops._ngram.table import Table, build_table, call
 from seqops._progress import progress_bar
 
 _Model = TypeVar("_Model", bound="NGramModel")
@@ -98,7 +99,7 @@ class NGramModel:
                 header = np.frombuffer(start, np.int32, len(start) // 4)
                 size = file.seek(0, os.SEEK_END)
                 call("check_header", header, header.size, size)
-                table = empty_table(size // 4)
+                table = empty_shareable([size // 4], "int32")
                 file.seek(0)
                 file.readinto(table.data)
                 return cls(verified(table))

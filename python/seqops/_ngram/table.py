@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from seqops import _native
+from seqops._native.shareable import empty_shareable, is_shareable
 from seqops._ngram.arpa import Level
 
 MARKERS = {"<s>", "</s>", "<unk>", "<S>", "</S>"}
-_ALIGNMENT = 64
 
 
 class Table:
@@ -19,7 +19,7 @@ class Table:
     def __init__(self, cells: np.ndarray) -> None:
         self.cells = cells
         if not is_shareable(cells):
-            self.cells = empty_table(cells.size)
+            self.cells = empty_shareable([cells.size], "int32")
             self.cells[:] = cells
         facts = np.empty(3, np.int64)
         self.call("describe", facts)
@@ -52,19 +52,6 @@ def call(name: str, *arguments: Any) -> None:
     _native.functions().call(f"ngram_{name}", *arguments)
 
 
-def is_shareable(array: np.ndarray) -> bool:
-    """Returns whether TensorFlow can use an array's memory as a tensor's, without a copy."""
-    return array.flags.carray and array.ctypes.data % _ALIGNMENT == 0
-
-
-def empty_table(cells: int) -> np.ndarray:
-    """Returns memory that is shareable."""
-    memory = np.empty(cells + _ALIGNMENT // 4, np.int32)
-    start = -memory.ctypes.data % _ALIGNMENT // 4
-    table: np.ndarray = memory[start : start + cells]
-    return table
-
-
 def build_table(pieces: Iterator[bytes], kind: str, *settings: int) -> np.ndarray:
     """Feeds text to a source of that kind, and returns its cells."""
     source, tables = ctypes.c_void_p(), []
@@ -72,7 +59,7 @@ def build_table(pieces: Iterator[bytes], kind: str, *settings: int) -> np.ndarra
     @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64)
     def allocate(cells: int) -> int | None:
         try:
-            tables.append(empty_table(cells))
+            tables.append(empty_shareable([cells], "int32"))
         except MemoryError:
             return None
         return int(tables[0].ctypes.data)

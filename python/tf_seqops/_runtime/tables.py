@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from seqops._ngram.table import is_shareable
+from seqops._native.shareable import is_shareable
 
 
 class HoldsTables(tf.Module):
@@ -47,9 +47,10 @@ def to_table(name: str, values: np.ndarray) -> Any:
 
 
 def _shared(values: np.ndarray) -> Any:
-    if values.ndim == 1 and values.size and is_shareable(values):
-        return tf.experimental.dlpack.from_dlpack(values.__dlpack__())
-    return values
+    if not (values.size and is_shareable(values)):
+        return values
+    flat = tf.experimental.dlpack.from_dlpack(values.reshape(-1).__dlpack__())
+    return tf.reshape(flat, values.shape)
 
 
 def to_constant(values: np.ndarray) -> Any:
