@@ -30,6 +30,23 @@ def to_index(name: str, value: Any, kind: str = "an integer") -> int:
         raise TypeError(f"{name} must be {kind}, but is {value!r}.") from None
 
 
+def to_ints(name: str, value: Any) -> np.ndarray:
+    """Converts an array of any framework to int64. Floats must be whole."""
+    array = np.asarray(to_plain(value))
+    if array.dtype.kind not in "if":
+        raise TypeError(
+            f"{name} must be integers that fit int64, or whole floats, but is {array.dtype.name}."
+        )
+    if array.dtype.kind == "f":
+        rows = np.atleast_1d(array)
+        for place in np.argwhere(~((rows == np.floor(rows)) & (np.abs(rows) < 2.0**62)))[:1]:
+            where = ", ".join(map("{} {}".format, ("row", "position"), place))
+            raise ValueError(
+                f"{name}: {where} is {rows[tuple(place)]}, which is not a whole number."
+            )
+    return array.astype(np.int64, copy=False)
+
+
 def to_beam_width(value: Any) -> int:
     """Converts `beam_width`, and checks its range."""
     width = to_index("beam_width", value)
@@ -64,3 +81,9 @@ def limited(name: str, entries: Iterable[str]) -> list[str]:
             )
         kept.append(entry)
     return kept
+
+
+def check_rows(name: str, rows: int, other: str, wanted: int) -> None:
+    """Raises unless two arguments have equally many rows."""
+    if rows != wanted:
+        raise ValueError(f"{name} and {other} differ in their batch axis: {rows} and {wanted}.")

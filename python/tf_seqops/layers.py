@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from seqops import Vocabulary
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.blanks import agree_on_blank, with_mask
 from tf_seqops._arguments.labels import to_dense_labels
@@ -28,7 +29,6 @@ from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._pooling.masked_mean_portable import positive_axis
 from tf_seqops._runtime import tf_internals, use_kernels
 from tf_seqops._stock.axes import along_batch, length_mask
-from tf_seqops._vocabulary.vocabulary import Vocabulary
 
 __all__ = [
     "BlankPadding",

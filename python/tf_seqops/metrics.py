@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._vocabulary.vocabulary import Vocabulary, check_blank, pieces_of
 from tf_seqops._arguments import checks, shapes
 from tf_seqops._arguments.labels import to_dense_labels
 from tf_seqops._ctc.blank_padding import without_blank_padding
@@ -15,7 +16,7 @@ from tf_seqops._ctc.spelling import SPACE
 from tf_seqops._keras.base import register
 from tf_seqops._keras.rate import Rate
 from tf_seqops._stock.axes import length_mask, size_of
-from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, pieces_of
+from tf_seqops._vocabulary.texts import spelling_of
 
 __all__ = ["CharacterErrorRate", "LabelErrorRate", "NoAlignmentRate", "WordErrorRate"]
 
@@ -99,7 +100,7 @@ class WordErrorRate(Rate):
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
         if self.vocabulary is not None:
-            spelling = pieces_of(self.vocabulary).spelling
+            spelling = spelling_of(pieces_of(self.vocabulary))
             return count_errors(frames, labels, self.padding_value, SPACE, spelling)
         index, classes = self.separator_index, size_of(shapes.conform(frames.arguments()[0])[0], 2)
         if index < 0 and not isinstance(classes, int):
@@ -149,7 +150,7 @@ class CharacterErrorRate(Rate):
         check_blank(vocabulary, blank_index)
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        spelling = pieces_of(self.vocabulary).spelling
+        spelling = spelling_of(pieces_of(self.vocabulary))
         return count_errors(frames, labels, self.padding_value, spelling=spelling)
 
 

@@ -32,7 +32,7 @@ def test_the_self_check_sees_a_wrong_kernel(name, op, capsys):
 
 
 def test_the_self_check_sees_a_search_that_ignores_its_language_model(capsys):
-    real = library.ops.seq_ops_text_search
+    real = library.ops.seq_ops_text_read
 
     def blind(language_model, **arguments):
         return real(language_model=language_model[:0], **arguments)
@@ -42,6 +42,6 @@ def test_the_self_check_sees_a_search_that_ignores_its_language_model(capsys):
         mock.patch.dict("sys.modules", tqdm=None),
     ):
         assert self_check.main() == 0
-        with mock.patch.object(library.ops, "seq_ops_text_search", blind):
+        with mock.patch.object(library.ops, "seq_ops_text_read", blind):
             assert self_check.main() == 1
     assert "it reads the wrong text" in capsys.readouterr().out

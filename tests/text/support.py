@@ -80,3 +80,23 @@ def full_decoder(**changes):
     aids = {"hotwords": ["the dog", "dog sat on", "zed"], "pattern": "[a-z ]*", "beam_width": 10}
     model = tf_seqops.NGramModel.from_text(SENTENCES)
     return tf_seqops.TextDecoder(LETTERS, language_model=model, **aids | changes)
+
+
+def as_0_2_0_stored(**arguments):
+    """Returns the settings that version 0.2.0 stored for a decoder of LETTERS."""
+    return {
+        "vocabulary": LETTERS,
+        "blank_index": 0,
+        "word_separator": " ",
+        "punctuation": "",
+        "alpha": 0.5,
+        "beta": 1.5,
+        "unknown_offset": None,
+        "ignore_case": False,
+        "lexicon": None,
+        "pattern": None,
+        "hotwords": [],
+        "hotword_score": 5.0,
+        "beam_width": 100,
+        "beam_threshold": 9.0,
+    } | arguments

@@ -11,12 +11,21 @@ import pytest
 import tensorflow as tf
 
 import tf_seqops
+from seqops._text.base import search_of
 from tests.support.runner import raises, run_python
-from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of, full_decoder, plain, texts
+from tests.text.support import (
+    LETTERS,
+    SENTENCES,
+    as_0_2_0_stored,
+    doubtful,
+    frames_of,
+    full_decoder,
+    plain,
+    texts,
+)
 from tf_seqops import NGramModel, TextDecoder
 from tf_seqops._runtime import library
-from tf_seqops._text.decoder import decoder_of, search_of
-from tf_seqops._text.search import stored_search
+from tf_seqops._text.decoder import stored_decoder
 
 MODEL = NGramModel.from_text(SENTENCES)
 CAPITALS = [name.upper() for name in LETTERS]
@@ -89,10 +98,9 @@ def test_bad_settings(arguments, error, message):
 def test_settings_that_would_have_no_effect_are_refused_unless_they_were_stored(arguments, message):
     with pytest.raises(ValueError, match=message):
         TextDecoder(**{"vocabulary": LETTERS} | arguments)
-    of_0_2_0 = {"vocabulary": LETTERS, "blank_index": 0, "word_separator": " "}
-    stored = search_of(TextDecoder(LETTERS)).settings.as_dict() | of_0_2_0 | arguments
+    stored = as_0_2_0_stored(**arguments)
     model = stored.pop("language_model", None)
-    decoder = decoder_of(stored_search(stored, model))
+    decoder = stored_decoder(stored, model)
     assert search_of(pickle.loads(pickle.dumps(decoder))).settings == search_of(decoder).settings
 
 

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.text.support import LETTERS, frames_of, texts
+from seqops._text import pattern as automata
+from tests.text.support import LETTERS, as_0_2_0_stored, frames_of, texts
 from tf_seqops import TextDecoder
-from tf_seqops._text import pattern as automata
-from tf_seqops._text.decoder import decoder_of, search_of
-from tf_seqops._text.search import stored_search
+from tf_seqops._text.decoder import stored_decoder
 
 needs_possessives = pytest.mark.skipif(sys.version_info < (3, 11), reason="`re` lacks them.")
 
@@ -80,9 +79,7 @@ def test_what_no_automaton_can_follow_is_named(pattern, message):
     "pattern", [r"\A[[:alpha:]]+", "[a-z&&[^z]]+", pytest.param(r"\w{2}+", marks=needs_possessives)]
 )
 def test_a_pattern_that_an_earlier_version_stored_reads_as_it_did(pattern):
-    stored = search_of(TextDecoder(LETTERS)).settings.as_dict() | {"pattern": pattern}
-    del stored["pattern_is_rusts"]
-    decoder = decoder_of(stored_search(stored, None))
+    decoder = stored_decoder(as_0_2_0_stored(pattern=pattern), None)
     for same in decoder, pickle.loads(pickle.dumps(decoder)), decoder.replace(hotwords=["cat"]):
         assert texts(same(frames_of("abcd")[None]).text) == ["abcd"]
 

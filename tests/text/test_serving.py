@@ -9,10 +9,11 @@ import pytest
 import tensorflow as tf
 
 import tf_seqops
+from seqops._text.base import search_of
 from tests.support.runner import run_python
 from tests.text.support import LETTERS, SENTENCES, doubtful, plain, texts
 from tf_seqops import NGramModel, TextDecoder, layers
-from tf_seqops._text.decoder import search_of
+from tf_seqops._text.decoder import tensors_of
 
 LOGITS = np.concatenate(
     [doubtful("the cot sat", "the cat sat"), doubtful("a zod ranxx", "a zed ran__")]
@@ -231,7 +232,7 @@ def test_restoring_leaves_a_decoder_as_it_was_made(tmp_path):
 
 def test_tables_in_a_checkpoint_of_an_earlier_version_are_left_out(tmp_path):
     earlier = tf.Module()
-    earlier._tables = search_of(TextDecoder(LETTERS, hotwords=["cot"])).tables
+    earlier._tables = tensors_of(TextDecoder(LETTERS, hotwords=["cot"])).tables
     path = tf.train.Checkpoint(decoder=earlier).write(tmp_path / "checkpoint")
     decoder = TextDecoder(LETTERS, hotwords=["cat"])
     tf.train.Checkpoint(decoder=decoder).read(path).expect_partial()

@@ -75,7 +75,7 @@ def test_an_interrupted_chunk_is_left_out():
     stream.feed(frames_of("the "))
     # Python acts on a signal as soon as the kernel returns.
     with (
-        mock.patch.object(tf, "split", side_effect=KeyboardInterrupt),
+        mock.patch("seqops._text.stream.strings_of", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         stream.feed(frames_of("cat"))

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from seqops._text import written
 from tests.support.runner import bad_value
 from tests.text.support import LETTERS, clean, frames_of, plain, shared, texts
 from tests.text.test_real_logits import austen, noisy_speech, one_row
 from tf_seqops import TextDecoder, Vocabulary
-from tf_seqops._text import written
 
 PAUSE = "_" * 1000
 

@@ -19,6 +19,7 @@ _Model = TypeVar("_Model", bound="NGramModel")
 
 _MAGIC = b"SEQOPSLM"
 _HEADER_CELLS = 128  # Enough for any order.
+_CELLS_AT_ONCE = 1 << 22
 _BATCH_BYTES = 1 << 18
 # A no-break space or the like, unless it stands alone: NeMo has such tokens.
 _WIDE_SPACE = re.compile(r"(?<=\S)[^\S\0-\x7f]+|[^\S\0-\x7f]+(?=\S)")
@@ -89,20 +90,14 @@ class NGramModel:
             ValueError: If it is of another kind, damaged, or from a later version.
         """
         with open(path, "rb") as file:
-            start = file.read(4 * _HEADER_CELLS)
-            if not start.startswith(_MAGIC):
+            if file.read(len(_MAGIC)) != _MAGIC:
                 raise ValueError(
                     f"{path} was not written by NGramModel.save. Read an ARPA file with "
                     "NGramModel.from_arpa."
                 )
+            size = file.seek(0, os.SEEK_END)
             try:
-                header = np.frombuffer(start, np.int32, len(start) // 4)
-                size = file.seek(0, os.SEEK_END)
-                call("check_header", header, header.size, size)
-                table = empty_shareable([size // 4], "int32")
-                file.seek(0)
-                file.readinto(table.data)
-                return cls(verified(table))
+                return cls(read_table(file, size))
             except ValueError as error:
                 raise ValueError(f"{path}: {error}") from None
 
@@ -162,6 +157,20 @@ class NGramModel:
 def table_of(model: NGramModel) -> Table:
     """Gives the rest of the package what a model keeps from its users."""
     return model._table  # noqa: SLF001
+
+
+def read_table(file: Any, size: int) -> np.ndarray:
+    """Reads what `save` wrote, from an open file of so many bytes."""
+    file.seek(0)
+    start = file.read(4 * _HEADER_CELLS)
+    header = np.frombuffer(start, np.int32, len(start) // 4)
+    call("check_header", header, header.size, size)
+    table = empty_shareable([size // 4], "int32")
+    file.seek(0)
+    # A member of an archive would otherwise be in memory twice.
+    for first in range(0, table.size, _CELLS_AT_ONCE):
+        file.readinto(table[first : first + _CELLS_AT_ONCE].data.cast("B"))
+    return verified(table)
 
 
 def verified(table: np.ndarray) -> np.ndarray:

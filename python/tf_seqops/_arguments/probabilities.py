@@ -9,13 +9,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
+from seqops._text.frames import NEGATIVE, RULED_OUT
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import DISTRIBUTION_SLACK, LARGEST_LOSS
+from tf_seqops._arguments.limits import DISTRIBUTION_SLACK
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import along_batch
-
-RULED_OUT = -10 * LARGEST_LOSS
-"""A finite logit that acts as `-inf`: a label that needs its class has an infinite loss."""
 
 NOTHING, PROBABILITIES, LOGITS = 0.0, 1.0, 2.0
 """The evidence that a frame gives. That of several frames is the greatest of theirs."""
@@ -90,7 +88,7 @@ def to_log_probs(
         "probabilities",
         probabilities,
         probabilities < zero,
-        ", but may not be negative. If these are logits, leave out from_logits=False.",
+        NEGATIVE,
         axes=axes,
     )
     is_zero = tf.equal(probabilities, zero)

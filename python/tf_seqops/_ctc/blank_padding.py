@@ -4,6 +4,7 @@ import functools
 
 import tensorflow as tf
 
+from seqops._text.frames import RULED_OUT
 from tf_seqops._arguments import checks, probabilities
 from tf_seqops._ctc.checks import CheckedFrames, check_frames
 from tf_seqops._ctc.frames import Frames
@@ -21,7 +22,7 @@ def pad_with_blanks(frames: Frames, from_logits: bool | None) -> tuple[tf.Tensor
     """
     checked, _ = check_frames(frames)
     dtype = checked.logits.dtype
-    ruled_out = _RULED_OUT_IN_FLOAT16 if dtype == tf.float16 else probabilities.RULED_OUT
+    ruled_out = _RULED_OUT_IN_FLOAT16 if dtype == tf.float16 else RULED_OUT
     certain, others = (1, 0) if from_logits is False else (0, ruled_out)
     blank = tf.where(_is_blank(checked), tf.constant(certain, dtype), tf.constant(others, dtype))
     # Where nothing can raise, a bad row becomes NaN, and none of it is masked.

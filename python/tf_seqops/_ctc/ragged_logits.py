@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._text.frames import PAST_THE_ROW, UNEVEN
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 
@@ -24,7 +25,7 @@ def padded(logits: Any, logit_length: Any) -> tuple[tf.Tensor, tf.Tensor]:
     if not isinstance(logits, tf.RaggedTensor):
         rows = [convert.to_floats("logits", row) for row in logits]
         if len({(row.dtype, row.shape[1]) for row in rows}) > 1:
-            raise ValueError("The arrays in logits must all have the same classes and type.")
+            raise ValueError(UNEVEN)
         lengths = tf.stack([tf.shape(row)[0] for row in rows])
         logits = tf.RaggedTensor.from_row_lengths(tf.concat(rows, 0), lengths, validate=False)
     if logits.shape.rank != 3:
@@ -44,6 +45,6 @@ def padded(logits: Any, logit_length: Any) -> tuple[tf.Tensor, tf.Tensor]:
         lengths, shorter = conform(Argument("logits", lengths), given)
         shorter = tf.cast(shorter, tf.int64)
         is_longer = shorter > tf.cast(lengths, tf.int64)
-        checks.bad_rows("logit_length", shorter, is_longer, ", but that row has fewer frames.")
+        checks.bad_rows("logit_length", shorter, is_longer, PAST_THE_ROW)
         lengths = shorter
     return logits.to_tensor(), lengths

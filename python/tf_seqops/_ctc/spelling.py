@@ -1,4 +1,4 @@
-"""Spells tokens as text in stock ops that XLA can compile, for the error rates."""
+"""The portable twin of the op that spells. XLA can compile it, as the error rates need."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from tf_seqops._runtime import tf_internals
 from tf_seqops._stock.axes import count_up_to, take
 
 SPACE = ord(" ")
-_REPLACEMENT = int.from_bytes("\ufffd".encode(), "big")
+_REPLACEMENT = 0xFFFD
 
 
 class Spelling(NamedTuple):
@@ -19,7 +19,7 @@ class Spelling(NamedTuple):
     longest_spelling: int
 
     def spell(self, tokens: tf.Tensor) -> tf.Tensor:
-        """Returns a number for each character of `[B, L]` tokens' texts, with -1 among them."""
+        """Returns the code points of `[B, L]` tokens' texts, with -1 among them."""
         limits = tf.pad(self.spelling_limits, [[2, 0]])
         places = (
             tf.cast(tf.clip_by_value(tokens, -1, tf.size(limits, tokens.dtype) - 3), tf.int32) + 2
@@ -46,7 +46,7 @@ def _shift(rows: tf.Tensor, distance: int) -> tf.Tensor:
 
 
 def _to_characters(data: tf.Tensor) -> tf.Tensor:
-    """Packs each character's bytes into its first. A longest part that is no UTF-8 is U+FFFD."""
+    """Puts each code point in its first byte's place. A longest part that is no UTF-8 is U+FFFD."""
 
     def count(flags: tf.Tensor) -> tf.Tensor:
         return tf.cast(flags, tf.int64)
@@ -57,14 +57,16 @@ def _to_characters(data: tf.Tensor) -> tf.Tensor:
     # These bounds on the second byte rule out long forms, surrogates and what lies past U+10FFFF.
     least = 0x80 + 0x20 * count(tf.equal(data, 0xE0)) + 0x10 * count(tf.equal(data, 0xF0))
     most = 0xBF - 0x20 * count(tf.equal(data, 0xED)) - 0x30 * count(tf.equal(data, 0xF4))
-    packed, goes_on, taken = data, missing > 0, tf.zeros_like(data)
+    first_bits = 0xC0 + 0x20 * count(missing > 1) + 0x10 * count(missing > 2)
+    is_first = goes_on = missing > 0
+    packed, taken = tf.where(is_first, data - first_bits, data), tf.zeros_like(data)
     for distance in 1, 2, 3:
         later = _shift(data, distance)
         goes_on &= (missing > 0) & (later >= least) & (later <= most)
-        packed = tf.where(goes_on, 256 * packed + later, packed)
+        packed = tf.where(goes_on, 64 * packed + later - 0x80, packed)
         missing -= count(goes_on)
         taken += _shift(count(goes_on), -distance)
         least, most = 0x80, 0xBF
-    is_whole = (data < 0x80) | ((packed > 0xFF) & (missing < 1))
+    is_whole = (data < 0x80) | (is_first & (missing < 1))
     packed = tf.where(is_whole, packed, tf.constant(_REPLACEMENT, tf.int64))
     return tf.where(taken > 0, tf.constant(-1, tf.int64), packed)

@@ -7,16 +7,17 @@ import keras
 import tensorflow as tf
 from packaging.version import Version
 
-from tf_seqops._arguments import convert, masks, shapes
-from tf_seqops._arguments.blanks import Role, agree_on_blank
-from tf_seqops._ctc.frames import Frames, to_frames
-from tf_seqops._ctc.ragged_logits import padded
-from tf_seqops._vocabulary.vocabulary import (
+from seqops._vocabulary.vocabulary import (
     Vocabulary,
     check_blank,
     check_classes,
     stored_vocabulary,
 )
+from tf_seqops._arguments import convert, masks, shapes
+from tf_seqops._arguments.blanks import Role, agree_on_blank
+from tf_seqops._ctc.frames import Frames, to_frames
+from tf_seqops._ctc.ragged_logits import padded
+from tf_seqops._vocabulary.vocabulary import Vocabulary as TensorVocabulary
 
 register = keras.saving.register_keras_serializable(package="tf_seqops")
 
@@ -66,7 +67,10 @@ class Configured:
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
         if isinstance(config.get("vocabulary"), str):
-            config = {**config, "vocabulary": stored_vocabulary(json.loads(config["vocabulary"]))}
+            config = {
+                **config,
+                "vocabulary": stored_vocabulary(json.loads(config["vocabulary"]), TensorVocabulary),
+            }
         made = super().from_config(config)  # type: ignore[misc]
         # A class that was stored before it had this setting took any values as logits.
         if "from_logits" not in config and getattr(made, "from_logits", False) is None:

@@ -15,13 +15,13 @@ import numpy as np
 import tensorflow as tf
 
 from seqops._ngram.model import table_of, verified
+from seqops._text.base import DecoderBase
+from seqops._vocabulary.vocabulary import check_classes
 from tf_seqops._keras.base import is_inferring_shapes, register
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
 from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime.dispatch import on_the_cpu
-from tf_seqops._text.decoder import TextDecoder, decoder_of, search_of
-from tf_seqops._text.search import stored_search
-from tf_seqops._vocabulary.vocabulary import check_classes
+from tf_seqops._text.decoder import TextDecoder, stored_decoder, tensors_of
 
 # Version 0.2.0 stored the language model as an asset, which Keras drops for some kinds of path. It
 # now lies among the weights, under this key.
@@ -50,7 +50,7 @@ class TextDecode(Layer):
     array([b'ab a'], dtype=object)
 
     Args:
-        decoder: A `TextDecoder`.
+        decoder: A `TextDecoder` of either package.
         from_logits: Takes the place of the decoder's own, unless it is `None`.
         require_mask: Whether logits without a mask are an error.
     """
@@ -59,16 +59,18 @@ class TextDecode(Layer):
 
     def __init__(
         self,
-        decoder: TextDecoder,
+        decoder: DecoderBase,
         *,
         from_logits: bool | None = None,
         require_mask: bool = False,
         **kwargs: Any,
     ) -> None:
-        if not isinstance(decoder, TextDecoder | _Stored):
+        if not isinstance(decoder, DecoderBase | _Stored):
             raise TypeError(f"decoder must be a TextDecoder, but is {type(decoder).__name__}.")
         super().__init__(locals())
-        self._decoder = decoder
+        self._decoder = (
+            decoder if isinstance(decoder, TextDecoder | _Stored) else TextDecoder(decoder)
+        )
         self.supports_jit = False
 
     @property
@@ -95,12 +97,12 @@ class TextDecode(Layer):
         if isinstance(self._decoder, _Stored) and is_inferring_shapes():
             # Keras traces a layer inside another for its shapes, before it loads the weights.
             return tf.fill(tf.shape(logits)[:1], "")
-        search = search_of(self.decoder)
+        search = tensors_of(self.decoder)
         frames = search.conform(
             self._to_frames(logits, "reader", "float32", mask), self.from_logits
         )
         with on_the_cpu():
-            return search.best(frames)[0]
+            return search.best(frames)
 
     def compute_output_shape(self, logits_shape: Shape) -> Shape:
         shape = logits_shape_of(logits_shape)
@@ -117,7 +119,7 @@ class TextDecode(Layer):
             _models_in_configs[table_of(model).fingerprint] = model
         # As one string, so that Keras takes no word of a lexicon for the name of something.
         config = super().get_config() | {
-            "decoder": json.dumps(search_of(self.decoder).settings.as_dict(), ensure_ascii=False),
+            "decoder": json.dumps(tensors_of(self.decoder).settings.as_dict(), ensure_ascii=False),
             "language_model": None if model is None else table_of(model).fingerprint,
         }
         if model is not None and _is_writing_h5():
@@ -133,7 +135,7 @@ class TextDecode(Layer):
             model = NGramModel(verified(np.frombuffer(base64.b64decode(table), np.int32)))
         decoder: Any = _Stored(settings, fingerprint)
         if fingerprint is None or model is not None:
-            decoder = decoder_of(stored_search(settings, model))
+            decoder = stored_decoder(settings, model)
         return cls(decoder, **config)
 
     def save_own_variables(self, store: Any) -> None:
@@ -154,7 +156,7 @@ class TextDecode(Layer):
     def _complete(self, stored: _Stored, model: NGramModel) -> None:
         if table_of(model).fingerprint != stored.fingerprint:
             raise ValueError(f"The file holds another language model than {self.name} had.")
-        self._decoder = decoder_of(stored_search(stored.settings, model))
+        self._decoder = stored_decoder(stored.settings, model)
 
 
 def _is_writing_h5() -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from seqops._vocabulary.vocabulary import Vocabulary, check_classes
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.blanks import as_encoded
 from tf_seqops._arguments.masks import frame_mask_of, mask_of
@@ -18,7 +19,6 @@ from tf_seqops._stock.floats import sum_type
 from tf_seqops._transducer.joint_loss import transducer_joint_loss
 from tf_seqops._transducer.options import Options, to_options
 from tf_seqops._transducer.tiles import DEFAULT_MAX_BYTES
-from tf_seqops._vocabulary.vocabulary import Vocabulary, check_classes
 
 
 @register

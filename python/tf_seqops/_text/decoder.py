@@ -1,13 +1,17 @@
-"""From logits to text."""
+"""From logits to text, in tensors. Pickles name this file."""
 
-import copy
-import inspect
-import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+import seqops
+from seqops._text.base import DecoderBase, decoder_of
+from seqops._text.frames import Frames as PlainFrames
+from seqops._text.search import Search, stored_search
+from seqops._text.tuning import tuned
+from seqops._text.written import to_wildcard
+from seqops._vocabulary.vocabulary import as_kind, check_blank
 from tf_seqops._arguments import convert
 from tf_seqops._ctc.frames import Frames, to_decoded_frames
 from tf_seqops._ngram.model import NGramModel
@@ -15,25 +19,17 @@ from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._runtime.tables import HoldsTables
 from tf_seqops._text import stream, transduce, written
-from tf_seqops._text.search import Search, stored_search
-from tf_seqops._text.settings import Settings
+from tf_seqops._text.search import TensorSearch
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
-from tf_seqops._text.tuning import tuned
 from tf_seqops._transducer.decode import to_width
 from tf_seqops._transducer.model import Model
 from tf_seqops._transducer.options import to_options
 from tf_seqops._vocabulary.texts import to_texts
-from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank
+from tf_seqops._vocabulary.vocabulary import Vocabulary
 
 
-def _setting(name: str) -> Any:
-    return property(
-        operator.attrgetter(f"_search.settings.{name}"), doc="The argument of that name."
-    )
-
-
-class TextDecoder(HoldsTables):
+class TextDecoder(DecoderBase, HoldsTables):
     """Reads text from a CTC model's `[B, T, C]` logits, with a time and a confidence for each word.
 
     >>> decoder = tf_seqops.TextDecoder(["", " ", "a", "b"])
@@ -41,103 +37,19 @@ class TextDecoder(HoldsTables):
     >>> result.text.numpy(), result.starts.to_list(), result.ends.to_list()
     (array([b'ab a'], dtype=object), [[0, 5]], [[3, 6]])
 
-    It looks for the text with the highest score, which is the natural logarithm of its probability
-    under the logits, plus `alpha` times that under the language model, plus `beta` for each word
-    and a bonus for each hotword. A decoder never changes: `replace` makes another. All but
-    `tune` and `stream` also work in `tf.function`, `tf.data` and a SavedModel, on the CPU.
-    `transduce` reads a transducer in the same way.
-
-    Args:
-        vocabulary: A `Vocabulary`, or the list or dict of classes to make one from.
-        blank_index: For a list or dict, as for a `Vocabulary`.
-        word_separator: Likewise.
-        punctuation: With `None`, "cat," is "cat" to the language model, the lexicon and the
-            hotwords, unless they have "cat,". Inside a word, as in "don't", it is a letter. A
-            string names characters that end a word anywhere, and makes all others letters.
-        language_model: An `NGramModel`. Without one, `alpha` and `beta` have no effect.
-        language_model_unit: "word", or "token" for a model over the classes. `None` tells them
-            apart by the model's words.
-        alpha: The language model's weight, as in pyctcdecode.
-        beta: What each word adds to the score.
-        unknown_offset: What is added to the model's log10 score for each word that it lacks. With
-            `None`, such a word costs what suits the model and the word's length.
-        ignore_case: Whether words match the model, the lexicon and the hotwords in any case.
-        lexicon: The only words allowed, beside those of the hotwords.
-        pattern: A regular expression that the whole text must match.
-        hotwords: Words or phrases to favour, such as names. The vocabulary must spell them. A dict
-            gives each its own bonus, from -1000 to 1000.
-        hotword_score: What each occurrence of a hotword adds to the score. With `None`, that grows
-            with the hotword's length, and shrinks with the length of the list.
-        beam_width: The most hypotheses that the search keeps. `None` is 100, or more for a heavily
-            weighted language model.
-        beam_threshold: How far a hypothesis may fall behind the best one. `None` is 9, or likewise
-            more. With `inf`, only the width limits the search.
-        from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
+    All its methods but `tune`, `stream` and `save` also work in `tf.function`, `tf.data` and a
+    SavedModel, on the CPU. `transduce` reads a transducer in the same way.
     """
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary | Sequence[str] | Mapping[str, int],
-        *,
-        blank_index: int | str | None = None,
-        word_separator: Any = ...,
-        punctuation: str | None = None,
-        language_model: NGramModel | None = None,
-        language_model_unit: str | None = None,
-        alpha: float = 0.5,
-        beta: float = 1.5,
-        unknown_offset: float | None = None,
-        ignore_case: bool = False,
-        lexicon: Iterable[str] | None = None,
-        pattern: str | None = None,
-        hotwords: Iterable[str] | Mapping[str, float] = (),
-        hotword_score: float | None = None,
-        beam_width: int | None = None,
-        beam_threshold: float | None = None,
-        from_logits: bool | None = None,
-    ) -> None:
-        given = {name: x for name, x in locals().items() if name in Settings.__annotations__}
-        settings = Settings(**given, pattern_is_rusts=False, punctuation_takes_time=False)
-        self.__setstate__(Search(settings, language_model))
-
-    vocabulary = _setting("vocabulary")
-    word_separator = _setting("vocabulary.word_separator")
-    language_model_unit = _setting("language_model_unit")
-    punctuation = _setting("punctuation")
-    alpha = _setting("alpha")
-    beta = _setting("beta")
-    unknown_offset = _setting("unknown_offset")
-    ignore_case = _setting("ignore_case")
-    lexicon = _setting("lexicon")
-    pattern = _setting("pattern")
-    hotword_score = _setting("hotword_score")
-    from_logits = _setting("from_logits")
-
     @property
-    def blank_index(self) -> int:
-        """The blank's class, as it was given or else from 0 up."""
-        given = self._search.settings.blank_index
-        return given if isinstance(given, int) else self._search.pieces.blank
-
-    @property
-    def hotwords(self) -> Any:
-        """The argument of that name."""
-        return copy.copy(self._search.settings.hotwords)
-
-    @property
-    def beam_width(self) -> int:
-        """The width in use."""
-        return self._search.beam()[0]
-
-    @property
-    def beam_threshold(self) -> float:
-        """The threshold in use."""
-        return self._search.beam()[1]
+    def vocabulary(self) -> Vocabulary:
+        """The `Vocabulary` in use."""
+        return as_kind(self._search.settings.vocabulary, Vocabulary)
 
     @property
     def language_model(self) -> NGramModel | None:
         """The `NGramModel` in use, or `None`."""
-        return self._search.language_model
+        return self._tensors.language_model
 
     @public
     def __call__(
@@ -156,7 +68,7 @@ class TextDecoder(HoldsTables):
         """
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
-            return self._search.read(frames, hotwords)
+            return self._tensors.read(frames, hotwords)
 
     @public
     def n_best(
@@ -175,7 +87,7 @@ class TextDecoder(HoldsTables):
         top_paths = convert.to_index("top_paths", top_paths)
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
-            return self._search.n_best(frames, top_paths, hotwords)
+            return self._tensors.n_best(frames, top_paths, hotwords)
 
     @public
     def transduce(
@@ -236,7 +148,7 @@ class TextDecoder(HoldsTables):
             options,
             max_tokens_per_frame,
         )
-        return transduce.transduce(self._search, model, width, hotwords)
+        return transduce.transduce(self._tensors, model, width, hotwords)
 
     @public
     def align(
@@ -262,12 +174,7 @@ class TextDecoder(HoldsTables):
             `Transcripts` with the words as they were written, and the best paths' log-probabilities
             as scores. A text that does not fit its frames gives "" and `-inf`.
         """
-        if wildcard is ...:
-            wildcard = None if "*" in self._search.pieces.alphabet else "*"
-        if wildcard is not None:
-            wildcard = convert.to_str("wildcard", wildcard)
-            if wildcard.split() != [wildcard]:
-                raise ValueError(f"wildcard is {wildcard!r}, but must be one word or None.")
+        wildcard = to_wildcard(wildcard, self._search.pieces)
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
             texts = to_texts("texts", texts, self._search.pieces, frames.arguments()[0])
@@ -296,16 +203,6 @@ class TextDecoder(HoldsTables):
         """
         return self.vocabulary.to_text(tokens)
 
-    def replace(self, **settings: Any) -> "TextDecoder":
-        """Returns a decoder with some other arguments, which shares this one's language model.
-
-        Args:
-            settings: Any arguments of the constructor. A change of only numbers is immediate.
-        """
-        if unknown := settings.keys() - inspect.signature(TextDecoder).parameters.keys():
-            raise TypeError(f"TextDecoder has no argument {min(unknown)}.")
-        return decoder_of(self._search.with_changes(**settings))
-
     def tune(self, logits: Any, logit_length: Any, references: Any) -> "TextDecoder":
         """Returns a decoder with the `alpha` and `beta` that make the fewest word errors.
 
@@ -319,11 +216,9 @@ class TextDecoder(HoldsTables):
         """
         _require_eager("tune")
         frames = self._to_frames(logits, logit_length)
-        with on_the_cpu():
-            references = to_texts(
-                "references", references, self._search.pieces, frames.arguments()[0]
-            )
-            return decoder_of(tuned(self._search, frames, references))
+        arrays = {name: x.numpy() if tf.is_tensor(x) else x for name, x in frames._asdict().items()}
+        search = tuned(self._search, PlainFrames(arrays, len(frames.logits)), references)
+        return decoder_of(search, TextDecoder, self)
 
     def stream(self, *, hotwords: Any = None) -> TextStream:
         """Returns a `TextStream`, which reads one row as its frames arrive.
@@ -332,11 +227,7 @@ class TextDecoder(HoldsTables):
             hotwords: More hotwords, for this stream alone.
         """
         _require_eager("stream")
-        with on_the_cpu():
-            made = TextStream(self._search, stream.first_cells(hotwords), hotwords is not None)
-        if hotwords is not None:  # This shows at once whether they can be spelt.
-            made.feed(tf.zeros([0, len(self.vocabulary)]))
-        return made
+        return TextStream(self._search, hotwords)
 
     @public
     def start(self, *, hotwords: Any = None) -> tf.Tensor:
@@ -346,7 +237,7 @@ class TextDecoder(HoldsTables):
             hotwords: More hotwords, for this stream alone. With none, the state is "".
         """
         with on_the_cpu():
-            return stream.to_state(stream.first_cells(hotwords))
+            return stream.start(hotwords)
 
     @public
     def advance(
@@ -369,35 +260,32 @@ class TextDecoder(HoldsTables):
             text after those words; and the next state, which after the last chunk is a fresh one.
         """
         with on_the_cpu():
-            return stream.advance(self._search, state, logits, last)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._search.settings.as_dict(), self.language_model)
+            return stream.advance(self._tensors, state, logits, last)
 
     def _to_frames(self, logits: Any, logit_length: Any) -> Frames:
         frames = to_decoded_frames(logits, logit_length, False, self.blank_index)
-        return self._search.conform(frames)
+        return self._tensors.conform(frames)
 
-    def __setstate__(self, search: Search) -> None:
-        super().__init__(name="text_decoder")
-        self._search = search
+    def _hold(self, search: Search, source: DecoderBase | None) -> None:
+        tf.Module.__init__(self, name="text_decoder")
+        super()._hold(search, source)
+        others = tensors_of(source) if isinstance(source, TextDecoder) else None
+        self._tensors = TensorSearch(search, others)
 
 
-def search_of(decoder: TextDecoder) -> Search:
+def tensors_of(decoder: TextDecoder) -> TensorSearch:
     """Gives the rest of the package what a decoder keeps from its users."""
-    return decoder._search  # noqa: SLF001
+    return decoder._tensors  # noqa: SLF001
 
 
-def decoder_of(search: Search) -> TextDecoder:
-    """Undoes `search_of`."""
-    decoder = TextDecoder.__new__(TextDecoder)
-    decoder.__setstate__(search)
-    return decoder
+def stored_decoder(
+    settings: dict[str, Any], language_model: seqops.NGramModel | None
+) -> TextDecoder:
+    """Returns the decoder whose settings this or an earlier version stored."""
+    return decoder_of(stored_search(settings, language_model), TextDecoder)
 
 
-def _unpickle(settings: dict[str, Any], language_model: NGramModel | None) -> TextDecoder:
-    """Pickles hold this name."""
-    return decoder_of(stored_search(settings, language_model))
+_unpickle = stored_decoder  # The pickles of versions 0.2.0 and 0.3.0 hold this name.
 
 
 def _require_eager(method: str) -> None:

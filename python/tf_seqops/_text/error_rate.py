@@ -4,12 +4,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._text.error_rate import check_unit
+from seqops._vocabulary.texts import WHITE_SPACE
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._edit_distance.edit_distance import edit_distance
 from tf_seqops._runtime import public
 from tf_seqops._vocabulary.normal_forms import to_nfc
-from tf_seqops._vocabulary.texts import WHITE_SPACE, escape
+from tf_seqops._vocabulary.texts import escape
 
 _OTHER_SPACE = f"[{escape(''.join(sorted(WHITE_SPACE - {' '})))}]"
 _SPACE = f"(?: |{_OTHER_SPACE})"
@@ -33,8 +35,7 @@ def error_rate(hypotheses: Any, references: Any, *, unit: str = "word") -> tf.Te
     Returns:
         A float64 scalar.
     """
-    if unit not in ("word", "character"):
-        raise ValueError(f"unit is {unit!r}, but must be 'word' or 'character'.")
+    check_unit(unit)
     with tf.device("CPU:0"):
         sides = conform(_to_side("hypotheses", hypotheses), _to_side("references", references))
         texts = tf.strings.regex_replace(tf.concat(sides, 0), f"^{_SPACE}+|{_SPACE}+$", "")

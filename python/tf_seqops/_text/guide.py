@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seqops._vocabulary.vocabulary import check_classes
 from tf_seqops._arguments import checks
 from tf_seqops._runtime import Op
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._stock.floats import is_finite
 from tf_seqops._text.hotwords import call_arguments
-from tf_seqops._text.search import Search
+from tf_seqops._text.search import TensorSearch
 from tf_seqops._transducer import beam
 from tf_seqops._transducer.guides import Advice
 from tf_seqops._transducer.model import Model
-from tf_seqops._vocabulary.vocabulary import check_classes
 
 _EXTEND = Op("TextExtend", batching=None, cpu_only=True)
 
@@ -22,7 +22,7 @@ _EXTEND = Op("TextExtend", batching=None, cpu_only=True)
 class _TextGuide:
     """Has three rankings, which tf_ops/ops/text/extend/op.h describes."""
 
-    def __init__(self, search: Search, width: int, hotwords: Any) -> None:
+    def __init__(self, search: TensorSearch, width: int, hotwords: Any) -> None:
         settings = search.settings
         more = {} if hotwords is None else call_arguments(hotwords)
         # Unfinished hotwords have slots of their own, so that they push nothing else out. One more
@@ -80,7 +80,7 @@ class TimedTokens(NamedTuple):
     """`[B]` float32."""
 
 
-def guided_search(search: Search, model: Model, width: int, hotwords: Any) -> TimedTokens:
+def guided_search(search: TensorSearch, model: Model, width: int, hotwords: Any) -> TimedTokens:
     with on_the_cpu():
         guide = _TextGuide(search, width, hotwords)
     steps, scores, _ = beam.search(model, guide, None)

@@ -1,30 +1,11 @@
-"""Writes timed words as subtitles."""
+"""Writes timed words in tensors as subtitles."""
 
-import html
-import math
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import functools
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
-from tf_seqops._text.transcripts import Transcripts
-
-_LINE_WIDTH, _MOST_LINES = 42, 2
-_LONGEST_PAUSE_MS, _LONGEST_CUE_MS, _SHORTEST_CUE_MS = 600, 7000, 700
-# SRT has no escapes. But a word joiner shows nothing, and keeps a player from seeing a tag, an
-# entity or a cue's times. Many hide all that is in braces, so those become their wide forms.
-_MARKUP_IN_SRT, _JOINER = re.compile(r"[<\\]|&(?=#?\w+;)|--(?=>)"), "\u2060"
-_WIDE_BRACES = str.maketrans("{}", "\uff5b\uff5d")
-
-
-class _Word(NamedTuple):
-    text: str
-    """With the space before it, if the text has one."""
-    start_ms: int
-    end_ms: int
+from seqops._text.subtitles import subtitles_of
+from tf_seqops._text.transcripts import Transcripts, plain_row
 
 
 def subtitles(
@@ -47,91 +28,9 @@ def subtitles(
         row: Which of the transcripts to write.
         format: "srt" for SubRip, or "vtt" for WebVTT.
     """
-    kind = {"srt": "srt", "vtt": "vtt", "webvtt": "vtt"}.get(str(format).lower().lstrip("."))
-    if kind is None:
-        raise ValueError(f"format is {format!r}, but must be 'srt' or 'vtt'.")
-    if not 0 < float(frame_seconds) < math.inf:
-        raise ValueError(f"frame_seconds is {frame_seconds}, but must be above 0.")
-    words = _words_of(transcripts, convert.to_index("row", row), 1000 * float(frame_seconds))
-    cues = [cue for run in words for cue in _cues_of(run)]
-    blocks, free_ms = ["WEBVTT\n"] * (kind == "vtt"), 0
-    for number, cue in enumerate(cues, 1):
-        start = max(cue[0].start_ms, free_ms)
-        next_start = cues[number][0].start_ms if number < len(cues) else math.inf
-        free_ms = int(max(cue[-1].end_ms, start + 1, min(start + _SHORTEST_CUE_MS, next_start)))
-        text = "\n".join(_lines_of(cue))
-        if kind == "vtt":
-            text = html.escape(text, quote=False)
-        else:
-            text = _MARKUP_IN_SRT.sub(rf"\g<0>{_JOINER}", text).translate(_WIDE_BRACES)
-        blocks.append(f"{number}\n{_clock(start, kind)} --> {_clock(free_ms, kind)}\n{text}\n")
-    return "\n".join(blocks)
-
-
-def _words_of(transcripts: Transcripts, row: int, frame_ms: float) -> list[list[_Word]]:
-    """Returns the runs of words between the wildcards."""
     if not isinstance(transcripts, Transcripts):
         raise TypeError(f"transcripts must be Transcripts, but is {type(transcripts).__name__}.")
     if tf.is_symbolic_tensor(transcripts.text):
         raise RuntimeError("subtitles works only eagerly, and not in a graph.")
-    if not -len(transcripts.text) <= row < len(transcripts.text):
-        raise ValueError(f"row is {row}, but there are {len(transcripts.text)} transcripts.")
-    text, score, *fields = (tf.convert_to_tensor(field[row]).numpy() for field in transcripts)
-    if not math.isfinite(score):
-        raise ValueError(
-            f"Row {row} has a score of {score}, and so no words. Its logits are not finite, or "
-            "have too few frames for the transcript, or allow no text."
-        )
-    runs: list[list[_Word]] = [[]]
-    place = 0
-    for word, start, end, confidence in zip(*(x.tolist() for x in fields), strict=True):
-        # Words that the caller has changed are no longer in the text.
-        is_joined = text.startswith(word, place)
-        place = place + len(word) + (not is_joined and place > 0)
-        # `align` gives a wildcard -0.0, which tells it from a word that no class spells.
-        if confidence == 0 and (word == b"*" or math.copysign(1, confidence) < 0):
-            runs.append([])
-            continue
-        shown = " " * (not is_joined) + " ".join(word.decode().split())
-        runs[-1].append(_Word(shown, round(start * frame_ms), round(end * frame_ms)))
-    return runs
-
-
-def _cues_of(words: Iterable[_Word]) -> Iterator[list[_Word]]:
-    cue: list[_Word] = []
-    for word in words:
-        if cue and not (word.text.startswith(" ") or any(map(str.isalnum, word.text))):
-            # A comma or a full stop that is a word of its own goes with the word before it.
-            word = word._replace(end_ms=cue[-1].end_ms)
-        elif cue and (
-            word.start_ms - cue[-1].end_ms > _LONGEST_PAUSE_MS
-            or word.end_ms - cue[0].start_ms > _LONGEST_CUE_MS
-            or len(_lines_of([*cue, word])) > _MOST_LINES
-        ):
-            yield cue
-            cue = []
-        cue.append(word)
-    if cue:
-        yield cue
-
-
-def _lines_of(cue: list[_Word]) -> list[str]:
-    lines, width = [""], 0
-    for word in cue:
-        if width > 0 and width + _width_of(word.text) > _LINE_WIDTH:
-            lines, width = [*lines, ""], 0
-        text = word.text if width else word.text.lstrip()
-        lines[-1], width = lines[-1] + text, width + _width_of(text)
-    return lines
-
-
-def _width_of(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    shown = (x for x in text if unicodedata.category(x) != "Mn")
-    return sum(1 + (unicodedata.east_asian_width(x) in "WF") for x in shown)
-
-
-def _clock(ms: int, kind: str) -> str:
-    whole = f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}"
-    return f"{whole}{'.' if kind == 'vtt' else ','}{ms % 1000:03}"
+    transcript_of = functools.partial(plain_row, transcripts)
+    return subtitles_of(transcript_of, len(transcripts.text), frame_seconds, row, format)

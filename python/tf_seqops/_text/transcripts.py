@@ -1,16 +1,11 @@
-"""Finds the times of a text's words."""
+"""A decoder's results, as tensors."""
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
-from tf_seqops._ctc.frames import Frames
-from tf_seqops._runtime import Op, interruptibly
-from tf_seqops._vocabulary.pieces import Pieces, to_codes
-from tf_seqops._vocabulary.texts import op_arguments
-
-_ALIGN = Op("TextAlign", batching=None, cpu_only=True)
+from seqops._text.transcript import Transcript, Word
+from tf_seqops._vocabulary.texts import strings_of
 
 
 class Transcripts(NamedTuple):
@@ -30,24 +25,35 @@ class Transcripts(NamedTuple):
     """float32: how sure the model is of each word's least certain token, from 0 to 1."""
 
 
-def punctuation_argument(marks: str) -> dict[str, np.ndarray]:
-    """Returns the input that keeps these characters out of the times of words."""
-    return {"punctuation": np.unique(to_codes(marks))} if marks else {}
+def to_transcripts(
+    text: Any, scores: Any, first_words: Any, words: Any, *times: Any
+) -> Transcripts:
+    """Takes the words of all rows end to end, and then their starts, ends and confidences."""
+    ragged = tf.RaggedTensor.from_row_splits(words, first_words, validate=False)
+    return Transcripts(text, scores, ragged, *map(ragged.with_values, times))
 
 
-def align(texts: tf.Tensor, frames: Frames, pieces: Pieces, **others: Any) -> Transcripts:
-    """Returns the texts as they are, with their best paths' log-probabilities and words."""
-    arguments = frames._asdict() | op_arguments(texts, pieces) | others
-    log_probs, counts, words, confidences = interruptibly(
-        lambda: _ALIGN(**arguments, class_is_word=pieces.class_is_word),
-        lambda: frames.frame_count() * frames.logits.shape[1] / 4,
+def transcripts_of(spelt: Any, scores: tf.Tensor) -> Transcripts:
+    """Takes the outputs that tf_ops/ops/text/spell/op.h describes."""
+    text = strings_of(spelt.text_codes, spelt.text_offsets)
+    words = strings_of(spelt.word_codes, spelt.word_offsets)
+    times = spelt.starts, spelt.ends, spelt.confidences
+    return to_transcripts(text, scores, spelt.first_words, words, *times)
+
+
+def from_plain(transcript: Transcript) -> Transcripts:
+    """Returns one row."""
+    types = {"text": tf.string, "start": tf.int32, "end": tf.int32, "confidence": tf.float32}
+    return to_transcripts(
+        tf.constant([transcript.text]),
+        tf.constant([transcript.score], tf.float32),
+        tf.constant([0, len(transcript.words)], tf.int64),
+        *(tf.constant([getattr(x, name) for x in transcript.words], types[name]) for name in types),
     )
-    splits = tf.pad(tf.cumsum(counts), [[1, 0]])
-    # Eagerly, a Python slice would take several times as long as these.
-    found = tf.range(tf.reduce_sum(counts))
-    first_bytes, sizes, starts, ends = tf.unstack(tf.gather(words, found), 4, 1)
-    spellings = tf.strings.substr(tf.strings.reduce_join(texts), first_bytes, sizes)
-    spellings.set_shape([None])
-    ragged = tf.RaggedTensor.from_row_splits(pieces.mend(spellings), splits, validate=False)
-    fields = map(ragged.with_values, (starts, ends, tf.gather(confidences, found)))
-    return Transcripts(texts, log_probs, ragged, *fields)
+
+
+def plain_row(transcripts: Transcripts, row: int) -> Transcript:
+    """Undoes `from_plain` for a row of eager tensors."""
+    text, score, words, *times = (tf.convert_to_tensor(x[row]).numpy() for x in transcripts)
+    timed = map(Word, map(bytes.decode, words), *(x.tolist() for x in times))
+    return Transcript(text.decode(), float(score), list(timed), [], 0.0)

@@ -1,20 +1,20 @@
-"""Unicode's normal forms, in which "é" is one character or two.
+"""Gives strings in tensors one of Unicode's normal forms.
 
 TensorFlow has no op for them, and Python's `unicodedata` cannot run in a SavedModel.
 """
 
 import functools
 import unicodedata
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from seqops._vocabulary.normal_forms import END_OF_FORMS, compositions, parts_of_characters
 from tf_seqops._runtime.tables import to_constant
 
 _FIRST_MARK = 0x300
-_END_OF_FORMS = 0x30000  # No later character has another form, or is an accent.
 _MOST_PARTS = 4
 _END_OF_ROW = 0x110000
 _CODE_BITS = 21
@@ -36,25 +36,6 @@ def to_nfc(texts: tf.RaggedTensor) -> tf.RaggedTensor:
     has_marks = tf.reduce_any(texts.values >= _FIRST_MARK)
     codes, splits = tf.cond(has_marks, normalized, lambda: (texts.values, texts.row_splits))
     return tf.RaggedTensor.from_row_splits(codes, splits, validate=False)
-
-
-def other_forms(alphabet: Set[str]) -> dict[str, str]:
-    """Returns how an alphabet can write the characters that it lacks, where it can."""
-    parts = _parts_of_characters()
-    own = {parts[x]: x for x in sorted(alphabet & parts.keys())}
-    forms = {}
-    for character in sorted(parts.keys() - alphabet):
-        base, marks = parts[character][0], parts[character][1:]
-        # Any one mark may go with the base, as in Vietnamese alphabets that keep the tones apart.
-        choices = [own.get(parts[character], character), base + marks]
-        for i, mark in enumerate(marks):
-            if base + mark in own:
-                choices.insert(1, own[base + mark] + marks[:i] + marks[i + 1 :])
-        for form in choices:
-            if alphabet >= set(form) and unicodedata.normalize("NFD", form) == parts[character]:
-                forms[character] = form
-                break
-    return forms
 
 
 def to_replacements(forms: Mapping[str, str]) -> tuple[Any, Any]:
@@ -79,16 +60,6 @@ def replace(texts: tf.RaggedTensor, replacements: tuple[Any, Any]) -> tf.RaggedT
     letters = tf.cumsum(tf.cast(tf.equal(classes, 0), tf.int64)) + result.value_rowids()
     order = tf.argsort(256 * letters + classes, stable=True)
     return result.with_values(tf.gather(result.values, order))
-
-
-@functools.cache
-def compositions() -> dict[tuple[str, str], str]:
-    """Returns the pairs of characters that NFC makes one."""
-    pairs = {}
-    for character, parts in _parts_of_characters().items():
-        if len(parts) > 1 and unicodedata.is_normalized("NFC", character):
-            pairs[unicodedata.normalize("NFC", parts[:-1]), parts[-1]] = character
-    return pairs
 
 
 def _compose_once(codes: tf.Tensor) -> tf.Tensor:
@@ -134,14 +105,8 @@ def _look_up(keys: tf.Tensor, table: tuple[Any, Any]) -> tuple[tf.Tensor, tf.Ten
 
 
 @functools.cache
-def _parts_of_characters() -> dict[str, str]:
-    characters = map(chr, range(_END_OF_FORMS))
-    return {x: parts for x in characters if (parts := unicodedata.normalize("NFD", x)) != x}
-
-
-@functools.cache
 def _decompositions() -> tuple[Any, Any]:
-    return to_replacements(_parts_of_characters())
+    return to_replacements(parts_of_characters())
 
 
 @functools.cache
@@ -152,5 +117,5 @@ def _pairs() -> tuple[Any, Any]:
 
 @functools.cache
 def _accents() -> tuple[Any, Any]:
-    classes = {code: x for code in range(_END_OF_FORMS) if (x := unicodedata.combining(chr(code)))}
+    classes = {code: x for code in range(END_OF_FORMS) if (x := unicodedata.combining(chr(code)))}
     return _to_table(list(classes), list(classes.values()))

@@ -1,26 +1,55 @@
-"""Converts the texts and the tokens that users give, and goes from the one to the other."""
+"""Goes between texts and tokens in tensors, through the ops that encode and spell."""
 
-import unicodedata
-import weakref
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from seqops._native.limits import MOST_LETTERS
+from seqops._vocabulary.normal_forms import has_other_forms, rewriting_of
+from seqops._vocabulary.pieces import Pieces, once_for_each
+from seqops._vocabulary.texts import TOO_LONG, encoding_attributes, other_spaces
 from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.limits import MOST_LETTERS
 from tf_seqops._arguments.shapes import Argument, conform
+from tf_seqops._ctc.spelling import Spelling
 from tf_seqops._runtime import Op
+from tf_seqops._runtime.tables import to_constant
 from tf_seqops._vocabulary import normal_forms
-from tf_seqops._vocabulary.pieces import Pieces
 
 _ENCODE = Op("TextEncode", batching=None, cpu_only=True)
-WHITE_SPACE = set(filter(str.isspace, map(chr, range(0x3001))))
-
-_replacements: weakref.WeakKeyDictionary[Pieces, Any] = weakref.WeakKeyDictionary()
+_SPELL = Op("TextSpell", batching=None, cpu_only=True)
 
 
-def to_tokens(value: Any, classes: int) -> tf.Tensor:
-    """Converts and checks the argument of `to_text`. All padding becomes -1."""
+@once_for_each
+def constant_tables(pieces: Pieces) -> dict[str, Any]:
+    return {name: to_constant(x) for name, x in pieces.tables.items()}
+
+
+@once_for_each
+def spelling_of(pieces: Pieces) -> Spelling:
+    """Returns what the error rates and the portable path need of a vocabulary."""
+    sizes = [len(spelling) for spelling in pieces.spellings]
+    data = np.frombuffer(b"".join(pieces.spellings), np.uint8).astype(np.int32)
+    return Spelling(
+        to_constant(data), to_constant(np.cumsum(sizes, dtype=np.int32)), max(*sizes, 1)
+    )
+
+
+def spell(tokens: tf.Tensor, pieces: Pieces, **arguments: Any) -> Any:
+    """Returns the outputs that tf_ops/ops/text/spell/op.h describes."""
+    tables = {name: constant_tables(pieces)[name] for name in ("letters", "piece_limits")}
+    return _SPELL(tokens=tokens, **tables, in_bytes=pieces.in_bytes, **arguments)
+
+
+def strings_of(codes: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
+    """Returns the strings that an op gave as code points."""
+    return tf.raw_ops.UnicodeEncode(
+        input_values=codes, input_splits=offsets, output_encoding="UTF-8"
+    )
+
+
+def to_text(value: Any, pieces: Pieces) -> tf.Tensor:
+    """Does `Vocabulary.to_text`."""
     if isinstance(value, tf.SparseTensor):
         value = tf.sparse.reorder(value.with_values(convert.to_ints("tokens", value.values)))
         value = tf.sparse.to_dense(value, -1)
@@ -31,9 +60,22 @@ def to_tokens(value: Any, classes: int) -> tf.Tensor:
         raise ValueError("tokens must have shape [batch, length], but has ().")
     shape = tf.shape(tokens)
     rows = tf.reshape(tokens, [tf.reduce_prod(shape[:-1]), shape[-1]])
-    reason = f", but the vocabulary has only {classes} classes."
-    checks.bad_rows("tokens", rows, rows >= classes, reason, axes=("row", "position"))
-    return tf.clip_by_value(tokens, -1, classes - 1)
+    if _SPELL.has_kernel(rows.dtype):
+        spelt = spell(rows, pieces, finds_words=False)
+        texts = strings_of(spelt.text_codes, spelt.text_offsets)
+    else:
+        texts = _portable_texts(rows, pieces)
+    texts = tf.reshape(texts, shape[:-1])
+    texts.set_shape(tokens.shape[:-1])
+    return texts
+
+
+def _portable_texts(rows: tf.Tensor, pieces: Pieces) -> tf.Tensor:
+    reason = f", but the vocabulary has only {len(pieces.names)} classes."
+    checks.bad_rows("tokens", rows, rows >= len(pieces.names), reason, axes=("row", "position"))
+    codes = tf.cast(spelling_of(pieces).spell(rows), tf.int32)
+    ragged = tf.ragged.boolean_mask(codes, codes >= 0)
+    return strings_of(ragged.values, ragged.row_splits)
 
 
 def to_texts(name: str, value: Any, pieces: Pieces, *others: Argument) -> tf.Tensor:
@@ -42,11 +84,9 @@ def to_texts(name: str, value: Any, pieces: Pieces, *others: Argument) -> tf.Ten
     # Decoding them takes many times their size, so the kernel's own check would come too late.
     sizes = tf.strings.length(texts, unit="BYTE" if pieces.in_bytes else "UTF8_CHAR")
     letters = tf.reduce_sum(tf.cast(sizes, tf.int64))
-    reason = f" characters, but may have at most {MOST_LETTERS} in all."
-    fits = checks.require(letters <= MOST_LETTERS, lambda: [f"{name} has ", letters, reason])
+    fits = checks.require(letters <= MOST_LETTERS, lambda: [f"{name} has ", letters, TOO_LONG])
     with tf.control_dependencies(fits):
-        spaces = escape("".join(sorted(WHITE_SPACE - {" "} - pieces.alphabet)))
-        return tf.strings.regex_replace(texts, f"[{spaces}]", " ")
+        return tf.strings.regex_replace(texts, f"[{escape(other_spaces(pieces))}]", " ")
 
 
 def escape(text: str) -> str:
@@ -63,8 +103,8 @@ def byte_limits(texts: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(tf.cast(tf.strings.length(texts), tf.int64))
 
 
-def op_arguments(texts: tf.Tensor, pieces: Pieces) -> dict[str, Any]:
-    """Returns the arguments of an op that finds the pieces of texts."""
+def text_arguments(texts: tf.Tensor, pieces: Pieces) -> dict[str, Any]:
+    """Returns the arguments of an op that finds the pieces of texts, without the tables."""
     if pieces.in_bytes:
         codes, limits = to_bytes(texts), byte_limits(texts)
     else:
@@ -72,13 +112,13 @@ def op_arguments(texts: tf.Tensor, pieces: Pieces) -> dict[str, Any]:
             input=texts, input_encoding="UTF-8", errors="strict"
         )
         limits = tf.slice(splits, [1], [-1])
-    return {"texts": codes, "text_limits": limits, **pieces.arguments}
+    return {"texts": codes, "text_limits": limits, **pieces.attributes()}
 
 
 def encode(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
     """Returns `[B, L]` tokens, padded with -1."""
-    arguments = op_arguments(_in_the_vocabularys_form(texts, pieces), pieces)
-    tokens, lengths = _ENCODE(**arguments, marks_words=pieces.marks_words)
+    arguments = text_arguments(_in_the_vocabularys_form(texts, pieces), pieces)
+    tokens, lengths = _ENCODE(**arguments, **constant_tables(pieces), **encoding_attributes(pieces))
     positions = tf.range(tf.maximum(tf.reduce_max(lengths), 0))
     is_token = positions < lengths[:, None]
     indices = tf.where(is_token, tf.cumsum(lengths, exclusive=True)[:, None] + positions, 0)
@@ -88,23 +128,22 @@ def encode(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
 
 
 def _in_the_vocabularys_form(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
-    """Gives the vocabulary's normal form to each text with a character that no class has."""
-    if pieces.in_bytes or all(map(str.isascii, pieces.alphabet)):
+    """Does what `seqops` does for Python's strings, in stock ops that an export can hold."""
+    if not has_other_forms(pieces):
         return texts
-    if pieces not in _replacements:
-        forms = normal_forms.other_forms(pieces.alphabet)
-        _replacements[pieces] = normal_forms.to_replacements(forms)
 
     def rewritten() -> tf.Tensor:
         codes = normal_forms.to_nfc(tf.strings.unicode_decode(texts, "UTF-8", errors="strict"))
-        codes = normal_forms.replace(codes, _replacements[pieces])
+        codes = normal_forms.replace(codes, _replacements_of(pieces))
         result = tf.strings.unicode_encode(codes, "UTF-8")
-        # NFC takes a few letters apart, such as Hindi's with a dot below.
-        for letter in sorted(pieces.alphabet):
-            parts = unicodedata.normalize("NFC", letter)
-            if len(parts) > 1 and not pieces.alphabet >= set(parts):
-                result = tf.strings.regex_replace(result, escape(parts), letter)
+        for parts, letter in rewriting_of(pieces)[1].items():
+            result = tf.strings.regex_replace(result, escape(parts), letter)
         return tf.where(fits, texts, result)
 
     fits = tf.strings.regex_full_match(texts, f"[ {escape(''.join(pieces.alphabet))}]*")
     return tf.ensure_shape(tf.cond(tf.reduce_all(fits), lambda: texts, rewritten), texts.shape)
+
+
+@once_for_each
+def _replacements_of(pieces: Pieces) -> tuple[Any, Any]:
+    return normal_forms.to_replacements(rewriting_of(pieces)[0])

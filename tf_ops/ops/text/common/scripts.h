@@ -11,21 +11,29 @@ constexpr bool IsWithin(int32_t code, int32_t first, int32_t last) {
   return code >= first && code <= last;
 }
 
-// Whether it is a Chinese or Japanese character, kana included.
-constexpr bool IsIdeograph(int32_t code) {
-  return code >= 0x3005 &&
-         (code <= 0x3007 || IsWithin(code, 0x3041, 0x30ff) ||
-          IsWithin(code, 0x3400, 0x9fff) || IsWithin(code, 0xf900, 0xfaff) ||
-          IsWithin(code, 0xff66, 0xff9f) || IsWithin(code, 0x20000, 0x3fffd));
+enum Characters { kIdeographs, kWideForms, kUnspacedLetters };
+
+// Python needs the ranges even where it has no library, so they lie there.
+constexpr bool IsAmong(Characters wanted, int32_t code) {
+#define SEQOPS_RANGE(characters, first, last) \
+  if (characters == wanted && IsWithin(code, first, last)) return true;
+#include "python/seqops/_vocabulary/scripts.inc"
+#undef SEQOPS_RANGE
+  return false;
 }
 
-// One of those says as much as three letters.
+// Most text lies below all of those ranges, and one comparison shows that.
+constexpr bool MayBeUnspaced(int32_t code) { return code >= 0x800; }
+
+constexpr bool IsIdeograph(int32_t code) {
+  return MayBeUnspaced(code) && IsAmong(kIdeographs, code);
+}
+
+// An ideograph says as much as three letters.
 constexpr int LettersOf(int32_t code) { return IsIdeograph(code) ? 3 : 1; }
 
-// Those, and their punctuation.
 constexpr bool IsWide(int32_t code) {
-  return IsIdeograph(code) || IsWithin(code, 0x3001, 0x303f) ||
-         IsWithin(code, 0xff01, 0xff65);
+  return IsIdeograph(code) || IsAmong(kWideForms, code);
 }
 
 // Which characters are each a word of their own.
@@ -36,9 +44,9 @@ enum Splits : int64_t {
 };
 
 constexpr bool StandsAlone(int32_t code, int64_t splits) {
-  if (code < 0xe00 || splits == kNoSplits) return false;
-  const bool is_unspaced = code <= 0x109f || IsWithin(code, 0x1780, 0x17ff);
-  return IsIdeograph(code) || (is_unspaced && splits == kSplitsUnspacedScripts);
+  if (!MayBeUnspaced(code) || splits == kNoSplits) return false;
+  return IsIdeograph(code) ||
+         (splits == kSplitsUnspacedScripts && IsAmong(kUnspacedLetters, code));
 }
 
 }  // namespace seqops::text

@@ -2,13 +2,14 @@
 
 import functools
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
-from tf_seqops._text.folding import Folding, for_words, to_columns
-from tf_seqops._text.pattern import pattern_table
-from tf_seqops._text.settings import Settings
-from tf_seqops._vocabulary.pieces import Pieces, to_codes
+from seqops._text.folding import Folding, for_words, to_columns
+from seqops._text.pattern import pattern_table
+from seqops._text.settings import Settings
+from seqops._vocabulary.pieces import Pieces, to_codes
 
 # An alphabet with so many letters is of several languages, where I is more likely the capital of i.
 _MOST_TURKISH_LETTERS = 128
@@ -19,11 +20,13 @@ def folding_of(settings: Settings, pieces: Pieces) -> Folding:
     return for_words(settings.ignore_case, is_small and not pieces.alphabet.isdisjoint("\u0131İ"))
 
 
-def letter_tables(settings: Settings, pieces: Pieces, folding: Folding) -> dict[str, np.ndarray]:
+def letter_tables(
+    settings: Settings, pieces: Pieces, folding: Folding, refuse: Callable[[str], None]
+) -> dict[str, np.ndarray]:
     """Returns the search's inputs that describe the vocabulary, and its pattern."""
     own = np.union1d(pieces.codes, [ord(" ")]).astype(np.int32)
     alphabet = _every_character() if pieces.in_bytes and settings.pattern is not None else own
-    pattern, columns = pattern_table(settings, alphabet)
+    pattern, columns = pattern_table(settings, alphabet, refuse)
     word_ends, edges = to_codes(settings.word_ends), to_codes(settings.edges)
 
     def rows_of(codes: np.ndarray, identity_is_zero: bool) -> np.ndarray:

@@ -1,18 +1,17 @@
 """Searches for the weights that make the fewest word errors."""
 
 import itertools
-import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
-import tensorflow as tf
-
+from seqops._arguments import check_rows
 from seqops._progress import progress_bar
-from tf_seqops._ctc.frames import Frames
-from tf_seqops._edit_distance.edit_distance import edit_distance
-from tf_seqops._text.folding import all_punctuation
-from tf_seqops._text.letters import folding_of
-from tf_seqops._text.search import Search
-from tf_seqops._vocabulary.kinds import IDEOGRAPHS
+from seqops._text.error_rate import count_errors
+from seqops._text.folding import all_punctuation
+from seqops._text.frames import Frames
+from seqops._text.letters import folding_of
+from seqops._text.search import Search
+from seqops._vocabulary.texts import split_words, strings_of, to_strings, with_plain_spaces
 
 _ALPHAS = 0.0, 0.25, 0.5, 1.0
 # These need a far wider beam, so each is tried only if the one before it was best.
@@ -25,7 +24,7 @@ _BONUSES = 0.0, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 14.0
 Weights = tuple[float, float]
 
 
-def tuned(search: Search, frames: Frames, references: tf.Tensor) -> Search:
+def tuned(search: Search, frames: Frames, references: Any) -> Search:
     """Returns the search that gives the best texts, which is never worse than this one."""
     hotwords = search.settings.hotwords
     has_bonus = None in hotwords.values() if isinstance(hotwords, dict) else bool(hotwords)
@@ -33,12 +32,15 @@ def tuned(search: Search, frames: Frames, references: tf.Tensor) -> Search:
         raise ValueError(
             "Without a language_model or a list of hotwords, there is nothing to tune."
         )
-    count = _error_counter(search, references)
+    texts = with_plain_spaces("references", to_strings("references", references)[0], search.pieces)
+    check_rows("references", len(texts), "logits", 1 if frames.rows is None else frames.rows)
+    count = _error_counter(search, texts)
     with progress_bar("Tuning", " trials") as advance:
 
         def errors_of(trial: Search) -> int:
             advance(1)
-            return count(trial.best(frames)[0])
+            read = trial.read(frames, finds_words=False)
+            return count(strings_of(read.text_codes, read.text_offsets))
 
         if search.language_model is not None:
             search = _with_best_weights(search, errors_of)
@@ -49,29 +51,25 @@ def tuned(search: Search, frames: Frames, references: tf.Tensor) -> Search:
     return search
 
 
-def _error_counter(search: Search, references: tf.Tensor) -> Callable[[tf.Tensor], int]:
+def _error_counter(search: Search, references: list[str]) -> Callable[[list[str]], int]:
     pieces, word_ends = search.pieces, search.settings.word_ends
     edges = all_punctuation() if search.settings.punctuation is None else ""
-    folding, ids = folding_of(search.settings, pieces), dict[str, int]()
-    a_word = r"\S" if pieces.class_is_word else rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+"
+    folding = folding_of(search.settings, pieces)
 
-    def to_ids(texts: tf.Tensor) -> tf.RaggedTensor:
-        found = (re.findall(a_word, folding.to_words(x.decode(), word_ends)) for x in texts.numpy())
-        rows = [[bare for x in row if (bare := x.strip(edges))] for row in found]
-        values = [ids.setdefault(word, len(ids)) for row in rows for word in row]
-        lengths = tf.constant([len(row) for row in rows], tf.int64)
-        return tf.RaggedTensor.from_row_lengths(
-            tf.constant(values, tf.int32), lengths, validate=False
-        )
+    def words_of(texts: list[str]) -> list[list[str]]:
+        folded = [folding.to_words(text, word_ends) for text in texts]
+        # A reference does not show how its letters would be cut into classes.
+        rows = map(list, folded) if pieces.class_is_word else split_words(folded, pieces.splits)
+        return [[bare for word in row if (bare := word.strip(f" {edges}"))] for row in rows]
 
-    truth = to_ids(references)
-    letters = set(folding.fold("".join(pieces.alphabet)))
-    if 2 * sum(pieces.in_bytes or letters.issuperset(word) for word in ids) <= len(ids):
+    truth = words_of(references)
+    letters, words = set(folding.fold("".join(pieces.alphabet))), set().union(*truth)
+    if 2 * sum(pieces.in_bytes or letters.issuperset(word) for word in words) <= len(words):
         raise ValueError(
             "references has no words, or the vocabulary cannot spell most of them. If they differ "
             "only in case, set ignore_case=True."
         )
-    return lambda texts: int(tf.reduce_sum(edit_distance(to_ids(texts), truth)))
+    return lambda texts: count_errors(words_of(texts), truth)
 
 
 def _with_best_weights(search: Search, errors_of: Callable[[Search], int]) -> Search:

@@ -6,15 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tf_seqops._vocabulary import byte_tables
+from seqops._vocabulary import byte_tables
+from seqops._vocabulary.scripts import WIDE
 
 KINDS = "characters", "sentencepiece", "wordpiece", "byte_level", "suffix", "words", "icefall_bytes"
 
-IDEOGRAPHS = (
-    "\u3005-\u3007\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003fffd"
-)
-"""Chinese and Japanese characters, as in tf_ops/ops/text/common/scripts.h."""
-_WIDE = re.compile(f"[{IDEOGRAPHS}\u3001-\u303f\uff01-\uff65]")
+_WIDE = re.compile(f"[{WIDE}]")
 
 BYTE_PIECE = re.compile("<0x([0-9A-Fa-f]{2})>")
 MARKS = re.compile(
@@ -107,22 +104,25 @@ def infer_dummy_space(kind: str, names: Sequence[str]) -> str | None:
     return "end" if kind == "sentencepiece" and lead > 0 else usual_dummy_space(kind)
 
 
-def speller(kind: str, names: Sequence[str], tight: str, is_old: bool) -> Callable[[str], bytes]:
+def speller(
+    kind: str, names: Sequence[str], tight: str, has_byte_pieces: bool, knows_scripts: bool
+) -> Callable[[str], bytes]:
     """Returns what gives a class's UTF-8, with a space wherever a word ends.
 
     Args:
         kind: One of `KINDS`.
         names: All classes.
         tight: The punctuation that follows a word without a space.
-        is_old: Whether version 0.2.0 stored it. That knew no bytes and no wide characters.
+        has_byte_pieces: Whether `<0xC3>` is a byte.
+        knows_scripts: Whether Chinese and Japanese words need no space before them.
     """
 
     def sentencepiece(name: str) -> bytes:
-        byte = None if is_old else BYTE_PIECE.fullmatch(name)
+        byte = BYTE_PIECE.fullmatch(name) if has_byte_pieces else None
         return bytes.fromhex(byte[1]) if byte else name.replace("▁", " ").encode()
 
     def word(name: str) -> bytes:
-        needs_no_space = name[0] in tight or (_WIDE.match(name) and not is_old)
+        needs_no_space = name[0] in tight or (knows_scripts and _WIDE.match(name))
         return (name if needs_no_space else f" {name}").encode()
 
     def wordpiece(name: str) -> bytes:

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from tf_seqops._vocabulary.kinds import SPECIAL
-from tf_seqops._vocabulary.readers.arguments import Arguments
-from tf_seqops._vocabulary.readers.sentencepiece_model import read_sentencepiece
-from tf_seqops._vocabulary.readers.tokenizer_json import read_tokenizer_json
+from seqops._vocabulary.kinds import SPECIAL
+from seqops._vocabulary.readers.arguments import Arguments
+from seqops._vocabulary.readers.sentencepiece_model import read_sentencepiece
+from seqops._vocabulary.readers.tokenizer_json import read_tokenizer_json
 
 
 def read_tokenizer(tokenizer: Any) -> Arguments:

@@ -7,12 +7,12 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tf_seqops._arguments.entries import limited
-from tf_seqops._vocabulary import byte_tables
-from tf_seqops._vocabulary.blank import FAIRSEQS_FIRST
-from tf_seqops._vocabulary.kinds import SPECIAL, has_several_letters
-from tf_seqops._vocabulary.readers.arguments import Arguments
-from tf_seqops._vocabulary.readers.lines import bare_names, matches, names_with_ids
+from seqops._arguments import limited
+from seqops._vocabulary import byte_tables
+from seqops._vocabulary.blank import FAIRSEQS_FIRST
+from seqops._vocabulary.kinds import SPECIAL, has_several_letters
+from seqops._vocabulary.readers.arguments import Arguments
+from seqops._vocabulary.readers.lines import bare_names, matches, names_with_ids
 
 _WITH_COUNT = re.compile(r"(?P<name>.+)[ \t]-?[0-9]+(?P<may_repeat> #fairseq:overwrite)?[ \t]*")
 # With these, fairseq fills its dictionary up to a multiple of 8.

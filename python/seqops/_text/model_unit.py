@@ -5,10 +5,11 @@ import re
 import numpy as np
 
 from seqops._ngram.table import MARKERS, Table
-from tf_seqops._text.folding import Folding
-from tf_seqops._text.settings import Settings
-from tf_seqops._vocabulary.kinds import IDEOGRAPHS, MARKS
-from tf_seqops._vocabulary.pieces import Pieces
+from seqops._text.folding import Folding
+from seqops._text.settings import Settings
+from seqops._vocabulary.kinds import MARKS
+from seqops._vocabulary.pieces import Pieces
+from seqops._vocabulary.scripts import IDEOGRAPHS
 
 _NAMES_OF_THE_SPACE = "|", "<space>", "▁", "_", "<sp>"
 _NEMOS_OFFSET = 100

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from tf_seqops._vocabulary.normal_forms import compositions
-from tf_seqops._vocabulary.pieces import to_codes
+from seqops._vocabulary.normal_forms import compositions
+from seqops._vocabulary.pieces import to_codes
 
 # Accents and Hangul's letters are taken apart, so that a word matches in either normal form. Not so
 # in the scripts without spaces, where each character is a word.

@@ -4,12 +4,12 @@ import json
 import re
 from pathlib import Path
 
-from tf_seqops._arguments.limits import LONGEST_ENTRY
-from tf_seqops._vocabulary.readers.arguments import MOST_CLASSES, Arguments
-from tf_seqops._vocabulary.readers.formats import FORMATS
-from tf_seqops._vocabulary.readers.lines import read_lines
-from tf_seqops._vocabulary.readers.sentencepiece_model import read_sentencepiece
-from tf_seqops._vocabulary.readers.tokenizer_json import read_tokenizer_json
+from seqops._native.limits import LONGEST_ENTRY
+from seqops._vocabulary.readers.arguments import MOST_CLASSES, Arguments
+from seqops._vocabulary.readers.formats import FORMATS
+from seqops._vocabulary.readers.lines import read_lines
+from seqops._vocabulary.readers.sentencepiece_model import read_sentencepiece
+from seqops._vocabulary.readers.tokenizer_json import read_tokenizer_json
 
 # A tokenizer.json also holds its merges, so it has several values for each class.
 _MOST_BYTES, _MOST_BYTES_OF_JSON, _MOST_VALUES_OF_A_TOKENIZER = 2**24, 2**26, 2**22

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tf_seqops._vocabulary.blank import ADDED_BLANK
-from tf_seqops._vocabulary.kinds import SPECIAL
-from tf_seqops._vocabulary.readers.formats import FORMATS
+from seqops._vocabulary.blank import ADDED_BLANK
+from seqops._vocabulary.kinds import SPECIAL
+from seqops._vocabulary.readers.formats import FORMATS
 
 
 def explain_count(names: Sequence[str], blank: int, classes: int) -> str:

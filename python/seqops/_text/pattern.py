@@ -6,28 +6,31 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from tf_seqops._text.pattern_syntax import as_rust_reads_it, to_plain
-from tf_seqops._text.settings import Settings
+from seqops._text.pattern_syntax import as_rust_reads_it, to_plain
+from seqops._text.settings import Settings
 
 _MOST_SECONDS = 10
 _MOST_STATES = 10_000
 
 
-def pattern_table(settings: Settings, alphabet: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def pattern_table(
+    settings: Settings, alphabet: np.ndarray, refuse: Callable[[str], None]
+) -> tuple[np.ndarray, np.ndarray]:
     """Takes sorted code points, among them the space. Returns the table, and each one's column."""
     pattern = settings.pattern
     if pattern is None:
         return np.zeros([0, 2], np.int32), np.ones_like(alphabet)
-    read = as_rust_reads_it if settings.pattern_is_rusts else to_plain
+    read = as_rust_reads_it if settings.pattern_syntax == "rust" else to_plain
     expression, symbols = read(pattern, alphabet)
     kinds, columns = np.unique(symbols, return_inverse=True)
     table = _without_dead_ends(_automaton(pattern, expression, "".join(map(chr, kinds))))
     if not table[0, 0] and np.all(table[0, 1:] < 0):
-        settings.refuse(f"The vocabulary can spell no text that matches the pattern {pattern!r}.")
+        refuse(f"The vocabulary can spell no text that matches the pattern {pattern!r}.")
     # Column 0 says whether a state accepts, and column 1 is the space's.
     space = 1 + columns[np.searchsorted(alphabet, ord(" "))]
     return np.insert(table, 1, table[:, space], 1).astype(np.int32, order="C"), columns + 2

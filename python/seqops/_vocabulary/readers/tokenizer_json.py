@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from tf_seqops._arguments.entries import limited
-from tf_seqops._vocabulary.blank import is_named_blank
-from tf_seqops._vocabulary.kinds import SPECIAL
-from tf_seqops._vocabulary.readers.arguments import Arguments, to_id
+from seqops._arguments import limited
+from seqops._vocabulary.blank import is_named_blank
+from seqops._vocabulary.kinds import SPECIAL
+from seqops._vocabulary.readers.arguments import Arguments, to_id
 
 _Steps = list[dict[str, Any]]
 

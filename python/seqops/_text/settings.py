@@ -8,13 +8,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from tf_seqops._arguments import convert
-from tf_seqops._arguments.entries import limited
-from tf_seqops._arguments.limits import BONUS_UNIT, LARGEST_WEIGHT
-from tf_seqops._text.folding import all_punctuation
-from tf_seqops._vocabulary.vocabulary import Vocabulary, check_blank, pieces_of, stored_vocabulary
+from seqops import _stored
+from seqops._arguments import limited, to_beam_width, to_index, to_plain, to_str
+from seqops._native.limits import BONUS_UNIT, LARGEST_WEIGHT
+from seqops._text.folding import all_punctuation
+from seqops._vocabulary.vocabulary import (
+    Vocabulary,
+    check_blank,
+    pieces_of,
+    stored_vocabulary,
+    with_changes,
+)
 
 _WEIGHTS = "alpha", "beta", "unknown_offset", "hotword_score"
 # With `None`, their rule is in the op's tables and attributes.
@@ -43,30 +48,31 @@ class Settings:
     hotword_score: float | None
     beam_width: int | None
     beam_threshold: float | None
+    language_model_unit: str | None
+    from_logits: bool | None
     word_separator: Any = ...
-    # Version 0.2.0 stored none of these, and behaved as their defaults do.
-    language_model_unit: str | None = "word"
-    from_logits: bool | None = True
-    pattern_is_rusts: bool = True
-    # Nor did version 0.3.0 store this one.
-    punctuation_takes_time: bool = True
-    was_stored: bool = dataclasses.field(default=False, compare=False)
+    pattern_syntax: str = "python"
+    """Whose meaning the pattern has: that of Python's `re`, or with "rust" that of Rust's regex."""
+    punctuation_takes_time: bool = False
+    """Whether the punctuation at a word's edges is part of the word's time."""
+    has_limits: dataclasses.InitVar[bool] = True
+    """Whether a list may be refused for its size."""
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, has_limits: bool) -> None:
         self._read_vocabulary()
         if self.language_model_unit not in (None, "word", "token"):
             raise ValueError(
                 f"language_model_unit is {self.language_model_unit!r}, but must be 'word', "
                 "'token' or None."
             )
-        self.pattern = None if self.pattern is None else convert.to_str("pattern", self.pattern)
+        self.pattern = None if self.pattern is None else to_str("pattern", self.pattern)
         if self.punctuation is not None:
-            self.punctuation = convert.to_str("punctuation", self.punctuation)
+            self.punctuation = to_str("punctuation", self.punctuation)
         self.ignore_case = bool(self.ignore_case)
         if self.lexicon is not None:
-            self.lexicon = self._to_strings("lexicon", self.lexicon)
+            self.lexicon = _to_strings("lexicon", self.lexicon, has_limits)
         self._check_the_search()
-        self._read_hotwords()
+        self._read_hotwords(has_limits)
 
     @property
     def word_ends(self) -> str:
@@ -81,15 +87,10 @@ class Settings:
         only_spells = not pieces.in_bytes and pieces.alphabet & set(marks) <= _MARKS_OF_SPELLING
         return "" if self.punctuation is not None or only_spells else marks
 
-    def refuse(self, problem: str) -> None:
-        """Raises for a setting that would not do what it says. What was stored still opens."""
-        if not self.was_stored:
-            raise ValueError(problem)
-
     def as_dict(self) -> dict[str, Any]:
         """Returns what `stored_settings` takes."""
-        kept = {name: x for name, x in vars(self).items() if name != "was_stored" and x is not ...}
-        return kept | {"vocabulary": self.vocabulary.__getstate__()}
+        kept = {name: x for name, x in vars(self).items() if x is not ...}
+        return _stored.with_format(kept | {"vocabulary": self.vocabulary.__getstate__()})
 
     def beam(self, has_language_model: bool) -> tuple[int, float]:
         """Returns the beam's width and threshold.
@@ -132,17 +133,15 @@ class Settings:
     def with_tables(self, **changes: Any) -> "Settings":
         """Changes any arguments, and checks all again."""
         if "pattern" in changes:
-            changes["pattern_is_rusts"] = False
+            changes["pattern_syntax"] = "python"
         if "punctuation" in changes:
             changes["punctuation_takes_time"] = False
         of_vocabulary = {x: changes[x] for x in ("blank_index", "word_separator") if x in changes}
         if isinstance(changes.get("vocabulary"), Vocabulary):
             changes = {"blank_index": None, "word_separator": ...} | changes
         elif of_vocabulary and "vocabulary" not in changes:
-            state = self.vocabulary.__getstate__()
-            del state["is_old"]
-            changes["vocabulary"] = Vocabulary(**state | of_vocabulary)
-        return dataclasses.replace(self, was_stored=False, **changes)
+            changes["vocabulary"] = with_changes(self.vocabulary, **of_vocabulary)
+        return dataclasses.replace(self, **changes)
 
     def with_search(self, **changes: Any) -> "Settings":
         """Changes how the tables are searched, without checking a long lexicon again."""
@@ -154,19 +153,19 @@ class Settings:
     def _check_the_search(self) -> None:
         self.from_logits = None if self.from_logits is None else bool(self.from_logits)
         if self.beam_width is not None:
-            self.beam_width = convert.to_beam_width(self.beam_width)
+            self.beam_width = to_beam_width(self.beam_width)
         for name in *_WEIGHTS, "beam_threshold":
             setattr(self, name, _to_weight(name, getattr(self, name)))
 
     def _has_bonuses_in_tables(self) -> bool:
         return self.hotword_score is None or isinstance(self.hotwords, dict)
 
-    def _read_hotwords(self) -> None:
+    def _read_hotwords(self, has_limits: bool) -> None:
         given: Any = () if self.hotwords is None else self.hotwords
         if not isinstance(given, Mapping):
-            self.hotwords = self._to_strings("hotwords", given)
+            self.hotwords = _to_strings("hotwords", given, has_limits)
             return
-        pairs = zip(self._to_strings("hotwords", given.keys()), given.values(), strict=True)
+        pairs = zip(_to_strings("hotwords", given.keys(), has_limits), given.values(), strict=True)
         self.hotwords = {
             word: _to_weight(f"The bonus of {word!r}", x, _LARGEST_OWN_BONUS) for word, x in pairs
         }
@@ -174,9 +173,9 @@ class Settings:
 
     def _read_vocabulary(self) -> None:
         if not isinstance(self.blank_index, str | None):
-            self.blank_index = convert.to_index("blank_index", self.blank_index)
+            self.blank_index = to_index("blank_index", self.blank_index)
         if self.word_separator is not None and self.word_separator is not ...:
-            self.word_separator = convert.to_str("word_separator", self.word_separator)
+            self.word_separator = to_str("word_separator", self.word_separator)
         if not isinstance(self.vocabulary, Vocabulary):
             self.vocabulary = Vocabulary(
                 self.vocabulary, blank_index=self.blank_index, word_separator=self.word_separator
@@ -188,35 +187,27 @@ class Settings:
                 "word_separator differs from the vocabulary's. Give it only to the Vocabulary."
             )
 
-    def _to_strings(self, name: str, value: Any) -> tuple[str, ...]:
-        if isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable):
-            raise TypeError(
-                f"{name} must be an iterable of strings, such as a list or an open file, but is "
-                f"one {type(value).__name__}."
-            )
-        if isinstance(value, Mapping):
-            raise TypeError(f"{name} must list strings, but is a dict, whose values would be lost.")
-        entries, what = (
-            tf.get_static_value(value) if tf.is_tensor(value) else value,
-            f"Each entry of {name}",
-        )
-        # The first line of a file may have kept its byte-order mark.
-        strings = (convert.to_str(what, entry).removeprefix("\ufeff") for entry in entries)
-        return tuple(strings if self.was_stored else limited(name, strings))
-
 
 def stored_settings(stored: dict[str, Any]) -> Settings:
     """Returns the settings that this or an earlier version stored."""
-    state = stored["vocabulary"]
-    if not isinstance(state, dict):  # Version 0.2.0 stored a list, and one entry decided its kind.
-        blank, separator = stored["blank_index"] % len(state), stored["word_separator"]
-        shown = [*state[:blank], *state[blank + 1 :]]
-        kind = "wordpiece" if any(x.startswith("##") and x[2:] for x in shown) else "characters"
-        kind = "sentencepiece" if any(x.startswith("▁") and x != separator for x in shown) else kind
-        facts = {"blank_index": blank, "kind": kind, "word_separator": separator, "hidden": ()}
-        state = {"classes": state, **facts, "is_old": True}
-    others = {name: x for name, x in stored.items() if name != "vocabulary"}
-    return Settings(stored_vocabulary(state), **others, was_stored=True)
+    fields = _stored.current_decoder(stored)
+    vocabulary = stored_vocabulary(fields.pop("vocabulary"), Vocabulary)
+    return Settings(vocabulary, **fields, has_limits=False)
+
+
+def _to_strings(name: str, value: Any, has_limits: bool) -> tuple[str, ...]:
+    entries = to_plain(value)
+    if isinstance(entries, str | bytes | os.PathLike) or not isinstance(entries, Iterable):
+        raise TypeError(
+            f"{name} must be an iterable of strings, such as a list or an open file, but is "
+            f"one {type(entries).__name__}."
+        )
+    if isinstance(entries, Mapping):
+        raise TypeError(f"{name} must list strings, but is a dict, whose values would be lost.")
+    what = f"Each entry of {name}"
+    # The first line of a file may have kept its byte-order mark.
+    strings = (to_str(what, entry).removeprefix("\ufeff") for entry in entries)
+    return tuple(limited(name, strings) if has_limits else strings)
 
 
 def _to_worth(bonus: float | None) -> int:

@@ -1,23 +1,36 @@
 """Makes a decoder's tables. The library does that for the words: see tf_ops/ops/text/tables."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from seqops import _native
 from seqops._ngram.table import MARKERS, Table
-from tf_seqops._text.hotwords import to_list
-from tf_seqops._text.letters import folding_of, letter_tables
-from tf_seqops._text.model_unit import token_arguments
-from tf_seqops._text.settings import Settings
-from tf_seqops._vocabulary.kinds import IDEOGRAPHS
-from tf_seqops._vocabulary.pieces import NO_SPLITS, SPLITS_UNSPACED_SCRIPTS, Pieces, to_codes
-from tf_seqops._vocabulary.texts import WHITE_SPACE
+from seqops._text.hotwords import to_list
+from seqops._text.letters import folding_of, letter_tables
+from seqops._text.model_unit import token_arguments
+from seqops._text.settings import Settings
+from seqops._vocabulary.pieces import Pieces, to_codes
+from seqops._vocabulary.scripts import IDEOGRAPHS, NO_SPLITS, SPLITS_UNSPACED_SCRIPTS
+from seqops._vocabulary.texts import WHITE_SPACE
+
+Refuse = Callable[[str], None]
 
 
-def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict[str, np.ndarray]:
-    """Returns the search's inputs and attributes, and the `word_splits` of its results."""
+def make_tables(
+    settings: Settings, pieces: Pieces, model: Table | None, is_strict: bool
+) -> dict[str, np.ndarray]:
+    """Returns the search's inputs and attributes, and the `word_splits` of its results.
+
+    If `is_strict`, a setting that would not do what it says is an error.
+    """
+
+    def refuse(problem: str) -> None:
+        if is_strict:
+            raise ValueError(problem)
+
     folding = folding_of(settings, pieces)
     letters = set(folding.fold("".join(pieces.alphabet)))
     of_tokens = model and token_arguments(settings, pieces, folding, model)
@@ -34,7 +47,7 @@ def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict
     # language model counts words, so beside one that is left to texts that can have no space.
     has_lists = settings.lexicon is not None or bool(settings.hotwords)
     matches_runs = not model and (not of_tokens or (has_lists and " " not in pieces.alphabet))
-    tables = letter_tables(settings, pieces, folding) | {
+    tables = letter_tables(settings, pieces, folding, refuse) | {
         "splits": np.array(SPLITS_UNSPACED_SCRIPTS if splits and matches_runs else splits),
         "ignore_case": np.array(settings.ignore_case),
         "own_hotwords": to_list(settings.hotwords),
@@ -53,36 +66,36 @@ def make_tables(settings: Settings, pieces: Pieces, model: Table | None) -> dict
         "in_bytes": pieces.in_bytes,
         "has_lexicon": settings.lexicon is not None,
         "scores_unknown": settings.unknown_offset is None,
-        "was_stored": settings.was_stored,
+        "skips_unspellable": not is_strict,
     }
     call = _native.Call("WordTables", arguments)
     tables |= _native.functions().collect("word_tables", call)
     if not settings.ignore_case:
-        _check_case(settings, letters, "lexicon", set(texts["lexicon"].split()), most_lost=0)
+        _check_case(refuse, letters, "lexicon", set(texts["lexicon"].split()), most_lost=0)
         model_words = set(texts["model_words"].split()) - MARKERS
-        _check_case(settings, letters, "language model", model_words, len(model_words) // 20)
-        _check_capitals(settings, letters, "".join(model_words))
+        _check_case(refuse, letters, "language model", model_words, len(model_words) // 20)
+        _check_capitals(refuse, letters, "".join(model_words))
     return tables | (of_tokens or {}) | {"word_splits": np.array(splits)}
 
 
 def _check_case(
-    settings: Settings, letters: set[str], source: str, words: set[str], most_lost: int
+    refuse: Refuse, letters: set[str], source: str, words: set[str], most_lost: int
 ) -> None:
     """Refuses to lose words only because the vocabulary has their letters in the other case."""
     wrong = {x for x in set("".join(words)) - letters if x.swapcase() in letters}
     candidates = (word for word in words if not wrong.isdisjoint(word)) if wrong else ()
     lost = sorted(word for word in candidates if not {word.lower(), word.upper()} - {word} & words)
     if len(lost) > most_lost:
-        settings.refuse(
+        refuse(
             f"The vocabulary cannot spell {len(lost)} of the {source}'s {len(words)} words in "
             f"their case, such as {' or '.join(map(repr, lost[:3]))}. Set ignore_case=True."
         )
 
 
-def _check_capitals(settings: Settings, letters: set[str], model_text: str) -> None:
+def _check_capitals(refuse: Refuse, letters: set[str], model_text: str) -> None:
     capitals = set(filter(str.isupper, set(model_text))) if model_text.isupper() else set()
     if 2 * sum(x.lower() in letters for x in capitals) > len(capitals):
-        settings.refuse(
+        refuse(
             "The language model is all in capitals, but the vocabulary also has small letters, so "
             "the model would turn them into capitals. Set ignore_case=True."
         )

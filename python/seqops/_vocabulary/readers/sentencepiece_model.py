@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tf_seqops._arguments.entries import limited
-from tf_seqops._vocabulary.byte_tables import are_icefalls
-from tf_seqops._vocabulary.kinds import SPECIAL
-from tf_seqops._vocabulary.readers.arguments import MOST_CLASSES, Arguments
+from seqops._arguments import limited
+from seqops._vocabulary.byte_tables import are_icefalls
+from seqops._vocabulary.kinds import SPECIAL
+from seqops._vocabulary.readers.arguments import MOST_CLASSES, Arguments
 
 # The numbers that sentencepiece_model.proto gives to fields and to the types of pieces.
 _PIECES, _TRAINER, _NORMALIZER = 1, 2, 3

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tf_seqops._arguments.entries import limited
-from tf_seqops._vocabulary.kinds import SPECIAL, has_several_letters
-from tf_seqops._vocabulary.readers.arguments import Arguments, in_order
+from seqops._arguments import limited
+from seqops._vocabulary.kinds import SPECIAL, has_several_letters
+from seqops._vocabulary.readers.arguments import Arguments, in_order
 
 # Spreadsheets may quote an id, or write it as 2.0.
 _ID = r'"?(?P<id>[0-9]{1,18})(?:\.0*)?"?'

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tf_seqops._vocabulary.normal_forms import other_forms
-from tf_seqops._vocabulary.pieces import to_codes
+from seqops._vocabulary.normal_forms import other_forms
+from seqops._vocabulary.pieces import to_codes
 
 # Python has no public name for the two halves of `re.compile`.
 _MODULES = (
@@ -75,7 +75,7 @@ def to_plain(pattern: str, alphabet: np.ndarray) -> PlainPattern:
 
 
 def as_rust_reads_it(pattern: str, alphabet: np.ndarray) -> PlainPattern:
-    """Version 0.2.0 gave a pattern to Rust's engine, so those that it stored keep that meaning."""
+    """Leaves the meaning of a pattern to Rust's engine, as a stored decoder may ask."""
     line = re.sub(r"\\.", lambda m: {r"\A": "^", r"\Z": "$"}.get(m[0], m[0]), pattern)
     ends_any_comment = "\n" * bool(re.compile(pattern).flags & re.VERBOSE)
     return PlainPattern(line + ends_any_comment, alphabet)

@@ -1,0 +1,135 @@
+"""Converts the logits of any framework to what the ops of text take."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seqops import _native
+from seqops._arguments import to_ints
+from seqops._native.limits import LARGEST_LOSS
+from seqops._vocabulary.vocabulary import Vocabulary, check_classes
+
+RULED_OUT = -10 * LARGEST_LOSS
+"""A finite logit that acts as `-inf`: a label that needs its class has an infinite loss."""
+
+NEGATIVE = ", but may not be negative. If these are logits, leave out from_logits=False."
+UNEVEN = "The arrays in logits must all have the same classes and type."
+PAST_THE_ROW = ", but that row has fewer frames."
+
+_NATIVE_TYPES = np.dtype(np.float32), np.dtype(np.float16)
+
+
+class Frames(NamedTuple):
+    arguments: dict[str, Any]
+    """The op's arguments for them."""
+    rows: int | None
+    """`None` if the caller gave one row by itself."""
+
+    def unbatched(self, results: list[Any]) -> Any:
+        """Returns the rows' results in the form in which the caller gave the rows."""
+        return results[0] if self.rows is None else results
+
+
+def to_frames(
+    logits: Any, logit_length: Any, vocabulary: Vocabulary, from_logits: bool | None
+) -> Frames:
+    """Takes `[T, C]`, `[B, T, C]`, or a list of `[T, C]`."""
+    lengths = None if logit_length is None else to_ints("logit_length", logit_length)
+    mask = getattr(logits, "_keras_mask", None)
+    if _has_rows_of_their_own(logits):
+        values: Any
+        values, lengths = _padded(logits, lengths, len(vocabulary))
+    else:
+        values = to_floats(logits, may_stay_narrow=from_logits is not False)
+    is_bits = isinstance(values, _native.BFloat16)
+    array = values.bits if is_bits else values
+    if array.ndim not in (2, 3):
+        raise ValueError(
+            "logits must have shape [time, classes] or [batch, time, classes], but has "
+            f"{array.shape}."
+        )
+    check_classes(vocabulary, array.shape)
+    rows = len(array) if array.ndim == 3 else None
+    if rows is None:
+        array, lengths = array[None], None if lengths is None else np.atleast_1d(lengths)
+    if mask is not None:
+        mask = to_ints("The mask", mask * 1).reshape(array.shape[:2]) != 0
+    if from_logits is False:
+        array = _logarithms(array, lengths, mask)
+    arguments = {
+        "logits": _native.BFloat16(array) if is_bits else array,
+        "logit_length": lengths,
+        "frame_mask": mask,
+        "refuse_probabilities": from_logits is None,
+    }
+    return Frames(arguments, rows)
+
+
+def to_floats(logits: Any, may_stay_narrow: bool = False) -> Any:
+    """Returns an array in the host's memory, which is a copy only where it has to be."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(logits, torch.Tensor):
+        logits = logits.detach().cpu()
+        if logits.dtype == torch.bfloat16 and may_stay_narrow:
+            return _native.BFloat16(logits.view(torch.int16).numpy())
+        if logits.is_floating_point() and logits.dtype != torch.float16:
+            logits = logits.float()
+    array = np.asarray(logits)
+    if array.dtype in _NATIVE_TYPES or (may_stay_narrow and array.dtype.name == "bfloat16"):
+        return array
+    is_typed_in = isinstance(logits, list | tuple) and array.dtype.kind == "i"
+    if "float" not in array.dtype.name and not is_typed_in:
+        raise TypeError(
+            f"logits must be float16, bfloat16, float32 or float64, but is {array.dtype.name}."
+        )
+    with np.errstate(over="ignore"):
+        return array.astype(np.float32)
+
+
+def _has_rows_of_their_own(logits: Any) -> bool:
+    is_list = isinstance(logits, list | tuple) or getattr(logits, "dtype", None) is np.dtype(object)
+    return is_list and all(len(getattr(row, "shape", ())) == 2 or _is_nested(row) for row in logits)
+
+
+def _is_nested(row: Any) -> bool:
+    return isinstance(row, list | tuple) and (not row or np.ndim(row[0]) == 1)
+
+
+def _padded(logits: Any, shorter: np.ndarray | None, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns `[B, T, C]` logits and their lengths. No op reads the padding, so it is not set."""
+    rows = [to_floats(row if len(row) else np.zeros([0, classes])) for row in logits]
+    if len({row.shape[1] for row in rows}) > 1:
+        raise ValueError(UNEVEN)
+    lengths = np.array([len(row) for row in rows], np.int64)
+    dtype = np.float16 if all(row.dtype == np.float16 for row in rows if len(row)) else np.float32
+    shape = len(rows), lengths.max(initial=0), rows[0].shape[1] if rows else classes
+    padded = np.empty(shape, dtype)
+    for row, values in zip(padded, rows, strict=True):
+        row[: len(values)] = values
+    if shorter is None:
+        return padded, lengths
+    if shorter.size == len(rows):  # The op refuses any other shape.
+        for row in np.flatnonzero(shorter.ravel() > lengths)[:1]:
+            raise ValueError(f"logit_length: row {row} is {shorter.flat[row]}{PAST_THE_ROW}")
+    return padded, shorter
+
+
+def _logarithms(probabilities: Any, lengths: Any, mask: Any) -> np.ndarray:
+    """Returns float32 logits. A probability of 0 rules its class out."""
+    used = np.ones(probabilities.shape[:2], bool) if mask is None else mask
+    if lengths is not None and lengths.size == len(used):
+        used = used & (np.arange(probabilities.shape[1]) < lengths.reshape(-1, 1))
+    values = probabilities[used].astype(np.float32)
+    for frame, column in np.argwhere(values < 0)[:1]:
+        row, time = np.argwhere(used)[frame]
+        raise ValueError(
+            f"probabilities: row {row}, frame {time}, class {column} is "
+            f"{float(values[frame, column])}{NEGATIVE}"
+        )
+    # The softmax of a frame that is all `RULED_OUT` would be uniform.
+    floors = np.where(values.any(1, keepdims=True), np.float32(RULED_OUT), np.float32(-np.inf))
+    logits = np.empty(probabilities.shape, np.float32)
+    with np.errstate(divide="ignore"):
+        logits[used] = np.maximum(np.log(values), floors)
+    return logits

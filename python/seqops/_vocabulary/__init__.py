@@ -1,0 +1,1 @@
+"""What each class spells, and the ways between texts and tokens."""

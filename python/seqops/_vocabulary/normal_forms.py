@@ -1,0 +1,87 @@
+"""Unicode's normal forms, in which "é" is one character or two."""
+
+import functools
+import itertools
+import unicodedata
+from collections.abc import Set
+
+import numpy as np
+
+from seqops._vocabulary.pieces import Pieces, once_for_each, to_codes
+
+END_OF_FORMS = 0x30000
+"""No later character has another form, or is an accent."""
+
+
+def has_other_forms(pieces: Pieces) -> bool:
+    """Returns whether a text that the vocabulary cannot spell might be spelt in another form."""
+    return not pieces.in_bytes and not all(map(str.isascii, pieces.alphabet))
+
+
+def in_the_vocabularys_form(text: str, pieces: Pieces) -> str:
+    """Rewrites a text if it has a character that no class has."""
+    if pieces.alphabet.issuperset(text.replace(" ", "")):
+        return text
+    forms, joins = rewriting_of(pieces)
+    letters = "".join(forms.get(x, x) for x in unicodedata.normalize("NFC", text))
+    runs = itertools.groupby(letters, lambda x: bool(unicodedata.combining(x)))
+    text = "".join(x for _, run in runs for x in sorted(run, key=unicodedata.combining))
+    for parts, letter in joins.items():
+        text = text.replace(parts, letter)
+    return text
+
+
+@once_for_each
+def rewriting_of(pieces: Pieces) -> tuple[dict[str, str], dict[str, str]]:
+    """Returns what replaces the characters of NFC, and then the runs that become one letter again.
+
+    Those are a few letters that NFC takes apart, such as Hindi's with a dot below.
+    """
+    joins = {unicodedata.normalize("NFC", x): x for x in sorted(pieces.alphabet)}
+    needed = {x: y for x, y in joins.items() if len(x) > 1 and not pieces.alphabet >= set(x)}
+    return other_forms(pieces.alphabet), needed
+
+
+def other_forms(alphabet: Set[str]) -> dict[str, str]:
+    """Returns how an alphabet can write the characters that it lacks, where it can."""
+    parts = parts_of_characters()
+    own = {parts[x]: x for x in sorted(alphabet & parts.keys())}
+    forms = {}
+    for character in sorted(parts.keys() - alphabet):
+        base, marks = parts[character][0], parts[character][1:]
+        # Any one mark may go with the base, as in Vietnamese alphabets that keep the tones apart.
+        choices = [own.get(parts[character], character), base + marks]
+        for i, mark in enumerate(marks):
+            if base + mark in own:
+                choices.insert(1, own[base + mark] + marks[:i] + marks[i + 1 :])
+        for form in choices:
+            if alphabet >= set(form) and unicodedata.normalize("NFD", form) == parts[character]:
+                forms[character] = form
+                break
+    return forms
+
+
+@functools.cache
+def compositions() -> dict[tuple[str, str], str]:
+    """Returns the pairs of characters that NFC makes one."""
+    pairs = {}
+    for character, parts in parts_of_characters().items():
+        if len(parts) > 1 and unicodedata.is_normalized("NFC", character):
+            pairs[unicodedata.normalize("NFC", parts[:-1]), parts[-1]] = character
+    return pairs
+
+
+@functools.cache
+def parts_of_characters() -> dict[str, str]:
+    """Returns the decomposed form of each character that has one."""
+    codes = np.arange(1, END_OF_FORMS, dtype=np.int32)
+    codes = codes[(codes < 0xD800) | (codes > 0xDFFF)]
+    # One call for all is many times as fast as a call for each.
+    text = np.column_stack([codes, np.zeros_like(codes)]).tobytes().decode("utf-32-le")
+    forms = unicodedata.normalize("NFD", text)
+    flat = to_codes(forms)
+    ends = np.flatnonzero(flat == 0)
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    changed = (ends - starts > 1) | (flat[starts] != codes)
+    rows = np.column_stack([codes, starts, ends])[changed].tolist()
+    return {chr(code): forms[start:end] for code, start, end in rows}
