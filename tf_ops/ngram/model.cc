@@ -106,11 +106,15 @@ Model::Bucket Model::ReadBucket(const Layout::Level& level, int64_t index) {
   return {0, 0};
 }
 
-void Model::Prefetch(int k, Key key) {
-  const Layout::Level& level = layout_.levels[k];
-  const int64_t index = level.scrambler.BucketOf(level.scrambler.Scramble(key));
-  __builtin_prefetch(table_.data() + level.entries +
-                     int64_t{ReadBucket(level, index).first} * level.stride);
+void Model::Prefetch(const Id* history, Id word) {
+  for (int k = 1; k < order(); ++k) {
+    if (history[k - 1] == kNoId) continue;
+    const Layout::Level& level = layout_.levels[k];
+    const int64_t index = level.scrambler.BucketOf(
+        level.scrambler.Scramble({history[k - 1], word}));
+    __builtin_prefetch(table_.data() + level.entries +
+                       int64_t{ReadBucket(level, index).first} * level.stride);
+  }
 }
 
 Id Model::Find(int k, Key key) {
@@ -153,9 +157,7 @@ double Model::Score(const Id* history, Id word, Id* next) {
   double sum = 0;
   bool found = false;
   // The lookups of all orders wait for memory together.
-  for (int k = 1; k < order(); ++k) {
-    if (history[k - 1] != kNoId) Prefetch(k, {history[k - 1], word});
-  }
+  Prefetch(history, word);
   for (int k = order() - 1; k > 0; --k) {
     const Id context = history[k - 1];
     const Id id = context == kNoId ? kNoId : Find(k, {context, word});

@@ -43,6 +43,8 @@ class Model {
   void Begin(bool sentence_start, Id* history) const;
   // Returns log10 P(word | history), and writes the history after the word.
   double Score(const Id* history, Id word, Id* next);
+  // Fetches what Score will read.
+  void Prefetch(const Id* history, Id word);
 
   double ScoreSentence(std::string_view text, bool start, bool end);
 
@@ -53,7 +55,6 @@ class Model {
   };
 
   Bucket ReadBucket(const Layout::Level& level, int64_t index);
-  void Prefetch(int level, Key key);
   Id Find(int level, Key key);
 
   View<const uint32_t> table_;

@@ -44,6 +44,7 @@ class Grafted {
   int64_t size() const { return stock_.size() + grafts_.size(); }
 
   const T& operator[](int64_t node) const {
+    if (grafts_.size() == 0) return stock_[node];
     if (node == 0) return *root_;
     return node < stock_.size() ? stock_[node] : grafts_[node - stock_.size()];
   }

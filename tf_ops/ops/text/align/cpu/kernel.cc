@@ -18,7 +18,8 @@ struct Worker : RowAligner {
 // their `first_byte` and `bytes` count letters in the row.
 Status AlignRow(const Problem& problem, int64_t row, RowAligner& aligner) {
   Alignment alignment;
-  SEQOPS_RETURN_IF_ERROR(aligner.Align(row, row, alignment));
+  Frame frame(problem.logits);
+  SEQOPS_RETURN_IF_ERROR(aligner.Align(row, row, frame, alignment));
   problem.log_probs[row] = alignment.log_prob;
   problem.word_counts[row] = alignment.words.size();
   int64_t place = problem.texts.rows.Begin(row);

@@ -7,10 +7,10 @@
 
 namespace seqops::text::align {
 
-Status RowAligner::Align(int64_t text, int64_t row, Alignment& result) {
+Status RowAligner::Align(int64_t text, int64_t row, Frame& frame,
+                         Alignment& result) {
   SEQOPS_RETURN_IF_ERROR(ReadText(text));
   if (silent_.empty()) silent_ = vocabulary_.SilentClasses(task_.blank);
-  Frame frame(task_.logits);
   const ctc::BestPathCost best_path = ReadFrames(row, frame);
   ReadWordBorders(row);
   viterbi_.Begin(row, ViewOf(frames_), spellings_);
@@ -57,18 +57,22 @@ ctc::BestPathCost RowAligner::ReadFrames(int64_t row, Frame& frame) {
   const bool reads_few = ListFewTokens();
   ctc::BestPathCost cost;
   frames_.clear();
+  frames_.reserve(task_.frames.End(row));
   for (int32_t t = 0, end = task_.frames.End(row); t < end; ++t) {
     if (!task_.frames.Unmasked(row, t)) continue;
-    const float silence = BestOf(ViewOf(silent_), row, t);
     if (reads_few) {
+      const float silence = BestOf(ViewOf(silent_), row, t);
       const float max = std::max(silence, BestOf(ViewOf(tokens_), row, t));
       cost.Add(std::isfinite(max) ? 0 : NAN);
       frames_.push_back({t, max, NAN, silence, int32_t(task_.blank)});
     } else {
       frame.Read(row, t, end);
       cost.Add(frame.odds());
-      frames_.push_back(
-          {t, frame.max(), float(frame.odds()), silence, frame.best_class()});
+      float silence = -INFINITY;
+      for (const int32_t id : silent_)
+        silence = std::max(silence, frame.logits()[id]);
+      frames_.emplace_back() = {t, frame.max(), float(frame.odds()), silence,
+                                frame.best_class()};
     }
   }
   return cost;

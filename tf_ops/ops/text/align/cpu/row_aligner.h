@@ -29,8 +29,9 @@ class RowAligner {
         vocabulary_(task.texts.vocabulary),
         viterbi_(task.logits, task.blank) {}
 
-  // Aligns the task's text number `text` to a row of its frames.
-  Status Align(int64_t text, int64_t row, Alignment& result);
+  // Aligns the task's text number `text` to a row of its frames, which `frame`
+  // reads.
+  Status Align(int64_t text, int64_t row, Frame& frame, Alignment& result);
 
  private:
   bool is_written() const { return task_.folding.size() > 0; }

@@ -13,9 +13,10 @@
 namespace seqops::text::align {
 namespace {
 
-// The first sweep's margin. It is more than most sentences cost in all, and
-// then that sweep is already exact.
-constexpr double kFirstMargin = 40;
+// A sweep is exact if the path that it finds costs no more than its margin. The
+// first is enough for most texts that were read from these very logits, and the
+// second for most sentences.
+constexpr double kNarrowMargin = 6, kWideMargin = 40;
 // A row with at most this many frames times states is always aligned exactly.
 constexpr double kSmallRow = 1 << 22;
 // The trail may always hold this many costs.
@@ -45,8 +46,11 @@ bool Viterbi::IsSmall() const {
 }
 
 double Viterbi::Align(double margin) {
-  double cost = Sweep(INFINITY, kFirstMargin);
-  if (cost > kFirstMargin) {
+  double cost = Sweep(kWideMargin, kNarrowMargin);
+  if (cost > kNarrowMargin) {
+    cost = Sweep(cost > kWideMargin ? INFINITY : cost, kWideMargin);
+  }
+  if (cost > kWideMargin) {
     const double ceiling = cost;
     cost = IsSmall() || std::isinf(margin) ? INFINITY : Sweep(ceiling, margin);
     if (std::isinf(cost)) cost = Sweep(ceiling, INFINITY);
@@ -130,12 +134,12 @@ void Viterbi::MakeSteps() {
   }
 }
 
-double Viterbi::Sweep(double ceiling, double margin,
-                      View<const Band> corridor) {
+[[gnu::flatten]] double Viterbi::Sweep(double ceiling, double margin,
+                                       View<const Band> corridor) {
   Clear();
   band_ = {1, 1};
   costs_[End(band_) - 1] = 0;
-  bands_.clear();
+  bands_.resize(frames_.size());
   checkpoints_.clear();
   checkpoint_costs_.clear();
   const double rows_in_trail = std::sqrt(frames_.size());
@@ -168,8 +172,7 @@ double Viterbi::Sweep(double ceiling, double margin,
     int32_t first = Begin(band_), last = End(band_) - 1;
     while (is_out(first)) ++first;
     while (is_out(last)) --last;
-    Narrow({states_[first].to, states_[last].to});
-    bands_.push_back(band_);
+    Narrow(bands_[frame] = {states_[first].to, states_[last].to});
   }
   // Of equally good states the furthest wins, which puts the words earliest.
   end_state_ = states_.size() - 1;
@@ -183,10 +186,13 @@ double Viterbi::Sweep(double ceiling, double margin,
 void Viterbi::ReadEmissions(int64_t frame, Band band) {
   const double max = frames_[frame].max;
   emissions_[0] = max - frames_[frame].silence;
-  emissions_[kFirstClass + kAnyClass] = std::min(emissions_[0], kWildcardCost);
-  for (const AnyOf set : {kAnyWordStart, kAnyWordEnd, kAnyMarks}) {
-    emissions_[kFirstClass + set] =
-        max - frames_[frame].BestOf(set) + kWildcardCost;
+  if (!text().wildcards.empty()) {
+    emissions_[kFirstClass + kAnyClass] =
+        std::min(emissions_[0], kWildcardCost);
+    for (const AnyOf set : {kAnyWordStart, kAnyWordEnd, kAnyMarks}) {
+      emissions_[kFirstClass + set] =
+          max - frames_[frame].BestOf(set) + kWildcardCost;
+    }
   }
   VisitFloatType(logits_.dtype, [&](auto type) {
     const auto* logits =
@@ -198,8 +204,10 @@ void Viterbi::ReadEmissions(int64_t frame, Band band) {
     if (logits_.classes <= End(band) - Begin(band)) {
       for (int32_t token = 0; token < logits_.classes; ++token) read(token);
     } else {
-      for (int32_t s = Begin(band), end = End(band); s < end; ++s)
-        read(std::max(states_[s].token, 0));
+      for (int32_t s = Begin(band), end = End(band); s < end; ++s) {
+        const int64_t token = int64_t{steps_[s].emission} - kFirstClass;
+        if (token >= 0) read(token);
+      }
     }
   });
 }
@@ -248,7 +256,7 @@ void Viterbi::Save(int64_t boundary, HostVector<Saved>& list,
                 costs_.data() + End(band_));
 }
 
-void Viterbi::TraceBack() {
+[[gnu::flatten]] void Viterbi::TraceBack() {
   path_.resize(frames_.size());
   int32_t state = end_state_;
   for (int64_t end = frames_.size(); end > 0; checkpoints_.pop_back()) {

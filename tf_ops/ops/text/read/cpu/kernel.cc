@@ -17,8 +17,8 @@ namespace {
 
 using search::Beam;
 
-Status AddWords(const Problem& problem, int64_t row, View<const int32_t> tokens,
-                spell::Transcript& transcript) {
+Status AddWords(const Problem& problem, int64_t row, Frame& frame,
+                View<const int32_t> tokens, spell::Transcript& transcript) {
   const bool class_is_word = problem.settings.class_is_word;
   const spell::SpeltRow spelt(problem.pieces, tokens, class_is_word);
   const align::Task task = {problem,
@@ -31,7 +31,7 @@ Status AddWords(const Problem& problem, int64_t row, View<const int32_t> tokens,
                             /*needs_log_probs=*/false};
   align::Alignment alignment;
   SEQOPS_RETURN_IF_ERROR(
-      align::RowAligner(task).Align(/*text=*/0, row, alignment));
+      align::RowAligner(task).Align(/*text=*/0, row, frame, alignment));
   for (const align::TimedWord& word : alignment.words) {
     transcript.AddWord(spelt, word.source, word.end_of_source,
                        {word.start, word.end, word.confidence});
@@ -43,7 +43,8 @@ Status Read(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
   const int64_t paths = problem.settings.top_paths, time = problem.logits.time;
   HostVector<spell::Transcript> transcripts(problem.logits.batch * paths);
   std::fill_n(problem.model_scores, transcripts.size(), 0);
-  const auto transcribe = [&](int64_t row, View<const Beam::Text> texts) {
+  const auto transcribe = [&](int64_t row, Frame& frame,
+                              View<const Beam::Text> texts) {
     int64_t i = row * paths;
     for (const Beam::Text& text : texts) {
       const int32_t* const first = problem.tokens + i * time;
@@ -54,7 +55,7 @@ Status Read(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
       spell::Transcript& transcript = transcripts[i++];
       transcript.text = spell::TextOf(problem.pieces.vocabulary, tokens);
       if (!problem.finds_words || transcript.text.empty()) continue;
-      SEQOPS_RETURN_IF_ERROR(AddWords(problem, row, tokens, transcript));
+      SEQOPS_RETURN_IF_ERROR(AddWords(problem, row, frame, tokens, transcript));
     }
     return Status();
   };

@@ -1,8 +1,7 @@
 // The search of one row, a frame at a time.
 //
 // Each hypothesis first stays as it is, through a blank or its last token. Then
-// it is extended by the frame's tokens of each kind, the likeliest first, until
-// one leaves it too far behind. In a confident frame no token is even tried.
+// it is extended, as extending.cc describes, and the Pruner chooses among all.
 
 #ifndef TF_OPS_OPS_TEXT_SEARCH_CPU_BEAM_H_
 #define TF_OPS_OPS_TEXT_SEARCH_CPU_BEAM_H_
@@ -17,6 +16,7 @@
 #include "tf_ops/ops/text/search/cpu/hypothesis.h"
 #include "tf_ops/ops/text/search/cpu/key_index.h"
 #include "tf_ops/ops/text/search/cpu/pruner.h"
+#include "tf_ops/ops/text/search/cpu/shortlist.h"
 
 namespace seqops::text::search {
 
@@ -51,8 +51,8 @@ class Beam {
   void Begin();
   // Starts the same row again, to find an allowed text if there is any.
   void BeginThoroughly();
-  // Adds the used frames of a row.
-  void AddFrames(const ctc::FrameProblem& problem, int64_t row,
+  // Adds the used frames of a row, which `frame` reads.
+  void AddFrames(const ctc::FrameProblem& problem, int64_t row, Frame& frame,
                  const PastFrames& past);
   // Returns at most top_paths texts that may end here, the best first.
   const HostVector<Text>& End(const PastFrames& past);
@@ -97,10 +97,13 @@ class Beam {
     int32_t id;
   };
 
-  // A hypothesis that may still be extended, and the scores that it brings to
-  // an extension: at most, and to one that leaves the trie.
+  // A hypothesis that may still be extended.
   struct Parent {
-    double reach, reach_off_trie;
+    double reach() const { return reaches[0]; }
+
+    // The most that it brings to any extension, and to one that leaves the
+    // trie. A leader's are infinite.
+    std::array<double, 2> reaches;
     uint32_t trie_bits;
     int32_t index;
   };
@@ -129,26 +132,38 @@ class Beam {
 
   void Begin(Reserve reserve);
   void AddFrame(Frame& frame);
-  // Returns the position of the best hypothesis.
-  int32_t Stay(const Frame& frame);
-  void TryLikeliest(const Frame& frame, const Hypothesis& best);
+  void Stay(const Frame& frame);
+  // Sums the paths of each hypothesis. Returns the best sure score.
+  double Settle();
+  void KeepSurvivors(double best);
+  // Lists the survivors from a position on in `positions_`, the last first.
+  void ListSurvivors(int32_t first);
+
+  // These are in extending.cc.
+  void ExtendAll(Frame& frame);
+  void TryLikeliest(const Frame& frame);
   // Makes all of the beam's reaches for kBreaks exact.
   void SharpenAll();
   void ListTokens(Frame& frame, TokenKind kind);
   // Sorts no more of the tokens than are asked for.
   const Token& TokenOfRank(size_t rank);
   void ListParents(TokenKind kind);
-  void ExtendAll(const Frame& frame, TokenKind kind);
-  // Drops the parents that this token leaves too far behind, as any later one
-  // would. Returns the best reach of the others.
-  double ExtendParents(Token token);
-  void Extend(int32_t parent, Token token, bool may_lead);
-  // Makes the leaders ordinary parents for the rest of the frame.
+  // These two drop the parents whose reach is below `least`.
+  void SharpenParents(double least);
+  void DropParents(double least);
+  void ExtendByTokens(TokenKind kind);
+  void ExtendToKnown(Token tried);
+  // Returns false if this token leaves all parents too far behind, as any later
+  // one would.
+  bool ExtendParents(const Token& token);
+  void Extend(int32_t parent, const Token& token);
+  // Returns by how many of the tokens the leaders are extended.
+  size_t BeginLeading();
+  // Makes the leaders ordinary parents for the other tokens.
   void EndLeading(TokenKind kind);
   // Whether a leader's extension is needed to reach its place.
-  bool OpensAPlace(int32_t parent, const Prefix& prefix);
-  void RaiseWidthFloor();
-  void KeepSurvivors();
+  [[gnu::noinline]] bool OpensAPlace(int32_t parent, const Prefix& prefix);
+  [[gnu::noinline]] void RaiseWidthFloor();
 
   // These are in rewinding.cc.
   bool MayRewind() const;
@@ -200,16 +215,21 @@ class Beam {
   HostVector<Text> texts_;
 
   // The rest serves one frame.
-  KeyIndex index_, ways_into_places_;
-  HostVector<Token> tokens_;
+  KeyIndex index_;  // The beam by its keys, if `is_indexed_`.
+  KeyIndex last_tokens_;
+  KeyMap ways_into_places_;
+  Shortlist<Token> tokens_;
   size_t sorted_tokens_ = 0;
-  HostVector<Parent> parents_;
-  // The positions of those parents that one token extends.
-  HostVector<int32_t> chosen_;
+  Shortlist<Parent> parents_;
+  double furthest_ = 0;  // Their best reach.
+  // Two lists of places in the beam, each for the step at hand.
+  Shortlist<int32_t> positions_, gaps_;
   // How many hypotheses there were before the frame, and their furthest reach.
   size_t old_size_ = 0;
   std::array<double, kTokenKinds> reaches_;
-  bool is_indexed_ = false;
+  bool is_indexed_ = false, has_width_floor_ = false;
+  // Whether the leaders are still extended whatever the scores.
+  bool is_leading_ = false;
   // The best sure score so far, and one that enough hypotheses reach to fill
   // the beam. The latter is found again whenever the beam grows to
   // `next_count_`.

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "tf_ops/ops/text/search/cpu/log_add.h"
-#include "tf_ops/ops/text/search/cpu/scorer.h"
+#include "tf_ops/ops/text/search/cpu/prefix.h"
 
 namespace seqops::text::search {
 
@@ -21,8 +21,11 @@ struct Hypothesis {
   double score() const { return total + prefix.outlook; }
   // A hypothesis stays by its score, but pushes others out only by this one.
   double sure_score() const { return score() - prefix.promise; }
+  // The most that it brings to an extension in the frame at hand.
+  double Reach(TokenKind kind) const {
+    return was_total + prefix.outlook + prefix.rise[kind];
+  }
 
-  Prefix prefix;
   uint64_t key;
   // Equal for rivals, which any further frames would change alike.
   uint64_t future;
@@ -37,9 +40,13 @@ struct Hypothesis {
   int32_t link;
   // Whether it stays in the beam whatever its score.
   bool is_kept;
+  // The Pruner's verdict.
+  bool survives;
   // A leader is extended whatever the scores: by kEveryToken, or by one. Other
   // hypotheses have kNoToken.
   int32_t leads_with;
+  // Its scores lie next to those above, since each frame reads them all.
+  Prefix prefix;
 };
 
 }  // namespace seqops::text::search

@@ -34,19 +34,20 @@ void WriteTexts(const Problem& problem, int64_t row, const Beam& beam,
 Status SearchRow(const Problem& problem, int64_t row, Beam& beam,
                  const AfterRow& after) {
   // Most rows never go back, so these are made when one does.
-  std::optional<Frame> frame;
+  std::optional<Frame> old_frame;
   HostVector<int32_t> times;
   const Beam::PastFrames past = [&](int32_t number) -> Frame& {
     const int64_t end = problem.frames.End(row);
-    for (int64_t t = 0; !frame && t < end; ++t) {
+    for (int64_t t = 0; !old_frame && t < end; ++t) {
       if (problem.frames.Unmasked(row, t)) times.push_back(t);
     }
-    if (!frame) frame.emplace(problem.logits);
-    frame->Read(row, times[number], end);
-    return *frame;
+    if (!old_frame) old_frame.emplace(problem.logits);
+    old_frame->Read(row, times[number], end);
+    return *old_frame;
   };
+  Frame frame(problem.logits, Frame::kLargeBlock);
   const auto search = [&] {
-    beam.AddFrames(problem, row, past);
+    beam.AddFrames(problem, row, frame, past);
     return &beam.End(past);
   };
   beam.Begin();
@@ -58,7 +59,7 @@ Status SearchRow(const Problem& problem, int64_t row, Beam& beam,
   }
   WriteTexts(problem, row, beam, *texts);
   SEQOPS_RETURN_IF_ERROR(beam.status());
-  return after ? after(row, ViewOf(*texts)) : Status();
+  return after ? after(row, frame, ViewOf(*texts)) : Status();
 }
 
 Status SearchWithOwnHotwords(const Problem& problem, int64_t row,

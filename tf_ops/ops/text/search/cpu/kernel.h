@@ -26,9 +26,10 @@ struct Scratch {
   RowQueue<Searcher> rows;
 };
 
-// Gets a row's best texts, on the thread that has searched it.
-using AfterRow =
-    std::function<Status(int64_t row, View<const Beam::Text> texts)>;
+// Gets a row's best texts, on the thread that has searched it. `frame` may
+// still hold what it has read of the row.
+using AfterRow = std::function<Status(int64_t row, Frame& frame,
+                                      View<const Beam::Text> texts)>;
 
 // Writes the problem's outputs. `after` may be null.
 Status SearchRows(const Problem& problem, Workspace& workspace,

@@ -55,6 +55,11 @@ class ModelReader {
     if (answer.history_key == key && answer.word == word) return answer;
     return answer = Compute(history, word);
   }
+  // Lets several questions wait for memory together.
+  void Prefetch(int32_t history, ngram::Id word) {
+    const int64_t reading = histories_[history].first_reading;
+    model_.Prefetch(ids_.data() + reading * (model_.order() - 1), word);
+  }
 
  private:
   struct Reading {

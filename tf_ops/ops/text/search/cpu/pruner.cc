@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 
 namespace seqops::text::search {
 namespace {
@@ -13,43 +12,40 @@ constexpr int64_t kMostUnfinishedWords = 1024;
 // Better scores first. Ties go to the earlier hypothesis.
 auto ByScore(const HostVector<Hypothesis>& beam) {
   return [&beam](int32_t a, int32_t b) {
-    return std::tuple(beam[a].score(), b) > std::tuple(beam[b].score(), a);
+    const double lead = beam[a].score() - beam[b].score();
+    return (lead > 0) | (!(lead < 0) & (a < b));
   };
 }
 
 }  // namespace
 
-View<const int32_t> Pruner::Choose(HostVector<Hypothesis>& beam, bool has_new,
-                                   Reserve reserve, double threshold) {
-  double best = -INFINITY;
-  for (Hypothesis& hypothesis : beam) {
-    hypothesis.is_kept = false;
-    hypothesis.leads_with = Hypothesis::kNoToken;
-    best = std::max(best, hypothesis.sure_score());
+int64_t Pruner::Choose(HostVector<Hypothesis>& beam, double best, bool has_new,
+                       Reserve reserve, double threshold) {
+  if (reserve != Reserve::kNothing || settings_.has_lexicon) {
+    for (Hypothesis& hypothesis : beam) {
+      hypothesis.is_kept = false;
+      hypothesis.leads_with = Hypothesis::kNoToken;
+    }
   }
   if (reserve != Reserve::kNothing) KeepLeaders(beam, reserve);
   if (settings_.has_lexicon && settings_.beam_width > 1) KeepAWholeWord(beam);
   const double floor = best - threshold;
-  survivors_.resize(beam.size());
-  size_t count = 0;
-  for (size_t i = 0; i < beam.size(); ++i) {
-    survivors_[count] = i;
-    count += (beam[i].is_kept | (beam[i].score() >= floor)) &
-             (beam[i].total > -INFINITY);
+  int64_t count = 0;
+  for (Hypothesis& h : beam) {
+    h.survives = (h.is_kept | (h.score() >= floor)) & (h.total > -INFINITY);
+    count += h.survives;
   }
-  survivors_.resize(count);
-  const auto too_wide = [&] {
-    return int64_t(survivors_.size()) > settings_.beam_width;
-  };
-  if (has_new && (threshold < INFINITY || too_wide())) DropOutdone(beam);
-  if (too_wide()) CutToWidth(beam, reserve);
-  return {survivors_.data(), int64_t(survivors_.size())};
+  const auto too_wide = [&] { return count > settings_.beam_width; };
+  if (has_new && (threshold < INFINITY || too_wide())) {
+    count -= DropOutdone(beam);
+  }
+  if (too_wide()) count -= CutToWidth(beam, reserve);
+  return count;
 }
 
 double Pruner::LeastWithinWidth(const HostVector<Hypothesis>& beam) {
-  scores_.clear();
-  for (const Hypothesis& hypothesis : beam)
-    scores_.push_back(hypothesis.sure_score());
+  scores_.Reset(beam.size());
+  for (const Hypothesis& h : beam) scores_.AddIf(true, h.sure_score());
   return ScoreOfRank(settings_.beam_width - 1);
 }
 
@@ -73,25 +69,26 @@ void Pruner::KeepAWholeWord(HostVector<Hypothesis>& beam) const {
 // is needed too. No place that the frames can reach is then lost.
 void Pruner::KeepLeaders(HostVector<Hypothesis>& beam, Reserve reserve) {
   const bool everywhere = reserve >= Reserve::kEveryPlace;
-  order_.resize(beam.size());
-  std::iota(order_.begin(), order_.end(), 0);
-  std::sort(order_.begin(), order_.end(), ByScore(beam));
-  index_.Clear();
+  positions_.Reset(beam.size());
+  for (size_t i = 0; i < beam.size(); ++i) {
+    positions_.AddIf(beam[i].total > -INFINITY, i);
+  }
+  std::sort(positions_.begin(), positions_.end(), ByScore(beam));
+  roles_.Clear();
   int64_t room = everywhere ? kMostUnfinishedWords : settings_.beam_width;
-  for (const int32_t i : order_) {
+  for (const int32_t i : positions_) {
     Hypothesis& hypothesis = beam[i];
-    if (hypothesis.total == -INFINITY) break;
     const Prefix& prefix = hypothesis.prefix;
     const uint64_t place = scorer_.PlaceOf(prefix, /*in_lexicon=*/everywhere);
     // Gives a role in this place to the first hypothesis that asks for it.
     enum Role { kBest = -1, kOtherToken = -2, kInBlank = -3 };
     const auto claim = [&](int32_t role) {
-      int32_t& holder = index_[Mix(place, role)];
-      if (holder == KeyIndex::kNone) holder = i;
+      int32_t& holder = roles_[Mix(place, role)];
+      if (holder == KeyMap::kNone) holder = i;
       return holder == i;
     };
-    const int32_t best = index_[Mix(place, kBest)];
-    if (best == KeyIndex::kNone) {
+    const int32_t best = roles_[Mix(place, kBest)];
+    if (best == KeyMap::kNone) {
       const bool in_word =
           settings_.has_lexicon && prefix.node != Prefix::kBetweenWords;
       if ((in_word || !everywhere) && --room < 0) continue;
@@ -114,76 +111,73 @@ void Pruner::KeepLeaders(HostVector<Hypothesis>& beam, Reserve reserve) {
 // Rivals have the same future, and end alike, so they are also alike in time.
 // One that top_paths rivals outdo will stay behind them, so it is dropped.
 // Otherwise a long row's beam would fill with mixtures of its old doubts.
-void Pruner::DropOutdone(const HostVector<Hypothesis>& beam) {
-  index_.Clear();
-  next_rival_.resize(beam.size());
-  first_rival_.resize(beam.size());
-  bool has_rivals = false;
-  for (const int32_t i : survivors_) {
-    int32_t& first = index_[beam[i].future];
-    if (first == KeyIndex::kNone) {
-      first = i;
-      next_rival_[i] = KeyIndex::kNone;
-    } else {
-      next_rival_[i] = next_rival_[first];
-      next_rival_[first] = i;
-      has_rivals = true;
-    }
-    first_rival_[i] = first;
+int64_t Pruner::DropOutdone(HostVector<Hypothesis>& beam) {
+  futures_.Assign(beam, &Hypothesis::future);
+  positions_.Reset(beam.size());
+  for (int32_t i = 0, size = beam.size(); i < size; ++i) {
+    positions_.AddIf(futures_.MayRepeat(i), i);
   }
-  if (!has_rivals) return;
-  const auto is_outdone = [&](int32_t i) {
-    const Hypothesis& mine = beam[i];
-    int64_t better = 0;
-    for (int32_t r = first_rival_[i]; r != KeyIndex::kNone;
-         r = next_rival_[r]) {
-      const double lead = beam[r].prefix.outlook - mine.prefix.outlook;
-      better += ByScore(beam)(r, i) && beam[r].in_blank + lead >= mine.in_blank;
-      if (better == settings_.top_paths) return !mine.is_kept;
-    }
-    return false;
+  int64_t dropped = 0;
+  const auto judge = [&](int32_t i) {
+    if (!beam[i].survives || beam[i].is_kept) return;
+    beam[i].survives = !IsOutdone(beam, i);
+    dropped += !beam[i].survives;
   };
-  survivors_.erase(
-      std::remove_if(survivors_.begin(), survivors_.end(), is_outdone),
-      survivors_.end());
+  for (const int32_t i : positions_) {
+    const int32_t rival = futures_.Before(i);
+    if (rival < 0) continue;
+    judge(i);
+    if (futures_.Before(rival) < 0) judge(rival);  // The first is not listed.
+  }
+  return dropped;
 }
 
-void Pruner::CutToWidth(const HostVector<Hypothesis>& beam, Reserve reserve) {
-  scores_.clear();
-  for (const int32_t i : survivors_) {
-    if (!beam[i].is_kept) scores_.push_back(beam[i].sure_score());
+bool Pruner::IsOutdone(const HostVector<Hypothesis>& beam,
+                       int32_t position) const {
+  const Hypothesis& mine = beam[position];
+  int64_t better = 0;
+  for (int32_t r = futures_.Find(mine.future);
+       (r >= 0) & (better < settings_.top_paths); r = futures_.Before(r)) {
+    const double lead = beam[r].prefix.outlook - mine.prefix.outlook;
+    better +=
+        ByScore(beam)(r, position) & (beam[r].in_blank + lead >= mine.in_blank);
   }
-  // A reserve does not count towards the width.
-  const int64_t kept =
-      reserve != Reserve::kNothing ? 0 : survivors_.size() - scores_.size();
-  const int64_t room = settings_.beam_width - kept;
-  if (int64_t(scores_.size()) <= room) return;
+  return better == settings_.top_paths;
+}
+
+int64_t Pruner::CutToWidth(HostVector<Hypothesis>& beam, Reserve reserve) {
+  scores_.Reset(beam.size());
+  int64_t room = settings_.beam_width;
+  for (const Hypothesis& h : beam) {
+    scores_.AddIf(h.survives & !h.is_kept, h.sure_score());
+    // A reserve does not count towards the width.
+    room -= h.survives & h.is_kept & (reserve == Reserve::kNothing);
+  }
+  if (int64_t(scores_.size()) <= room) return 0;
   const double least = ScoreOfRank(room - 1);
   int64_t ties = std::count(scores_.begin(), scores_.begin() + room, least);
-  size_t count = 0;
-  order_.clear();
-  for (const int32_t i : survivors_) {
-    const double score = beam[i].sure_score();
-    if (beam[i].is_kept || score > least || (score == least && ties-- > 0)) {
-      survivors_[count++] = i;
-    } else if (beam[i].score() > least) {
-      order_.push_back(i);
-    }
+  positions_.Reset(beam.size());
+  int32_t position = 0;
+  for (Hypothesis& h : beam) {
+    const bool competes = h.survives & !h.is_kept;
+    bool loses = competes & (h.sure_score() < least);
+    if (h.sure_score() == least && competes) loses = ties-- <= 0;
+    h.survives &= !loses;
+    positions_.AddIf(loses & (h.score() > least), position++);
   }
-  survivors_.resize(count);
-  if (order_.empty()) return;
   // Those that need their promise to get in have a width of their own.
-  const auto last =
-      order_.begin() + std::min<int64_t>(order_.size(), settings_.beam_width);
-  std::nth_element(order_.begin(), last, order_.end(), ByScore(beam));
-  survivors_.insert(survivors_.end(), order_.begin(), last);
-  std::sort(survivors_.begin(), survivors_.end());
+  const int64_t promised =
+      std::min<int64_t>(positions_.size(), settings_.beam_width);
+  std::nth_element(positions_.begin(), positions_.begin() + promised,
+                   positions_.end(), ByScore(beam));
+  for (int64_t k = 0; k < promised; ++k) beam[positions_[k]].survives = true;
+  return scores_.size() - room - promised;
 }
 
 // A quickselect whose passes have no branch that depends on a score. It is
 // three times as fast as std::nth_element, whose branches cannot be predicted.
 double Pruner::ScoreOfRank(int64_t rank) {
-  double *begin = scores_.data(), *end = begin + scores_.size();
+  double *begin = scores_.begin(), *end = scores_.end();
   double* const wanted = begin + rank;
   const auto partition = [](double* first, double* last, auto goes_first) {
     for (double* next = first; next < last; ++next) {
@@ -195,16 +189,22 @@ double Pruner::ScoreOfRank(int64_t rank) {
     return first;
   };
   for (uint64_t round = 0;; ++round) {
-    const double pivot = begin[Mix(round, 0) % (end - begin)];
-    double* const equal =
-        partition(begin, end, [&](double score) { return score > pivot; });
-    if (wanted < equal) {
-      end = equal;
-      continue;
+    if (wanted + 1 == end) {
+      return std::accumulate(begin, end, *begin,
+                             [](double a, double b) { return std::min(a, b); });
     }
-    begin =
-        partition(equal, end, [&](double score) { return !(score < pivot); });
-    if (wanted < begin) return pivot;
+    const double pivot = begin[Mix(round, 0) % (end - begin)];
+    double* const rest =
+        partition(begin, end, [&](double score) { return score > pivot; });
+    if (wanted < rest) {
+      end = rest;
+    } else if (rest > begin) {
+      begin = rest;
+    } else {  // The pivot is the best, so only its equals can go first.
+      begin =
+          partition(begin, end, [&](double score) { return !(score < pivot); });
+      if (wanted < begin) return pivot;
+    }
   }
 }
 

@@ -7,6 +7,8 @@
 
 #include "tf_ops/ops/text/search/cpu/hypothesis.h"
 #include "tf_ops/ops/text/search/cpu/key_index.h"
+#include "tf_ops/ops/text/search/cpu/scorer.h"
+#include "tf_ops/ops/text/search/cpu/shortlist.h"
 
 namespace seqops::text::search {
 
@@ -28,10 +30,10 @@ class Pruner {
   Pruner(const Settings& settings, const Scorer& scorer)
       : settings_(settings), scorer_(scorer) {}
 
-  // Returns the positions of the survivors, in ascending order. `has_new` says
-  // whether the frame added a hypothesis.
-  View<const int32_t> Choose(HostVector<Hypothesis>& beam, bool has_new,
-                             Reserve reserve, double threshold);
+  // Sets Hypothesis::survives, and returns how many do. `best` is the best sure
+  // score, and `has_new` says whether the frame added a hypothesis.
+  int64_t Choose(HostVector<Hypothesis>& beam, double best, bool has_new,
+                 Reserve reserve, double threshold);
 
   // Returns a score that a new hypothesis needs to be among the best
   // beam_width. The beam must have that many.
@@ -40,16 +42,19 @@ class Pruner {
  private:
   void KeepAWholeWord(HostVector<Hypothesis>& beam) const;
   void KeepLeaders(HostVector<Hypothesis>& beam, Reserve reserve);
-  void DropOutdone(const HostVector<Hypothesis>& beam);
-  void CutToWidth(const HostVector<Hypothesis>& beam, Reserve reserve);
-  // Also moves the better of `scores_` before it.
+  // These two return how many they drop.
+  int64_t DropOutdone(HostVector<Hypothesis>& beam);
+  int64_t CutToWidth(HostVector<Hypothesis>& beam, Reserve reserve);
+  bool IsOutdone(const HostVector<Hypothesis>& beam, int32_t position) const;
+  // Also moves the best of `scores_`, down to that rank, to the front.
   double ScoreOfRank(int64_t rank);
 
   const Settings& settings_;
   const Scorer& scorer_;
-  HostVector<int32_t> survivors_, order_, next_rival_, first_rival_;
-  HostVector<double> scores_;
-  KeyIndex index_;
+  Shortlist<int32_t> positions_;
+  Shortlist<double> scores_;
+  KeyIndex futures_;
+  KeyMap roles_;
 };
 
 }  // namespace seqops::text::search

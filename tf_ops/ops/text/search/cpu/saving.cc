@@ -124,7 +124,7 @@ HostVector<Hypothesis> Beam::LoadHypotheses(CellReader& cells, int32_t frames) {
     const bool is_older = h.link == kNoLink || links_[h.link].frame < frames;
     if (!cells.Require(std::isfinite(h.total) && is_older)) break;
     h.key = Hypothesis::KeyOf(h.prefix, h.token);
-    h.future = Mix(scorer_.FutureOf(h.prefix), h.token);
+    h.future = scorer_.FutureOf(h.prefix, h.token);
     beam.push_back(h);
   }
   return beam;

@@ -6,14 +6,6 @@
 #include "tf_ops/core/limits.h"
 
 namespace seqops::text::search {
-namespace {
-
-void Spell(uint32_t code, Prefix& prefix) {
-  prefix.text_hash = Mix(prefix.text_hash, code);
-  prefix.tail = prefix.tail << 32 | code;
-}
-
-}  // namespace
 
 Scorer::Scorer(const Settings& settings)
     : settings_(settings),
@@ -29,6 +21,7 @@ Scorer::Scorer(const Settings& settings)
                                  settings.tables.phrases[i].worth);
   }
   most_of_hotword_ = std::max(settings.weights.hotword_score, 0.0) * most_worth;
+  between_words_ = GuessAt(Prefix::kBetweenWords, 0, {});
   settings.tables.rich_tokens ? DescribeRich() : DescribeAll();
 }
 
@@ -54,25 +47,15 @@ Prefix Scorer::Begin() {
   return prefix;
 }
 
-[[gnu::flatten]] bool Scorer::Append(int32_t token, Prefix& prefix) {
-  const TokenFacts& facts = FactsOf(token);
-  if (facts.label != 0 && prefix.bytes.state() == 0 && !prefix.edges.any()) {
-    if (prefix.IsSpaceDue()) Spell(kSpace, prefix);
-    prefix.spacing = Prefix::Spacing::kInText;
-    Spell(facts.code, prefix);
-    prefix.node =
-        prefix.trie_bits & facts.bit
-            ? ChildOf(settings_.tables.words, kWords, prefix.node, facts.label)
-            : Prefix::kOffTrie;
-    prefix.letters += prefix.letters < kLargestIndex - 4;
-    if (prefix.node == Prefix::kOffTrie && settings_.has_lexicon) return false;
-    LookAhead(prefix);
-    return damaged_ == nullptr;
+[[gnu::flatten]] void Scorer::MakeStep(int32_t node, int32_t label,
+                                       int32_t letters, Step& step) {
+  if (node != Prefix::kOffTrie) {
+    node = ChildOf(settings_.tables.words, kWords, node, label);
   }
-  return AppendPiece(token, prefix);
+  step.guess = GuessAt(node, letters, {});
 }
 
-bool Scorer::AppendPiece(int32_t token, Prefix& prefix) {
+[[gnu::flatten]] bool Scorer::AppendPiece(int32_t token, Prefix& prefix) {
   const bool had_space = prefix.IsSpaceDue() && prefix.bytes.state() == 0;
   if (scores_tokens_) ScoreToken(token, prefix);
   const auto append = [&](const Letter& letter) {
@@ -105,7 +88,7 @@ std::optional<double> Scorer::End(Prefix& prefix) {
              model_.Ask(prefix.history, model_.sentence_end()).log_prob;
 }
 
-void Scorer::Sharpen(Prefix& prefix) {
+[[gnu::flatten]] void Scorer::Sharpen(Prefix& prefix) {
   Prefix ended = prefix;
   prefix.rise[kBreaks] =
       EndWord(ended) ? ended.settled + PhraseCredit(ended) - prefix.outlook
@@ -113,18 +96,15 @@ void Scorer::Sharpen(Prefix& prefix) {
   prefix.is_sharp = true;
 }
 
-uint64_t Scorer::FutureOf(const Prefix& prefix) const {
-  const uint64_t states = uint64_t(prefix.phrase) << 32 | prefix.pattern;
-  const uint64_t letters = std::min(prefix.letters, telling_letters_);
-  uint64_t word = letters << 32 | uint32_t(prefix.node);
+uint64_t Scorer::ContextOf(const Prefix& prefix) const {
+  uint64_t context = Mix(model_.KeyOf(prefix.history) * kGoldenRatio,
+                         Pair(prefix.phrase, prefix.pattern));
+  context = Mix(context, Pair(prefix.bytes.state(), prefix.run));
   if (const Edges& edges = prefix.edges; edges.any()) {
-    word = Mix(Mix(Mix(word, 0), uint64_t(edges.opened) << 32 | edges.marks),
-               uint64_t(edges.match) << 32 | edges.hot_match);
+    context = Mix(Mix(context, Pair(edges.opened, edges.marks)),
+                  Pair(edges.match, edges.hot_match));
   }
-  return Mix(Mix(prefix.tail, 0) +
-                 (prefix.Pending() << 32 | prefix.run) * kGoldenRatio,
-             word) +
-         Mix(model_.KeyOf(prefix.history) * kGoldenRatio, states);
+  return context;
 }
 
 Status Scorer::status() const {
@@ -166,11 +146,11 @@ bool Scorer::AppendLetter(const Letter& letter, Prefix& prefix) {
   }
   if (prefix.IsSpaceDue()) {
     if (!FollowPattern(kSpaceColumn, prefix)) return false;
-    Spell(kSpace, prefix);
+    prefix.Spell(kSpace);
   }
   if (!FollowPattern(letter.column, prefix)) return false;
   prefix.spacing = Spacing::kInText;
-  Spell(letter.code, prefix);
+  prefix.Spell(letter.code);
   if (letter.EndsAWord()) return EndWord(prefix);
   const bool is_alone = StandsAlone(letter.code, settings_.vocabulary.splits);
   if (is_alone && !EndWord(prefix)) return false;
@@ -321,16 +301,17 @@ double Scorer::PhraseCredit(const Prefix& prefix) const {
 
 // An unfinished word is charged as the likeliest word that it can become, and
 // an unfinished hotword is promised the share of its bonus that has been spelt.
-void Scorer::LookAhead(Prefix& prefix) {
+Scorer::Guess Scorer::GuessAt(int32_t node, int32_t letters,
+                              const Edges& edges) {
   const WordTables& tables = settings_.tables;
-  const bool in_word = prefix.HasLetters();
-  double log_prob = UnknownLogProb(prefix.letters);
+  const bool in_word = node != Prefix::kBetweenWords;
+  double log_prob = UnknownLogProb(letters);
   // The guesses at this word as a hotword's, now and after one more piece.
   // Between words they are those at the next word.
   double guess = -INFINITY, next = -INFINITY;
-  prefix.trie_bits = 0;
+  uint32_t trie_bits = 0;
   const auto may_become = [&](int32_t node) {
-    prefix.trie_bits |= tables.words[node].child_bits;
+    trie_bits |= tables.words[node].child_bits;
     log_prob = std::max<double>(log_prob, tables.word_log_probs[node]);
     const int32_t hot = tables.words[node].hot;
     if (hot >= tables.hot_nodes.size()) {
@@ -345,44 +326,69 @@ void Scorer::LookAhead(Prefix& prefix) {
       next = std::max(next, base + reward * hope.next_progress);
     }
   };
-  if (prefix.node != Prefix::kOffTrie && tables.words.size() > 0) {
-    may_become(prefix.node);
-  }
-  const Edges& edges = prefix.edges;
+  if (node != Prefix::kOffTrie && tables.words.size() > 0) may_become(node);
   if (edges.any()) {
-    for (const int32_t node : {edges.opened, edges.match, edges.hot_match}) {
-      if (node != 0) may_become(node);
+    for (const int32_t form : {edges.opened, edges.match, edges.hot_match}) {
+      if (form != 0) may_become(form);
     }
   }
   const bool may_be_hot = next > -INFINITY;
-  const double plain = word_bonus_ + model_weight_ * log_prob;
+  const auto terms_of = [&](double log10) {
+    return word_bonus_ + model_weight_ * log10;
+  };
+  const double plain = terms_of(log_prob);
   guess = std::max(plain, guess);
   next = std::max(plain, next);
-  double credit = PhraseCredit(prefix);
-  if (!std::isfinite(guess + next + credit)) {
+  if (!std::isfinite(guess + next)) {
     Fail(kWordLogProbs);
-    guess = next = credit = 0;
+    guess = next = 0;
   }
   if (!in_word) guess = 0;
-  prefix.outlook = prefix.settled + guess + credit;
-  prefix.promise = credit + (in_word ? guess - plain : 0);
-  prefix.outlook_off_trie =
-      settings_.has_lexicon
-          ? -INFINITY
-          : prefix.settled + word_bonus_ + credit +
-                model_weight_ * UnknownLogProb(prefix.letters + 1);
-  const double ending = most_of_word_ + may_be_hot * most_of_hotword_;
-  prefix.rise[kContinues] = std::max(next - guess, 0.0);
-  prefix.rise[kBreaks] = in_word       ? ending - guess - credit
+  // The context can only lower what an unknown word adds, so most such words
+  // are ruled out without asking the model.
+  constexpr double kRounding = 1e-6;
+  const bool is_unknown =
+      settings_.rare_log_prob != 0 && !edges.any() && !IsWord(node);
+  const double ending =
+      (is_unknown ? terms_of(UnknownLogProb(letters)) + kRounding
+                  : most_of_word_) +
+      may_be_hot * most_of_hotword_;
+  Guess result;
+  result.outlook = guess;
+  result.promise = in_word ? guess - plain : 0;
+  result.outlook_off_trie =
+      settings_.has_lexicon ? -INFINITY : terms_of(UnknownLogProb(letters + 1));
+  result.rise[kContinues] = std::max(next - guess, 0.0);
+  result.rise[kBreaks] = in_word       ? ending - guess
                          : edges.any() ? MostOfWords(1)
                                        : 0;
-  prefix.rise[kFinishes] = -guess;
+  result.rise[kFinishes] = -guess;
+  result.trie_bits = trie_bits;
+  result.node = node;
+  return result;
+}
+
+void Scorer::LookAhead(Prefix& prefix) {
+  const Guess guess = prefix.IsInAWord()
+                          ? GuessAt(prefix.node, prefix.letters, prefix.edges)
+                          : between_words_;
+  TakeGuess(guess, prefix);
+  prefix.context = ContextOf(prefix);
   prefix.is_sharp = !prefix.IsInAWord();
   if (prefix.bytes.state() != 0) {
     // A break would first add U+FFFD to the word.
-    prefix.rise[kBreaks] = MostOfWords(1) - guess;
+    prefix.rise[kBreaks] = MostOfWords(1) - guess.outlook;
     prefix.is_sharp = true;
   }
+}
+
+void Scorer::AddPhraseCredit(Prefix& prefix) {
+  const double credit = PhraseCredit(prefix);
+  if (!std::isfinite(credit)) return void(Fail(kPhraseProgress));
+  prefix.outlook += credit;
+  prefix.promise += credit;
+  prefix.outlook_off_trie += credit;
+  if (prefix.HasLetters()) prefix.rise[kBreaks] -= credit;
 }
 
 bool Scorer::Fail(const Input& table) {

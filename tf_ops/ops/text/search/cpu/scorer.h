@@ -11,95 +11,13 @@
 
 #include "tf_ops/core/hash.h"
 #include "tf_ops/core/host/memory.h"
+#include "tf_ops/core/limits.h"
 #include "tf_ops/ops/text/search/cpu/model_reader.h"
+#include "tf_ops/ops/text/search/cpu/prefix.h"
 #include "tf_ops/ops/text/search/cpu/run_matcher.h"
 #include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::search {
-
-// What a token does to the word before it.
-enum TokenKind : uint8_t {
-  kContinues,  // It only adds letters.
-  kBreaks,     // It ends the word as it stands, and may spell more.
-  kFinishes,   // It adds letters, and then ends the word.
-  kTokenKinds,
-};
-
-// What the search has to know while a word begins or ends in punctuation, which
-// a list may have or lack. Its nodes are in the trie of words, or 0 for none.
-struct Edges {
-  bool any() const { return (opened | marks) != 0; }
-
-  // The word so far, with the punctuation that opens it.
-  int32_t opened = 0;
-  // The marks since the word's last letter. They are inside it if another
-  // letter follows.
-  int32_t marks = 0;
-  // The word without some of those marks: its longest form in the trie, and the
-  // longest that goes on with a hotword.
-  int32_t match = 0, hot_match = 0;
-};
-
-// The start of a text. Different pieces that spell the same letters give equal
-// prefixes. Texts are told apart by 64-bit hashes, so that a prefix takes the
-// same time and memory however long it is.
-struct Prefix {
-  enum class Spacing : int8_t {
-    kNoText,
-    kInText,
-    // A space was spelt last. It becomes part of the text only if more follows.
-    kSpaceDue,
-    // Likewise, and a model of tokens has yet to score the class that spelt it.
-    kSpaceOwed,
-  };
-
-  // For `node`: no word has a letter yet, or one has that the trie lacks.
-  static constexpr int32_t kBetweenWords = 0, kOffTrie = -1;
-
-  bool HasLetters() const { return node != kBetweenWords; }
-  bool IsInAWord() const { return HasLetters() || edges.any(); }
-  bool IsSpaceDue() const { return spacing >= Spacing::kSpaceDue; }
-  // What has been spelt and is not yet part of the text.
-  uint64_t Pending() const {
-    return uint64_t{bytes.state()} << 2 | static_cast<int>(spacing);
-  }
-  uint64_t Identity() const {
-    return text_hash + cuts_hash + Pending() * kGoldenRatio;
-  }
-
-  uint64_t text_hash = 0;
-  // How the text is cut into classes, if that counts for its score.
-  uint64_t cuts_hash = 0;
-  // The last two code points.
-  uint64_t tail = 0;
-  // The terms of the score for the finished words.
-  double settled = 0;
-  // The hotwords' part of them. The rest is the language model's.
-  double bonuses = 0;
-  // Those and a guess at the terms for what is unfinished. It ranks the beam.
-  double outlook = 0;
-  // The part of the outlook that only an unfinished hotword promises.
-  double promise = 0;
-  // The outlook after a token is at most this one, plus the rise for the kind
-  // of token, plus the token's own gain.
-  std::array<double, kTokenKinds> rise = {};
-  // Most tokens would take the word off the trie, and so far down the ranking.
-  // A token is sure to if its Scorer::BitOf is not among these bits. The
-  // outlook after it is then at most this one.
-  double outlook_off_trie = 0;
-  uint32_t trie_bits = 0;
-  // How many letters the unfinished word has, without the marks at its edges.
-  int32_t letters = 0;
-  // The language model's history, as ModelReader numbers them.
-  int32_t history = 0;
-  // The states in the trie of words, the hotwords, the pattern and the runs.
-  int32_t node = kBetweenWords, phrase = 0, pattern = 0, run = 0;
-  Edges edges;
-  Utf8Reader bytes;
-  Spacing spacing = Spacing::kNoText;
-  // Whether rise[kBreaks] has been made exact, by Scorer::Sharpen.
-  bool is_sharp = false;
-};
 
 // Every position that it takes from a table is checked as it is read. A bad one
 // ends that prefix and sets status().
@@ -128,24 +46,27 @@ class Scorer {
   const HostVector<int32_t>& RichTokens(TokenKind kind) const {
     return rich_[kind];
   }
+  bool HasTokens(TokenKind kind) const {
+    return largest_gains_[kind] > -INFINITY || !rich_[kind].empty();
+  }
+  // All of a kind's tokens if they are only a few, as a space is, or else none.
+  View<const int32_t> FewTokens(TokenKind kind) const {
+    return ViewOf(few_[kind]);
+  }
+  // Fetches what Sharpen will need from the language model.
+  void PrefetchWordEnd(const Prefix& prefix) {
+    if (!scores_words_) return;
+    model_.Prefetch(prefix.history, std::max(WordOf(prefix.node), 0));
+  }
   // Asks the language model what ending the word would really gain.
   void Sharpen(Prefix& prefix);
-
-  // Fetches what the next letter will need from the trie.
-  void Prefetch(const Prefix& prefix) const {
-    if (prefix.trie_bits == 0 || prefix.node == Prefix::kOffTrie) return;
-    const uint32_t child = settings_.tables.words[prefix.node].first_child;
-    if (child >= settings_.tables.words.size()) return;
-    __builtin_prefetch(&settings_.tables.words[child]);
-    __builtin_prefetch(&settings_.tables.word_log_probs[child]);
-  }
 
   // A place is a state of the pattern and, if asked, of the lexicon. Prefixes
   // in the same place may be followed by the same letters.
   uint64_t PlaceOf(const Prefix& prefix, bool in_lexicon) const {
     const uint64_t lexicon =
-        (uint64_t(prefix.run) << 32 | uint32_t(prefix.node)) +
-        Mix(0, uint64_t(prefix.edges.opened) << 32 | prefix.edges.match);
+        Pair(prefix.run, prefix.node) +
+        Mix(0, Pair(prefix.edges.opened, prefix.edges.match));
     return Mix(Mix(in_lexicon && settings_.has_lexicon ? lexicon : 0, 0),
                prefix.Pending() << 32 | uint32_t(prefix.pattern));
   }
@@ -156,9 +77,14 @@ class Scorer {
     return IsWord(prefix.node) || prefix.edges.match != 0 ||
            IsWord(prefix.edges.opened);
   }
-  // Prefixes with the same key end in the same two letters, and any
+  // Hypotheses with the same key end in the same two letters and token, and any
   // continuation changes their scores alike.
-  uint64_t FutureOf(const Prefix& prefix) const;
+  uint64_t FutureOf(const Prefix& prefix, int32_t token) const {
+    const uint64_t word =
+        Pair(std::min(prefix.letters, telling_letters_), prefix.node);
+    const uint64_t last = Pair(int(prefix.spacing), token) * kGoldenRatio;
+    return Mix(Mix(prefix.context + last, prefix.tail), word);
+  }
 
   // These take what all prefixes share, and then each of them. Loading follows
   // Begin.
@@ -179,6 +105,25 @@ class Scorer {
     // model of tokens sees: that letter, and its label in the trie. Else 0.
     int32_t code = 0, label = 0;
   };
+
+  // An unfinished word's part of the members of Prefix that have these names.
+  // It does not depend on the words before it.
+  struct Guess {
+    double outlook, promise, outlook_off_trie;
+    std::array<double, kTokenKinds> rise;
+    uint32_t trie_bits;
+    int32_t node;
+  };
+  // The guess after a letter, with a hash of that letter and the word before
+  // it.
+  struct Step {
+    uint64_t key = 0;
+    Guess guess;
+  };
+
+  static uint64_t Pair(uint32_t high, uint32_t low) {
+    return uint64_t{high} << 32 | low;
+  }
 
   const TokenFacts& FactsOf(int32_t token) {
     if (tokens_[token].kind == kTokenKinds) Describe(token);
@@ -236,7 +181,15 @@ class Scorer {
   void ScoreByModel(int32_t id, double unknown, Prefix& prefix);
   int32_t FollowPhrase(int32_t phrase, int32_t node);
   double PhraseCredit(const Prefix& prefix) const;
+  Guess GuessAt(int32_t node, int32_t letters, const Edges& edges);
+  // `node` is the word's before the letter, and `letters` counts that too.
+  [[gnu::noinline]] void MakeStep(int32_t node, int32_t label, int32_t letters,
+                                  Step& step);
+  // Sets all members that follow from the others.
   void LookAhead(Prefix& prefix);
+  void TakeGuess(const Guess& guess, Prefix& prefix);
+  [[gnu::noinline]] void AddPhraseCredit(Prefix& prefix);
+  uint64_t ContextOf(const Prefix& prefix) const;
   bool Fail(const Input& table);
 
   const Settings settings_;
@@ -261,9 +214,48 @@ class Scorer {
 
   HostVector<TokenFacts> tokens_;
   std::array<double, kTokenKinds> largest_gains_;
-  std::array<HostVector<int32_t>, kTokenKinds> rich_;
+  std::array<HostVector<int32_t>, kTokenKinds> rich_, few_;
+  Guess between_words_;
+  std::array<Step, 512> steps_;  // The latest, by their keys.
   const Input* damaged_ = nullptr;
 };
+
+// Most tokens are a mere letter, which has been tried at the same place of a
+// word in an earlier frame or hypothesis.
+inline bool Scorer::Append(int32_t token, Prefix& prefix) {
+  const TokenFacts& facts = FactsOf(token);
+  if (facts.label == 0 || prefix.bytes.state() != 0 || prefix.edges.any()) {
+    return AppendPiece(token, prefix);
+  }
+  prefix.letters += prefix.letters < kLargestIndex - 4;
+  // All ways off the trie are one step. A mask needs no branch.
+  const bool stays = prefix.trie_bits & facts.bit;
+  const uint64_t way = Pair(prefix.node, facts.label) & -uint64_t{stays};
+  const uint64_t key = Mix(way, prefix.letters * kGoldenRatio);
+  Step& step = steps_[key % steps_.size()];
+  if (step.key != key) {
+    step.key = key;
+    MakeStep(stays ? prefix.node : Prefix::kOffTrie, facts.label,
+             prefix.letters, step);
+  }
+  prefix.node = step.guess.node;
+  if (settings_.has_lexicon && prefix.node == Prefix::kOffTrie) return false;
+  if (prefix.IsSpaceDue()) prefix.Spell(kSpace);
+  prefix.Spell(facts.code);
+  prefix.spacing = Prefix::Spacing::kInText;
+  prefix.is_sharp = false;
+  TakeGuess(step.guess, prefix);
+  return damaged_ == nullptr;
+}
+
+inline void Scorer::TakeGuess(const Guess& guess, Prefix& prefix) {
+  prefix.outlook = prefix.settled + guess.outlook;
+  prefix.promise = guess.promise;
+  prefix.outlook_off_trie = prefix.settled + guess.outlook_off_trie;
+  prefix.rise = guess.rise;
+  prefix.trie_bits = guess.trie_bits;
+  if (prefix.phrase != 0) AddPhraseCredit(prefix);
+}
 
 }  // namespace seqops::text::search
 

@@ -9,11 +9,16 @@
 namespace seqops::text::search {
 
 void Scorer::DescribeAll() {
+  constexpr size_t kFew = 4;
   largest_gains_.fill(-INFINITY);
   for (size_t token = 0; token < tokens_.size(); ++token) {
     const TokenFacts& facts = FactsOf(token);
     double& largest = largest_gains_[facts.kind];
     largest = std::max(largest, facts.gain);
+    if (few_[facts.kind].size() <= kFew) few_[facts.kind].push_back(token);
+  }
+  for (HostVector<int32_t>& tokens : few_) {
+    if (tokens.size() > kFew) tokens.clear();
   }
 }
 
@@ -56,6 +61,10 @@ Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {
   Prefix word;
   // The best guess at the word before any of the marks that it ends in.
   double before_marks = -INFINITY;
+  // The guess at a word that has only begun does not depend on what came first.
+  const auto guess = [&] {
+    return GuessAt(word.node, word.letters, word.edges).outlook;
+  };
   const auto end_word = [&] {
     if (facts.kind == kContinues) {
       facts.kind = is_first ? kBreaks : kFinishes;
@@ -82,8 +91,7 @@ Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {
     if (letter.EndsAWord()) return true;
     if (letter.MayBeAnEdge() && word.IsInAWord()) {
       may_be_hot |= IsHot(word.node) || IsHot(word.edges.opened);
-      LookAhead(word);
-      before_marks = std::max(before_marks, word.outlook);
+      before_marks = std::max(before_marks, guess());
     }
     AddToWord(letter, word);
     if (is_alone) end_word();
@@ -91,10 +99,9 @@ Scorer::TokenFacts Scorer::DescribeLetters(int32_t token) {
   });
   if (is_word) end_word();
   if (facts.kind == kContinues) return facts;
-  // The guess at a word that has only begun does not depend on what came first.
-  LookAhead(word);
-  if (word.edges.marks > 0) word.outlook = std::max(word.outlook, before_marks);
-  return {facts.gain + word.outlook, 0, facts.kind};
+  const double outlook =
+      word.edges.marks > 0 ? std::max(guess(), before_marks) : guess();
+  return {facts.gain + outlook, 0, facts.kind};
 }
 
 }  // namespace seqops::text::search

@@ -59,7 +59,8 @@ void Stream::Save(search::CellWriter& cells) const {
 
 Status Stream::AddFrames() {
   SEQOPS_RETURN_IF_ERROR(frames_.Add(problem_, beam_.frames()));
-  beam_.AddFrames(problem_, /*row=*/0, frames_.Past());
+  Frame frame(problem_.logits);
+  beam_.AddFrames(problem_, /*row=*/0, frame, frames_.Past());
   return beam_.status();
 }
 
@@ -105,7 +106,8 @@ Status Stream::Finish(Piece& piece) {
   const std::optional<ctc::FrameProblem> whole = frames_.Whole(beam_.frames());
   if (texts->empty() && whole && last_end_ == 0) {
     beam_.BeginThoroughly();
-    beam_.AddFrames(*whole, /*row=*/0, past);
+    Frame frame(whole->logits);
+    beam_.AddFrames(*whole, /*row=*/0, frame, past);
     texts = &beam_.End(past);
   }
   SEQOPS_RETURN_IF_ERROR(beam_.status());
