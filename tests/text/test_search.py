@@ -145,6 +145,13 @@ def test_a_narrow_beam_loses_paths_but_invents_none(width):
     assert right == 12 or width < 20
 
 
+def test_rounding_shuts_no_token_out_of_a_threshold_of_zero():
+    model = read_arpa(MODELS["trigrams"].arpa())
+    decoder = TextDecoder(["", " ", "a", "b"], language_model=model, beam_threshold=0)
+    logits = 3 * np.random.default_rng(0).standard_normal([200, 30, 4], "f")
+    assert plain(decoder(logits)) == plain(decoder.replace(beam_threshold=1e-7)(logits))
+
+
 def test_a_full_beam_still_adds_up_the_paths_of_its_best_text():
     logits = 3 * np.random.default_rng(0).standard_normal([8, 30, 50], "f")
     decoder = TextDecoder(["", *(chr(0x4E00 + i) for i in range(49))], beam_threshold=np.inf)

@@ -186,8 +186,11 @@ class Beam {
   // fall over it at once. So a token has to bring its paths nearer than that.
   double ThresholdFloor() const {
     constexpr double kShareForTokens = 3.0 / 4;
+    // The best token is checked by sums in another order than its score's,
+    // which must not shut it out even of a threshold of 0.
+    constexpr double kRounding = 1e-9;
     return best_ - kShareForTokens * settings_.weights.beam_threshold -
-           rewinding_.allowance;
+           (rewinding_.allowance + kRounding);
   }
   // The score that paths need to make a new hypothesis, and to be worth adding
   // to one that is known.
