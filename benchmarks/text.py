@@ -29,7 +29,7 @@ def _install_peers(folder: Path) -> None:
     subprocess.run([*pip, "--target", folder, *_PEERS.split()], check=True)
 
 
-def _contender(*arguments: str) -> Remote:
+def contender(*arguments: str) -> Remote:
     peers = toolchain.cached(f"text-peers-{sys.implementation.cache_tag}", _install_peers)
     return Remote(*arguments, package=peers, module="benchmarks.text_contenders")
 
@@ -39,9 +39,10 @@ def decoders() -> Figures:
         return {"decoders": NO_DATA}
     speech, many = np.load(SHARED_DATA / "noisy_speech.npz"), str(len(NAMES) + 1000)
     cases = {
-        "Ours": ("ours", "0"),
-        "Ours, with the names": ("ours", str(len(NAMES))),
-        "Ours, with 1,000 more": ("ours", many),
+        "`seqops`": ("seqops batch", "0"),
+        "`seqops`, with the names": ("seqops batch", str(len(NAMES))),
+        "`seqops`, with 1,000 more": ("seqops batch", many),
+        "`tf_seqops`": ("tf_seqops batch", "0"),
         "ctc-beam-decoder": ("ctc-beam-decoder", "0"),
         "ctc-beam-decoder, with the names": ("ctc-beam-decoder", str(len(NAMES))),
         "pyctcdecode": ("pyctcdecode", "0"),
@@ -49,9 +50,9 @@ def decoders() -> Figures:
     }
     with tempfile.NamedTemporaryFile(suffix=".arpa") as arpa:
         Path(arpa.name).write_bytes(gzip.decompress((SHARED_DATA / "austen.arpa.gz").read_bytes()))
-        remotes = {name: _contender(kind, arpa.name, x) for name, (kind, x) in cases.items()}
+        remotes = {name: contender(kind, arpa.name, x) for name, (kind, x) in cases.items()}
         texts = {name: json.loads(remote.digest) for name, remote in remotes.items()}
-    seconds = race(remotes, rounds=5, turn=0.3)
+    seconds = race(remotes, rounds=9, turn=0.3)
 
     def errors(read: list[str]) -> str:
         return f"{jiwer.wer(speech['transcripts'].tolist(), read):.1%}"
@@ -59,9 +60,9 @@ def decoders() -> Figures:
     rows = [["Greedy", errors(speech["greedy_text"].tolist()), "", ""]]
     for name, remote in remotes.items():
         remote.close()
-        ratio = f"{seconds[name] / seconds['Ours']:.1f}"
+        ratio = f"{seconds[name] / seconds['`seqops`']:.1f}"
         rows.append([name, errors(texts[name]), milliseconds(seconds[name]), ratio])
-    return {"decoders": table(["Decoder", "Word errors", "ms", "Over ours"], rows)}
+    return {"decoders": table(["Decoder", "Word errors", "ms", "Over `seqops`"], rows)}
 
 
 def _random_sentences(count: int) -> Iterator[str]:
@@ -79,7 +80,7 @@ def _compare_models(name: str, text: Path, folder: Path) -> list[object]:
     model.to_arpa(arpa)
     model.save(saved)
     sentence = " ".join(text.read_text()[:999].split()[::2])
-    kenlm = _contender("kenlm", str(arpa), sentence)
+    kenlm = contender("kenlm", str(arpa), sentence)
     np.testing.assert_allclose(float(kenlm.digest), model.score(sentence), 1e-6)
     calls: dict[str, Timed] = {
         "from_arpa": functools.partial(tf_seqops.NGramModel.from_arpa, arpa),

@@ -3,8 +3,10 @@
 Each has a process of its own, since three of them bring their own copy of KenLM.
 """
 
+import functools
 import gzip
 import json
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -42,20 +44,39 @@ def hotwords(count: int) -> list[str]:
     return [*NAMES, *(first[:4] + second[-4:] for first, second in pairs)][:count]
 
 
-def _ours(speech: Any, arpa: str, count: str) -> Read:
+def _decoder_of(package: Any, speech: Any, arpa: str, count: str) -> Any:
+    return package.TextDecoder(
+        speech["vocabulary"],
+        word_separator="|",
+        language_model=package.NGramModel.from_arpa(arpa),
+        hotwords=hotwords(int(count)),
+    )
+
+
+def _rows(speech: Any) -> list[np.ndarray]:
+    return [x[:n] for x, n in zip(speech["logits"], speech["logit_length"], strict=True)]
+
+
+def _seqops(is_batch: bool, speech: Any, arpa: str, count: str) -> Read:
+    os.environ["SEQOPS_NUM_THREADS"] = "1"
+    import seqops
+
+    decoder, rows = _decoder_of(seqops, speech, arpa, count), _rows(speech)
+    if is_batch:
+        return lambda: [x.text for x in decoder(speech["logits"], speech["logit_length"])]
+    return lambda: [decoder(row).text for row in rows]
+
+
+def _tf_seqops(is_batch: bool, speech: Any, arpa: str, count: str) -> Read:
     import tensorflow as tf
 
     import tf_seqops
 
     tf.config.threading.set_intra_op_parallelism_threads(1)
-    decoder = tf_seqops.TextDecoder(
-        speech["vocabulary"],
-        word_separator="|",
-        language_model=tf_seqops.NGramModel.from_arpa(arpa),
-        hotwords=hotwords(int(count)),
-    )
-    logits, lengths = tf.constant(speech["logits"]), tf.constant(speech["logit_length"])
-    return lambda: [text.decode() for text in decoder(logits, lengths).text.numpy()]
+    decoder = _decoder_of(tf_seqops, speech, arpa, count)
+    calls = [(tf.constant(speech["logits"]), tf.constant(speech["logit_length"]))]
+    calls = calls if is_batch else [(tf.constant(row[None]), None) for row in _rows(speech)]
+    return lambda: [text.decode() for call in calls for text in decoder(*call).text.numpy()]
 
 
 def _log_probs(speech: Any) -> list[np.ndarray]:
@@ -100,8 +121,11 @@ def _flashlight(speech: Any, arpa: str, width: str) -> Read:
     return lambda: list(map(read, rows))
 
 
-_DECODERS = {
-    "ours": _ours,
+_DECODERS: dict[str, Callable[[Any, str, str], Read]] = {
+    "seqops batch": functools.partial(_seqops, True),
+    "seqops rows": functools.partial(_seqops, False),
+    "tf_seqops batch": functools.partial(_tf_seqops, True),
+    "tf_seqops rows": functools.partial(_tf_seqops, False),
     "ctc-beam-decoder": _like_pyctcdecode("ctc_beam_decoder"),
     "pyctcdecode": _like_pyctcdecode("pyctcdecode"),
     "flashlight": _flashlight,

@@ -21,8 +21,8 @@ _MENU = {
         *("migration", "performance"),
     ],
     "Reference": [
-        *("api/ctc", "api/transducer", "api/text", "api/pooling", "api/beam_search"),
-        *("api/keras", "api/compat", "api/runtime", "rules"),
+        *("api/ctc", "api/transducer", "api/text", "api/seqops", "api/pooling"),
+        *("api/beam_search", "api/keras", "api/compat", "api/runtime", "rules"),
     ],
     "Internals": ["building", "architecture", "ctc_on_the_cpu", "gpu"],
 }

@@ -3,16 +3,17 @@
 python examples/subtitles.py --logits=talk.npy --vocabulary=vocab.json --output=talk.srt
 
 The defaults suit wav2vec2. With --transcript it times your own text, where * stands for a gap.
+It needs no TensorFlow.
 """
 
 import sys
 from pathlib import Path
+from typing import Any
 
-import tensorflow as tf
 from absl import app, flags
 from logits_file import read_logits
 
-import tf_seqops
+import seqops
 
 LOGITS = flags.DEFINE_string("logits", None, "A .npy file of [T, C] logits.", required=True)
 VOCABULARY = flags.DEFINE_string("vocabulary", None, "The tokenizer's file.", required=True)
@@ -25,20 +26,20 @@ TRANSCRIPT = flags.DEFINE_string("transcript", None, "A UTF-8 file of what was s
 OUTPUT = flags.DEFINE_string("output", "out/subtitles.srt", "The .srt or .vtt file to write.")
 
 
-def read_words() -> tf_seqops.Transcripts:
+def read_words() -> Any:
     model = LANGUAGE_MODEL.value
-    decoder = tf_seqops.TextDecoder(
-        tf_seqops.Vocabulary.from_file(
+    decoder = seqops.TextDecoder(
+        seqops.Vocabulary.from_file(
             VOCABULARY.value, format=FORMAT.value, blank_index=BLANK_INDEX.value
         ),
-        language_model=tf_seqops.NGramModel.from_arpa(model) if model else None,
+        language_model=seqops.NGramModel.from_arpa(model) if model else None,
         hotwords=HOTWORDS.value,
         ignore_case=True,
     )
-    logits = read_logits(LOGITS.value)[None]
+    logits = read_logits(LOGITS.value)
     if not TRANSCRIPT.value:
         return decoder(logits)
-    return decoder.align([Path(TRANSCRIPT.value).read_text("utf-8-sig")], logits, wildcard="*")
+    return decoder.align(Path(TRANSCRIPT.value).read_text("utf-8-sig"), logits, wildcard="*")
 
 
 def main(argv: list[str]) -> None:
@@ -48,10 +49,10 @@ def main(argv: list[str]) -> None:
     if output.suffix.lower() not in (".srt", ".vtt"):
         sys.exit(f"--output is {output}, but must end in .srt or .vtt.")
     try:
-        text = tf_seqops.subtitles(read_words(), FRAME_MS.value / 1000, format=output.suffix)
+        text = seqops.subtitles(read_words(), FRAME_MS.value / 1000, format=output.suffix)
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_text(text, "utf-8")
-    except (OSError, TypeError, ValueError, tf.errors.InvalidArgumentError) as error:
+    except (OSError, TypeError, ValueError) as error:
         sys.exit(f"Cannot make subtitles from {LOGITS.value}: {error}")
     print(f"Wrote {text.count(' --> ')} subtitles to {output}")
 

@@ -4,6 +4,7 @@ The pages are plain Markdown and are committed, so that they can be read without
 source is parsed and not imported, so this needs neither TensorFlow nor a build.
 """
 
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,7 @@ class Page(NamedTuple):
     introduction: str
     sources: str
     """The folders and modules whose public names it has, with spaces between them."""
+    package: str = "tf_seqops"
 
 
 PAGES = {
@@ -40,6 +42,14 @@ PAGES = {
         "Text decoder and language models",
         "These take batch-major logits. [Text in detail](../text.md) explains their settings.",
         "_text _vocabulary _ngram",
+    ),
+    "seqops.md": Page(
+        "Text without TensorFlow",
+        "The package `seqops` needs only NumPy, and gives plain Python values."
+        " [Read a model's text](../guides/hugging_face.md) shows it in use, and"
+        " [Text in detail](../text.md) explains its settings.",
+        "_text _vocabulary _ngram",
+        "seqops",
     ),
     "pooling.md": Page(
         "Pooling",
@@ -74,27 +84,31 @@ _PREFACE = (
 )
 
 
-def load_package() -> Any:
-    return griffe.load(
-        "tf_seqops",
+@functools.cache
+def load_packages() -> Any:
+    loader = griffe.GriffeLoader(
         search_paths=[ROOT / "python"],
         docstring_parser="google",
         docstring_options={"warnings": False, "returns_multiple_items": False},
     )
+    for name in "seqops", "tf_seqops":
+        loader.load(name)
+    return loader.modules_collection
 
 
-def names_on(page: Page, package: Any) -> Iterator[str]:
+def names_on(page: Page) -> Iterator[str]:
     """They keep the order of `__all__`."""
+    package = load_packages()[page.package]
     for source in page.sources.split():
         for name in package.exports:
             if name == source:
                 yield from (f"{name}.{member}" for member in package[name].exports)
-            elif package[name].canonical_path.startswith(f"tf_seqops.{source}."):
+            elif package[name].canonical_path.startswith(f"{page.package}.{source}."):
                 yield name
 
 
-def render(page: Page, package: Any) -> str:
-    names = list(names_on(page, package))
+def render(page: Page) -> str:
+    package, names = load_packages()[page.package], list(names_on(page))
     contents = ["| Name | Summary |", "|---|---|"] + [
         f"| [`{name}`](#{name.lower().replace('.', '')}) | {package[name].docstring.lines[0]} |"
         for name in names
@@ -106,42 +120,51 @@ def render(page: Page, package: Any) -> str:
         *(["\n".join(contents)] if len(names) > 1 else []),
     ]
     for name in names:
-        blocks += _entry(name, package[name])
+        blocks += _entry(page.package, name, package[name])
     return "\n\n".join(blocks) + "\n"
 
 
-def _entry(name: str, item: Any) -> Iterator[str]:
+def _entry(package: str, name: str, item: Any) -> Iterator[str]:
     yield f"## `{name}`"
     if item.is_function:
-        yield from _describe(f"tf_seqops.{name}", item, item.docstring)
+        yield from _describe(f"{package}.{name}", item, item.docstring.parsed)
         return
+    # What a class shares with the other package's is explained once, in a base that lies there.
+    bases = [x for x in item.mro() if x.path.startswith("seqops.")]
+    sections = [*item.docstring.parsed, *(x for base in bases for x in _shared_part(base))]
     # The package alone makes a class whose docstring names no arguments.
-    takes_arguments = any(section.kind == "parameters" for section in item.docstring.parsed)
-    constructor = item.members["__init__"] if takes_arguments else None
-    yield from _describe(f"tf_seqops.{name}", constructor, item.docstring)
+    takes_arguments = any(section.kind == "parameters" for section in sections)
+    constructor = item.all_members["__init__"] if takes_arguments else None
+    yield from _describe(f"{package}.{name}", constructor, sections)
 
-    inherited = [x for x in item.inherited_members.values() if x.name == "update_state"]
+    inherited = [x for x in item.inherited_members.values() if bases or x.name == "update_state"]
     members = [x for x in [*item.members.values(), *inherited] if x.docstring and not x.is_private]
     if fields := [(x.name, x.docstring.value) for x in members if x.is_attribute]:
         yield _table("Attribute", fields)
     for method in members:
         if method.is_function and not method.docstring.value.startswith("Keras calls this"):
             yield f"### `{item.name}.{method.name}`"
-            yield from _describe(f"{item.name}.{method.name}", method, method.docstring)
+            yield from _describe(f"{item.name}.{method.name}", method, method.docstring.parsed)
 
 
-def _describe(name: str, function: Any, docstring: Any) -> Iterator[str]:
+def _shared_part(base: Any) -> list[Any]:
+    """Returns a public base's arguments, or all but the summary of one that users never see."""
+    if base.name in base.package.exports:
+        return [section for section in base.docstring.parsed if section.kind == "parameters"]
+    first, *others = base.docstring.parsed
+    return [griffe.DocstringSectionText(first.value.partition("\n\n")[2]), *others]
+
+
+def _describe(name: str, function: Any, sections: list[Any]) -> Iterator[str]:
     """Yields the signature and the docstring's sections. Raises if an argument is not explained."""
     if function is not None:
         parameters = [x for x in function.parameters if x.name not in ("self", "cls")]
         wanted = [x.name for x in parameters if x.name != "kwargs"]
-        explained = [
-            x.name for part in docstring.parsed if part.kind == "parameters" for x in part.value
-        ]
+        explained = [x.name for part in sections if part.kind == "parameters" for x in part.value]
         if explained != wanted:
             raise ValueError(f"{function.path} takes {wanted}, but its docstring has {explained}.")
         yield f"```py\n{_signature(name, parameters)}\n```"
-    for section in docstring.parsed:
+    for section in sections:
         if section.kind == "text":
             yield re.sub(r"^>>> .+(\n.+)*", r"```pycon\n\g<0>\n```", section.value, flags=re.M)
         elif section.kind == "parameters":
@@ -179,9 +202,8 @@ def _table(heading: str, rows: list[tuple[str, str]]) -> str:
 
 
 def main() -> None:
-    package = load_package()
     for file, page in PAGES.items():
-        (FOLDER / file).write_text(render(page, package), "utf-8")
+        (FOLDER / file).write_text(render(page), "utf-8")
 
 
 if __name__ == "__main__":

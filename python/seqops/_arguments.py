@@ -34,9 +34,8 @@ def to_ints(name: str, value: Any) -> np.ndarray:
     """Converts an array of any framework to int64. Floats must be whole."""
     array = np.asarray(to_plain(value))
     if array.dtype.kind not in "if":
-        raise TypeError(
-            f"{name} must be integers that fit int64, or whole floats, but is {array.dtype.name}."
-        )
+        kind = "string" if array.dtype.kind in "SU" else array.dtype.name
+        raise TypeError(f"{name} must be integers that fit int64, or whole floats, but is {kind}.")
     if array.dtype.kind == "f":
         rows = np.atleast_1d(array)
         for place in np.argwhere(~((rows == np.floor(rows)) & (np.abs(rows) < 2.0**62)))[:1]:

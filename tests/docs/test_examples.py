@@ -13,6 +13,7 @@ import tensorflow as tf
 from absl import flags
 from absl.testing import flagsaver
 
+import seqops
 import tf_seqops
 from tests.support.runner import ROOT, run_python
 from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of
@@ -154,8 +155,15 @@ def test_the_transducer_learns_to_read_streams():
 
 
 def test_docstrings():
-    names = {"keras": keras, "tf": tf, "tf_seqops": tf_seqops}
-    modules = tf_seqops, tf_seqops.compat, tf_seqops.layers, tf_seqops.losses, tf_seqops.metrics
+    names = {"keras": keras, "np": np, "seqops": seqops, "tf": tf, "tf_seqops": tf_seqops}
+    modules = (
+        seqops,
+        tf_seqops,
+        tf_seqops.compat,
+        tf_seqops.layers,
+        tf_seqops.losses,
+        tf_seqops.metrics,
+    )
     runner = doctest.DocTestRunner()
     for module in modules:
         for name in module.__all__:
@@ -186,7 +194,7 @@ def test_the_samples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     samples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     names, (here, _, elsewhere) = {}, "\n".join(samples).partition(NEW_PROCESS)
     exec(here, names)
-    assert "tf_seqops" in names
+    assert "tf_seqops" in names or "seqops" in names
     if elsewhere:
         start = f"import os, sys; os.chdir({str(tmp_path)!r}); sys.modules['tf_seqops'] = None\n"
         run_python(code=start + elsewhere, no_proxy="*")

@@ -19,6 +19,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.framework.kernels import get_all_registered_kernels
 
+import seqops
 import tf_seqops
 from tests.support.calls import assert_same
 from tests.support.frozen import (
@@ -46,28 +47,24 @@ def signature(name, function):
     return f"{name}{inspect.Signature(parameters)}\n"
 
 
+def is_ours(kind, method):
+    """Whether one of our classes defines it, and not only a base from TensorFlow or Keras."""
+    return any(method in vars(x) and "seqops" in x.__module__ for x in kind.__mro__)
+
+
 def signatures():
     lines = []
-    for module in tf_seqops, tf_seqops.compat, *KERAS_MODULES:
+    for module in seqops, tf_seqops, tf_seqops.compat, *KERAS_MODULES:
         for name in sorted(module.__all__):
             value, name = getattr(module, name), f"{module.__name__}.{name}"
             if inspect.ismodule(value):
                 continue
             lines.append(signature(name, value.__init__ if module in KERAS_MODULES else value))
             methods = ["__call__", "call", "update_state"]
-            if value in (
-                tf_seqops.NGramModel,
-                tf_seqops.TextDecoder,
-                tf_seqops.TextStream,
-                tf_seqops.Vocabulary,
-            ):
+            if name.endswith(("NGramModel", "TextDecoder", "TextStream", "Vocabulary")):
                 methods += [x for x, _ in inspect.getmembers(value, callable) if x[0] != "_"]
             for method in methods:
-                may_inherit = method == "update_state" or value is tf_seqops.NGramModel
-                is_inherited = may_inherit and any(
-                    method in vars(x) for x in getattr(value, "__mro__", ()) if x is not tf.Module
-                )
-                if inspect.isclass(value) and (method in vars(value) or is_inherited):
+                if inspect.isclass(value) and is_ours(value, method):
                     lines.append(signature(f"{name}.{method}", getattr(value, method)))
     return "".join(lines)
 
@@ -164,6 +161,17 @@ def test_a_pickled_decoder_reads_the_same_text(file):
     decoder, expected = pickle.loads(file.read_bytes()), load(file.parent, file.stem)
     for reader in decoder, pickle.loads(pickle.dumps(decoder)):
         assert_reads(pickled_results(reader, expected["logits"]), expected)
+
+
+@pytest.mark.parametrize(
+    "file",
+    sorted([*TESTS.glob("fixtures/*/pickles/*.zip"), *TESTS.glob("fixtures/*/pickles/*.seqops")]),
+    ids=lambda x: f"{x.parents[1].name}-{x.name}",
+)
+def test_a_file_or_pickle_of_seqops_reads_the_same_text(file):
+    is_pickle, expected = file.suffix == ".seqops", load(file.parent, file.stem)
+    decoder = pickle.loads(file.read_bytes()) if is_pickle else seqops.TextDecoder.load(file)
+    assert_reads(pickled_results(tf_seqops.TextDecoder(decoder), expected["logits"]), expected)
 
 
 @each_with_text

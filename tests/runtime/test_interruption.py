@@ -15,7 +15,7 @@ def test_the_kernels_stop():
         rows, labels = tf.reshape(row, [1000, 1000, 28]), tf.range(500_000)[None] % 2 + 1
         calls = (
             lambda: wide.n_best(row[:, :50_000], top_paths=999),
-            lambda: wide.stream().feed(row[0]),
+            lambda: wide.advance("", row[0]),
             lambda: decoder.align(["ab " * 10**5], row),
             lambda: tf_seqops.ctc_align(labels, row, None, None, logits_time_major=False),
             lambda: tf_seqops.ctc_beam_search_decode(rows, None, beam_width=10**4),

@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+import seqops
 from tests.support import calls, models
 from tests.support.runner import only_path
 from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of
@@ -168,6 +169,8 @@ def write_pickles(folder):
     )[None]
     for name, decoder, frames in ("plain", plain, logits), ("full", full, np.roll(logits, -1, 2)):
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(decoder))
+        decoder.save(folder / f"{name}.zip")
+        (folder / f"{name}.seqops").write_bytes(pickle.dumps(seqops.TextDecoder(decoder)))
         np.savez_compressed(folder / name, logits=frames, **pickled_results(decoder, frames))
 
 

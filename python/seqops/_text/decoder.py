@@ -57,8 +57,7 @@ class TextDecoder(DecoderBase):
     ) -> Any:
         """Returns a list with a `Transcript` for each of the best texts, or a list for each row.
 
-        The best comes first, and is what a call gives. If the beam ends with too few texts, the
-        list is shorter.
+        The best comes first. If the beam ends with too few texts, the list is shorter.
 
         Args:
             logits: As for a call of the decoder.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from seqops._vocabulary.normal_forms import compositions
+from seqops._vocabulary.normal_forms import changed_by, compositions
 from seqops._vocabulary.pieces import to_codes
 
 # Accents and Hangul's letters are taken apart, so that a word matches in either normal form. Not so
@@ -55,7 +55,7 @@ class Folding(dict[int, str]):
         rows[to_codes(edges), 1] = _EDGE
         ends = to_codes(word_ends)
         rows[ends[ends < _TABULATED], 1] = _WORD_END
-        is_first = np.concatenate([[True], np.diff(rows[:, 1:], axis=0).any(1)])
+        is_first = np.concatenate([[True], (rows[1:, 1:] != rows[:-1, 1:]).any(1)])
         later = [[code, role, 0, 0, 0, 0] for code, role in _LATER_ROLES]
         pairs = _pairs()
         if self.fold("\uac00") != "\uac00" or not _HANGUL.search("".join(letters or "\uac00")):
@@ -65,7 +65,7 @@ class Folding(dict[int, str]):
     @functools.cached_property
     def changes(self) -> tuple[np.ndarray, np.ndarray]:
         """The characters that it changes, and the three codes that each becomes."""
-        changed = {x: folded for x in map(chr, _may_fold()) if (folded := self.fold(x)[:3]) != x}
+        changed = {x: folded for x in _may_fold() if (folded := self.fold(x)[:3]) != x}
         return to_codes("".join(changed)), to_columns(changed.values())
 
 
@@ -110,13 +110,13 @@ def to_columns(folded: Iterable[str]) -> np.ndarray:
 
 
 @functools.cache
-def _may_fold() -> list[int]:
+def _may_fold() -> list[str]:
     """Returns the characters that any folding changes."""
-    return [
-        code
-        for code in range(_TABULATED)
-        if chr(code) != unicodedata.normalize("NFKD", chr(code).casefold()) or code in _LOOK_ALIKES
-    ]
+
+    def loosest(text: str) -> str:
+        return unicodedata.normalize("NFKD", text.translate(_LOOK_ALIKES).casefold())
+
+    return list(changed_by(loosest, _TABULATED))
 
 
 def _one_case(letter: str) -> str:
@@ -126,13 +126,13 @@ def _one_case(letter: str) -> str:
 
 @functools.cache
 def _unfolded() -> np.ndarray:
-    letters = list(map(chr, range(_TABULATED)))
-    categories = list(map(unicodedata.category, letters))
-    roles = {x: _ROLES.get(x, _ROLES.get(x[0], _LETTER)) for x in set(categories)}
+    codes = np.arange(_TABULATED, dtype=np.int32)
+    letters = codes.tobytes().decode("utf-32-le", "surrogatepass")
+    role_of = functools.cache(lambda kind: _ROLES.get(kind, _ROLES.get(kind[0], _LETTER)))
     rows = np.zeros([_TABULATED, 6], np.int32)
-    rows[:, 0] = np.arange(_TABULATED)
-    rows[:, 1] = list(map(roles.__getitem__, categories))
-    rows[:, 2] = list(map(unicodedata.combining, letters))
+    rows[:, 0] = codes
+    rows[:, 1] = np.fromiter(map(role_of, map(unicodedata.category, letters)), np.int32)
+    rows[:, 2] = np.fromiter(map(unicodedata.combining, letters), np.int32)
     rows[to_codes("#%&@§‰"), 1], rows[to_codes("¡¿"), 1] = _SYMBOL, _OPENING
     return rows
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqops import _native
-from seqops._arguments import to_ints
+from seqops._arguments import to_ints, to_plain
 from seqops._native.limits import LARGEST_LOSS
 from seqops._vocabulary.vocabulary import Vocabulary, check_classes
 
@@ -54,7 +54,7 @@ def to_frames(
     if rows is None:
         array, lengths = array[None], None if lengths is None else np.atleast_1d(lengths)
     if mask is not None:
-        mask = to_ints("The mask", mask * 1).reshape(array.shape[:2]) != 0
+        mask = np.array(to_plain(mask), bool).reshape(array.shape[:2])
     if from_logits is False:
         array = _logarithms(array, lengths, mask)
     arguments = {

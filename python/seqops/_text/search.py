@@ -138,4 +138,4 @@ def stored_search(settings: dict[str, Any], language_model: NGramModel | None) -
 
 def punctuation_argument(marks: str) -> dict[str, np.ndarray]:
     """Returns the input that keeps these characters out of the times of words."""
-    return {"punctuation": np.unique(to_codes(marks))} if marks else {}
+    return {"punctuation": to_codes("".join(sorted(set(marks))))} if marks else {}

@@ -3,14 +3,15 @@
 import functools
 import itertools
 import unicodedata
-from collections.abc import Set
+from collections.abc import Callable, Iterator, Set
 
 import numpy as np
 
-from seqops._vocabulary.pieces import Pieces, once_for_each, to_codes
+from seqops._vocabulary.pieces import Pieces, once_for_each
 
 END_OF_FORMS = 0x30000
 """No later character has another form, or is an accent."""
+_BLOCK = 128
 
 
 def has_other_forms(pieces: Pieces) -> bool:
@@ -74,14 +75,16 @@ def compositions() -> dict[tuple[str, str], str]:
 @functools.cache
 def parts_of_characters() -> dict[str, str]:
     """Returns the decomposed form of each character that has one."""
-    codes = np.arange(1, END_OF_FORMS, dtype=np.int32)
-    codes = codes[(codes < 0xD800) | (codes > 0xDFFF)]
-    # One call for all is many times as fast as a call for each.
-    text = np.column_stack([codes, np.zeros_like(codes)]).tobytes().decode("utf-32-le")
-    forms = unicodedata.normalize("NFD", text)
-    flat = to_codes(forms)
-    ends = np.flatnonzero(flat == 0)
-    starts = np.concatenate([[0], ends[:-1] + 1])
-    changed = (ends - starts > 1) | (flat[starts] != codes)
-    rows = np.column_stack([codes, starts, ends])[changed].tolist()
-    return {chr(code): forms[start:end] for code, start, end in rows}
+    decompose = functools.partial(unicodedata.normalize, "NFD")
+    return {x: decompose(x) for x in changed_by(decompose, END_OF_FORMS)}
+
+
+def changed_by(rule: Callable[[str], str], end: int) -> Iterator[str]:
+    """Yields the characters before a code point that a rule changes.
+
+    Most blocks have none, and one call of the rule shows that for a whole block.
+    """
+    for codes in np.arange(end, dtype=np.int32).reshape(-1, _BLOCK):
+        block = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        if rule(block) != block:
+            yield from (x for x in block if rule(x) != x)

@@ -61,7 +61,7 @@ class Pieces:
         self._texts = [x.decode("latin-1" if self.in_bytes else "utf-8") for x in self.spellings]
         self.codes = to_codes("".join(self._texts))
         self.limits = np.cumsum([len(text) for text in self._texts], dtype=np.int32)
-        self.alphabet = {chr(x) for x in np.unique(self.codes) if x < 128 or not self.in_bytes}
+        self.alphabet = {x for x in set("".join(self._texts)) if x.isascii() or not self.in_bytes}
         """The characters that it spells, or for bytes those of ASCII."""
 
         self.class_is_word = separator is None and self.kind == "characters"

@@ -19,7 +19,8 @@ class Vocabulary(seqops.Vocabulary):
     'the café'
 
     It is a `seqops.Vocabulary` whose `encode` and `to_text` work on tensors. A decoder and the
-    Keras classes take either kind, and store it.
+    Keras classes take either kind, and store it. `len`, indexing and iteration give the classes'
+    names. [Vocabularies](../vocabularies.md) has the rules behind each default.
     """
 
     @public
