@@ -15,15 +15,15 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert, shapes
 from tf_seqops._arguments.labels import Labels, to_dense_labels
-from tf_seqops._arguments.probabilities import logarithm
 from tf_seqops._ctc.beam import search_frames, to_beam_sizes
-from tf_seqops._ctc.checks import check_frames
 from tf_seqops._ctc.frames import Frames, to_frames
 from tf_seqops._ctc.greedy import decode_frames
 from tf_seqops._ctc.loss import loss_of_frames
+from tf_seqops._ctc.used_frames import find_used_frames
 from tf_seqops._keras import keras2
 from tf_seqops._runtime import public
 from tf_seqops._stock.axes import length_mask
+from tf_seqops._stock.logarithm import logarithm
 
 __all__ = ["ctc_batch_cost", "ctc_decode"]
 
@@ -82,16 +82,16 @@ def ctc_decode(
         return keras2.call_in_a_layer(ctc_decode, arguments)  # type: ignore[no-any-return]
     frames, dtype = _to_frames(y_pred, input_length)
     if greedy:
-        paths = [decode_frames(frames).tokens]
-        checked, _ = check_frames(frames)
-        costs = -tf.reduce_max(checked.logits, 2)
-        costs = tf.where(checked.used, costs, tf.zeros([], costs.dtype))
-        scores = tf.reduce_sum(checks.mark(checked.bad[:, None], costs), 1, keepdims=True)
+        paths = [tf.cast(decode_frames(frames).tokens, tf.int64)]
+        used, _, bad = find_used_frames(frames)
+        costs = -tf.reduce_max(frames.logits, 2)
+        scores = tf.reduce_sum(tf.where(used, costs, tf.zeros([], costs.dtype)), 1, keepdims=True)
+        scores = scores if bad is None else checks.mark(bad[:, None], scores)
     else:
         width, count = to_beam_sizes(beam_width, top_paths)
         tokens, _, scores = search_frames(frames, width, count)
-        paths = tf.unstack(tokens, count, axis=1)
-    return [tf.cast(path, tf.int64) for path in paths], tf.cast(scores, dtype)
+        paths = tf.unstack(tf.cast(tokens, tf.int64), count, axis=1)
+    return paths, tf.cast(scores, dtype)
 
 
 def _to_frames(y_pred: Any, input_length: Any) -> tuple[Frames, tf.DType]:
@@ -110,9 +110,9 @@ def _truncate(name: str, lengths: Any) -> tf.Tensor:
 def _without_padding(frames: Frames, given: Labels) -> tf.Tensor:
     """Shortens each length to its last entry that is a class other than the blank."""
     _, labels, lengths = shapes.conform(frames.arguments()[0], *given.arguments())
-    width = tf.shape(labels, lengths.dtype)[1]
-    blank = tf.shape(frames.logits, labels.dtype)[2] - 1
+    labels, lengths = tf.cast(labels, tf.int64), tf.cast(lengths, tf.int64)
+    width, blank = tf.shape(labels, tf.int64)[1], tf.shape(frames.logits, tf.int64)[2] - 1
     is_label = length_mask(lengths, width) & (labels < blank)
-    ends = tf.where(is_label, tf.range(width) + 1, tf.zeros([], lengths.dtype))
+    ends = tf.where(is_label, tf.range(width) + 1, tf.zeros([], tf.int64))
     # A negative length stays, for the loss to refuse.
     return tf.minimum(tf.maximum(tf.reduce_max(ends, 1), 0), lengths)

@@ -9,17 +9,17 @@ import keras
 import tensorflow as tf
 
 from seqops import Vocabulary
-from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments import convert
 from tf_seqops._arguments.blanks import agree_on_blank, with_mask
 from tf_seqops._arguments.labels import to_dense_labels
-from tf_seqops._arguments.masks import mask_of
+from tf_seqops._arguments.masks import mask_of, within_lengths
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._beams.gather_tree import trace_beams
 from tf_seqops._ctc.beam import search_frames
 from tf_seqops._ctc.blank_padding import pad_with_blanks
-from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.greedy import decode_frames
 from tf_seqops._ctc.loss import loss_of_frames
+from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._keras import keras2
 from tf_seqops._keras.base import register
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
@@ -27,8 +27,6 @@ from tf_seqops._keras.text_decode import TextDecode
 from tf_seqops._keras.transducer_loss import TransducerLoss
 from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._pooling.masked_mean_portable import positive_axis
-from tf_seqops._runtime import tf_internals, use_kernels
-from tf_seqops._stock.axes import along_batch, length_mask
 
 __all__ = [
     "BlankPadding",
@@ -134,14 +132,8 @@ class MaskFromLengths(Layer):
         axes = "batch", "time", *(f"other {i}" for i in range(2, rank))
         lengths = lengths_argument("lengths", convert.to_ints("lengths", lengths))
         _, lengths = conform(Argument("inputs", inputs, axes), lengths)
-        time = tf.shape(inputs)[1]
-        lengths, bad = checks.checked_lengths("lengths", lengths, time, "steps in inputs")
-        may_not_raise = tf_internals.tracing_for_xla() or not use_kernels(inputs.dtype)
-        if may_not_raise and inputs.dtype.is_floating:
-            # XLA and LiteRT drop the check, so make a bad row all NaN, and mask none of it.
-            inputs = checks.mark(along_batch(bad, inputs), inputs)
-            lengths = tf.where(bad, time, lengths)
-        mask = _both(length_mask(lengths, time), own_mask)
+        steps = _both(tf.ones(tf.shape(inputs)[:2], tf.bool), own_mask)
+        inputs, mask = within_lengths(inputs, steps, lengths)
         mask.set_shape(inputs.shape[:2])
         return with_mask(inputs, mask, inputs)
 

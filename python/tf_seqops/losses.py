@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from seqops import Vocabulary
 from tf_seqops._arguments.labels import to_dense_labels
-from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.loss import loss_of_frames
+from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
 

@@ -8,7 +8,7 @@ from seqops._vocabulary.vocabulary import Vocabulary, check_blank, pieces_of
 from tf_seqops._arguments import checks, shapes
 from tf_seqops._arguments.labels import to_dense_labels
 from tf_seqops._ctc.blank_padding import without_blank_padding
-from tf_seqops._ctc.checks import check_frames, without_padding
+from tf_seqops._ctc.checks import without_padding
 from tf_seqops._ctc.errors import count_errors
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._ctc.loss import find_bad_labels
@@ -189,7 +189,8 @@ class NoAlignmentRate(Rate):
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
         dense = to_dense_labels(labels, None, self.padding_value, frames.time)
-        used = without_blank_padding(check_frames(frames)[0])
+        dense = dense._replace(labels=tf.cast(dense.labels, tf.int64))  # int32 would leave a GPU.
+        used = without_blank_padding(frames)
         bad, (labels, lengths, _) = find_bad_labels(frames, dense), dense
         if lengths is None:
             is_token = without_padding(dense, frames) >= 0
@@ -197,7 +198,7 @@ class NoAlignmentRate(Rate):
             is_token = length_mask(lengths, tf.shape(labels, lengths.dtype)[1])
         repeats = is_token[:, 1:] & tf.equal(labels[:, 1:], labels[:, :-1])
         too_few = _total(used) < _total(is_token) + _total(repeats)
-        rows = checks.mark(bad, tf.cast(too_few, tf.int32))
+        rows = checks.mark(bad, tf.cast(too_few, tf.int64))
         return rows, tf.ones_like(rows)
 
 

@@ -75,7 +75,7 @@ def test_it_works_in_a_forked_child_and_no_kernel_calls_python():
     run_python(code=code, TF_SEQOPS_LIBRARY="stable")
 
 
-def test_beside_a_gpu_only_the_reductions_take_stock_ops():
+def test_beside_a_gpu_only_the_ops_of_one_pass_take_stock_ops():
     def has_kernel(name):
         function = tf.function(lambda *a: calls.FORWARD[name](*a), autograph=False)
         graph = function.get_concrete_function(*calls.arguments_of(name)).graph
@@ -87,4 +87,6 @@ def test_beside_a_gpu_only_the_reductions_take_stock_ops():
     ):
         without = {ops[0] for name, ops in calls.OPS_OF.items() if not has_kernel(name)}
     reductions = "BeamStep", "CtcErrors", "CtcGreedyDecode", "MaskedMean", "RaggedMean"
-    assert without == {f"SeqOps>{name}" for name in reductions}
+    around_them = "BeamFollow", "BeamResults", "CtcConfidences", "CtcUsedFrames"
+    of_arguments = "LengthMask", "LogProbabilities", "PadLabels"
+    assert without == {f"SeqOps>{name}" for name in (*reductions, *around_them, *of_arguments)}

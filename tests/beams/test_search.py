@@ -134,6 +134,20 @@ def test_the_scores_have_a_gradient(run):
     assert_allclose(gradient, expected, atol=1e-6)
 
 
+def test_the_length_penalty_has_a_gradient(run):
+    def scores(penalty):
+        return search(table(), tf.constant([3]), beam_width=3, length_penalty=penalty).scores
+
+    def total(penalty):
+        found = beams_reference.Generation(
+            logits_after(table(), 3), [END], 6, length_penalty=penalty, keep_finished=True
+        ).search(3)
+        return sum(score for score, _ in found)
+
+    _, gradient = run(with_gradient(scores), 0.5)
+    assert_allclose(gradient, (total(0.5 + 1e-6) - total(0.5 - 1e-6)) / 2e-6, 1e-5)
+
+
 def test_a_step_with_python_control_flow(kernels):
     def step(tokens, count):
         if count[0] < 2:  # noqa: SIM108
@@ -248,7 +262,7 @@ def test_bad_shapes(run, step, rows, message):
 
 @pytest.mark.parametrize("end", [-1, 3, 2**32 + 1])
 def test_an_end_token_outside_the_vocabulary(run, end):
-    if run.mode == "xla":
+    if not run.can_raise:
         assert_array_equal(run(lambda x: call(end=x), end).scores, np.nan)
     else:
         with bad_value(f"end_token is {end}, but step_fn gives 3 logits"):

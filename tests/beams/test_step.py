@@ -231,7 +231,7 @@ def test_a_bad_prompt(run, bad, message):
     def searched(prompt):
         return search(table(), tf.constant([3, 4]), max_length=2, beam_width=2, prompt=prompt)
 
-    if run.mode == "xla":
+    if not run.can_raise:
         assert_array_equal(run(searched, [[2, -1, -1], bad]).lengths[:, 0], [2, -1])
     else:
         with bad_value(message):

@@ -216,8 +216,8 @@ def test_bad_sparse_indices(run, indices, message):
     if run.mode != "xla":
         with bad_value(f"labels has the sparse {message}"):
             run(loss, labels)
-    elif run.can_raise:  # XLA drops our assertion, and the kernel refuses the spoilt lengths.
-        with bad_value("label_length: row 0 is -1"):
+    elif run.can_raise:  # XLA drops our assertion, and the kernel refuses the spoilt rows.
+        with bad_value("row_splits of labels must rise"):
             run(loss, labels)
     else:
         assert np.isnan(run(loss, labels)).all()

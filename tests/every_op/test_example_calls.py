@@ -16,7 +16,8 @@ each_example = pytest.mark.parametrize("name", calls.EXAMPLES)
 
 
 def test_every_op_of_the_library_has_one():
-    listed = {op for ops in calls.OPS_OF.values() for op in ops}.union(calls.TEXT_OPS)
+    listed = {op for ops in calls.OPS_OF.values() for op in ops}
+    listed |= {*calls.TEXT_OPS, *calls.STORED_OPS}
     assert listed == set(OPS) == set(library.loaded.functions.facts["cpu_ops"])
 
 

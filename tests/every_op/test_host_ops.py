@@ -1,12 +1,162 @@
 """On the kernel path, a graph stays on a GPU. `tests/support/host_ops.py` has the rule."""
 
+import inspect
+
 import pytest
 import tensorflow as tf
 
 import tf_seqops
 from tests.support.host_ops import assert_stays_on_a_gpu, find_host_ops, trace_beside_a_gpu
+from tests.support.models import masked
+from tf_seqops import compat, layers, losses, metrics
 
 B, T, C, L, W = 9, 20, 12, 10, 3
+BATCH_MAJOR = {"logits_time_major": False}
+VOCABULARY = tf_seqops.Vocabulary(["", " ", *"abcdefghij"])
+
+
+class Given:
+    """What a case may ask for by the names of its parameters. The values do not matter."""
+
+    def __init__(self, form):
+        dense = tf.ones([B, L], tf.int32)
+        ragged = tf.RaggedTensor.from_tensor(dense, row_splits_dtype=tf.int32)
+        forms = {"ragged": ragged, "sparse": ragged.to_sparse(), "float": tf.ones([B, L])}
+        self.labels, self.tokens = forms.get(form, dense), dense
+        self.splits = T * tf.range(B + 1)
+        self.x, self.predicted = tf.zeros([B, T, C]), tf.zeros([B, L + 1, C])
+        self.cells, self.tree = tf.zeros([B, T, L + 1, C]), tf.zeros([T, B, W], tf.int32)
+        self.sizes, self.times, self.mask = tf.fill([B], L), tf.fill([B], T), tf.ones([B, T], bool)
+
+
+def wildcards(x, labels, sizes, times):
+    found = tf_seqops.ctc_align(labels, x, sizes, times, wildcard_index=C, **BATCH_MAJOR)
+    return tf_seqops.ctc_confidences(found, x, **BATCH_MAJOR)
+
+
+def search(x, times, **options):
+    def step(tokens, state):
+        return state + tf.one_hot(tokens, C), state
+
+    return tf_seqops.beam_search(step, x[:, 0], times, 0, beam_width=W, max_length=T, **options)
+
+
+def search_with_every_option(x, times, tokens):
+    options = {"min_length": 2, "no_repeat_ngram_size": 2, "length_formula": "transformers"}
+    return search(x, times, prompt=tokens, length_penalty=x[0, 0, 0], from_logits=False, **options)
+
+
+def loss_layer(x, labels, sizes, times, mask):
+    layer = layers.CTCLoss()
+    layer(labels, masked(x, mask), sizes, times, x[:, 0, 0])
+    return layer.losses[0]
+
+
+def metric(rate):
+    def update(x, labels, mask):
+        rate.update_state(labels, masked(x, mask), x[:, 0, 0])
+        return rate.result()
+
+    return update
+
+
+def ragged(x, splits):
+    return tf.RaggedTensor.from_row_splits(tf.reshape(x, [-1, C]), splits, validate=False)
+
+
+# Each name begins with the public name that it covers.
+CASES = {
+    "ctc_loss": lambda x, labels, sizes, times: tf_seqops.ctc_loss(
+        labels, x, sizes, times, False, blank_index=0
+    ),
+    "ctc_loss of probabilities": lambda x, tokens, times: tf_seqops.ctc_loss(
+        tokens, x, None, times, False, from_logits=False
+    ),
+    "ctc_greedy_decode": lambda x, times, mask: tf_seqops.ctc_greedy_decode(
+        masked(x, mask), times, **BATCH_MAJOR
+    ),
+    "ctc_greedy_decode of ragged logits": lambda x, splits, times: (
+        tf_seqops.ctc_greedy_decode(ragged(x, splits), times).tokens
+    ),
+    "ctc_beam_search_decode": lambda x, times, mask: tf_seqops.ctc_beam_search_decode(
+        masked(x, mask), times, **BATCH_MAJOR
+    ),
+    "ctc_align": lambda x, labels, sizes, times: tf_seqops.ctc_align(
+        labels, x, sizes, times, **BATCH_MAJOR
+    ),
+    "ctc_confidences with wildcards": wildcards,
+    "edit_distance": lambda tokens, labels, sizes: tf_seqops.edit_distance(tokens, labels, sizes),
+    "masked_mean": lambda x, times: tf_seqops.masked_mean(x, lengths=times),
+    "masked_mean with weights": lambda x: tf_seqops.masked_mean(x, x[:, :, 0]),
+    "masked_mean of ragged rows": lambda x, splits: tf_seqops.masked_mean(ragged(x, splits)),
+    "beam_search": lambda x, times: search(x, times),
+    "beam_search with every option": search_with_every_option,
+    "tile_batch": lambda x, tokens, sizes, times, tree: tf_seqops.tile_batch(
+        (x, tokens, sizes, times, tree), W
+    ),
+    "gather_tree": lambda tree, times: tf_seqops.gather_tree(tree, tree, times, 2),
+    "gather_tree_from_array": lambda x, tree, times: tf_seqops.gather_tree_from_array(
+        tf.transpose(x, [1, 0, 2])[..., :W], tree, times
+    ),
+    "ctc_batch_cost": lambda x, labels, sizes, times: compat.ctc_batch_cost(
+        labels, x, times, sizes
+    ),
+    "ctc_decode": lambda x, times: compat.ctc_decode(x, times),
+    "ctc_decode with a beam": lambda x, times: compat.ctc_decode(x, times, False, W, 2),
+    "CTC": lambda x, labels, mask: losses.CTC()(labels, masked(x, mask), x[:, 0, 0]),
+    "CTCLoss": loss_layer,
+    "CTCDecode": lambda x, mask: layers.CTCDecode()(masked(x, mask)),
+    "CTCDecode with a beam": lambda x, mask: layers.CTCDecode(beam_width=W)(masked(x, mask)),
+    "BlankPadding": lambda x, times, mask: layers.BlankPadding()(masked(x, mask), times),
+    "MaskFromLengths": lambda x, times, mask: layers.MaskFromLengths()(masked(x, mask), times),
+    "MaskedMeanPooling": lambda x, mask: layers.MaskedMeanPooling()(masked(x, mask)),
+    "GatherTree": lambda tree, times: layers.GatherTree(2, True)(tree, tree, times),
+    "LabelErrorRate": metric(metrics.LabelErrorRate()),
+    "WordErrorRate": metric(metrics.WordErrorRate(1)),
+    "WordErrorRate with a vocabulary": metric(metrics.WordErrorRate(vocabulary=VOCABULARY)),
+    "CharacterErrorRate": metric(metrics.CharacterErrorRate(VOCABULARY)),
+    "NoAlignmentRate": metric(metrics.NoAlignmentRate()),
+}
+
+
+def parameters_of(name):
+    return list(inspect.signature(CASES[name]).parameters)
+
+
+def with_gradients(call):
+    def both(*arguments):
+        floats = [x for x in arguments if x.dtype.is_floating]
+        with tf.GradientTape() as tape:
+            tape.watch(floats)
+            results = tf.nest.flatten(call(*arguments))
+        targets = [x for x in results if x is not None and x.dtype.is_floating]
+        return results, targets and floats and tape.gradient(targets, floats)
+
+    return both
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        (name, form)
+        for name in CASES
+        for form in ("dense", "ragged", "sparse", "float")
+        if form == "dense" or "labels" in parameters_of(name)
+    ],
+)
+def test_a_graph_stays_on_a_gpu(kernels, name, form):
+    given = Given(form)
+    arguments = [getattr(given, parameter) for parameter in parameters_of(name)]
+    assert_stays_on_a_gpu(with_gradients(CASES[name]), *arguments)
+
+
+def test_no_public_name_is_left_out():
+    names = {name for module in (compat, layers, losses, metrics) for name in module.__all__}
+    names |= {name for name in tf_seqops.__all__ if inspect.isfunction(getattr(tf_seqops, name))}
+    # These make no graph, or one of strings alone.
+    names -= {"library_path", "portable", "runtime_info", "subtitles", "error_rate"}
+    names -= {"TextDecode", "TransducerLoss"} | {x for x in names if x.startswith("transducer")}
+    assert names == {name.split()[0] for name in CASES}
 
 
 def in_a_loop(step, value):

@@ -90,7 +90,6 @@ def test_check_numerics_is_quiet_on_healthy_data(path, mode, name):
     has_infinities = path == "portable" and name in (
         "ctc_align",
         "ctc_align_wildcards",
-        "ctc_confidences",
         "ctc_beam_search_decode",
         "ctc_decode",
     )

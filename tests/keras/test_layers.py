@@ -120,10 +120,10 @@ class TestMaskFromLengths:
         def pool(inputs, lengths):
             return layers.MaskedMeanPooling()(layers.MaskFromLengths()(inputs, lengths))
 
-        if run.mode == "xla":
+        if not run.can_raise:
             assert_array_equal(run(pool, tf.ones([2, 3]), [1, length]), [1, np.nan])
-        else:
-            with bad_value(f"lengths: .*{message}"):
+        else:  # XLA drops the check of floats, and the kernel refuses the spoilt length.
+            with bad_value("lengths: row 1" if run.mode == "xla" else f"lengths: .*{message}"):
                 run(pool, tf.ones([2, 3]), [1, length])
 
 

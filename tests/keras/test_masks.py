@@ -135,7 +135,7 @@ class TestBlankPadding:
 
     def test_a_bad_length(self, run):
         arguments = layers.BlankPadding().call, tf.zeros([2, 3, 2]), [1, 4]
-        if run.mode == "xla":
+        if not run.can_raise:
             assert_array_equal(np.isnan(run(*arguments)).all((1, 2)), [False, True])
         else:
             with bad_value("row 1 is 4"):

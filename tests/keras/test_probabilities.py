@@ -61,7 +61,6 @@ SCORERS = {
         LABELS, tf.identity(layers.BlankPadding(**o)(x, LENGTHS))
     ),
 }
-MADE_OF_STOCK_OPS = "ctc_confidences", "BlankPadding"
 
 
 class TestTheError:
@@ -69,7 +68,7 @@ class TestTheError:
     @pytest.mark.parametrize("name", SCORERS)
     def test_probabilities_are_refused_in_every_mode(self, run, name):
         probabilities = tf.nn.softmax(LOGITS)
-        if run.can_raise and not (run.mode == "xla" and name in MADE_OF_STOCK_OPS):
+        if run.can_raise:
             with raises(tf.errors.InvalidArgumentError, ERROR):
                 run(SCORERS[name], probabilities)
         else:

@@ -11,6 +11,8 @@ EXAMPLES = find_examples()
 OPS_OF = {name: [f"SeqOps>{op}" for op in x.ops.split()] for name, x in EXAMPLES.items()}
 # These have no twins, and serve strings, which XLA lacks. So tests/text has their calls.
 TEXT_OPS = [name for name in OPS if name.startswith("SeqOps>Text")]
+# Only stored graphs hold this one, so it has no example. The fixtures run it.
+STORED_OPS = ["SeqOps>CtcAlignWildcards"]
 
 FORWARD = {name: example.call for name, example in EXAMPLES.items()}
 DIFFERENTIABLE = {name: FORWARD[name] for name, ops in OPS_OF.items() if len(ops) > 1}

@@ -38,11 +38,6 @@ def from_array(floats, ints, lengths):
     return tf_seqops.gather_tree_from_array(calls.swap(floats), calls.swap(ints), lengths)
 
 
-def confidences(floats, ints, lengths):
-    alignment = tf_seqops.ctc_align(labels_of(ints), calls.swap(floats), None, lengths)
-    return tf_seqops.ctc_confidences(alignment, calls.swap(floats))
-
-
 def cost(floats, ints, lengths):
     columns = lengths[:, None], tf.ones_like(lengths)[:, None]
     return compat.ctc_batch_cost(labels_of(ints) - 1, tf.nn.softmax(floats), *columns)
@@ -114,7 +109,6 @@ def everything():
         "beam_search with every option": search_with_every_option,
         "gather_tree_from_array": from_array,
         "tile_batch": lambda floats, *_: tf_seqops.tile_batch(floats, 2),
-        "ctc_confidences": confidences,
         "transducer_joint_loss": joint_loss,
         "transducer_simple_loss": simple_loss,
         "transducer_decode": transduce,
@@ -141,6 +135,7 @@ METRICS = [*metrics.__all__, "WordErrorRate of pieces"]
 WITHOUT_A_GRADIENT = {
     *("ctc_align", "ctc_beam_search_decode", "ctc_errors", "edit_distance", "gather_tree"),
     *("ctc_align_wildcards", "ctc_confidences", "CTCDecode", "GatherTree", *METRICS),
+    *("length_mask", "pad_labels", "ctc_used_frames", "beam_follow"),
     *("transducer_decode", "transducer_decode with a beam"),
 }
 

@@ -86,6 +86,9 @@ def leaves(op):
         return False
     if op.type == "Assert":
         return _depends_on_values(op.inputs[0])
+    # A tape makes zeros as the gradient of each integer result, and the optimiser drops them.
+    if op.type == "ZerosLike" and not op.outputs[0].consumers():
+        return False
     return any(map(is_array, _tensors_on_the_host(op)))
 
 

@@ -99,13 +99,16 @@ bool AreProbabilities(const Scores& scores) {
   });
 }
 
-template <typename Scores>
-Status RefuseProbabilities(const Scores& scores) {
-  if (!AreProbabilities(scores)) return {};
+inline Status ProbabilitiesError() {
   return Status::Invalid(
       "These logits are probabilities, as a softmax gives them, and a second "
       "softmax would make the results wrong. Remove the model's last softmax, "
       "or pass from_logits=False. If they are logits, pass from_logits=True.");
+}
+
+template <typename Scores>
+Status RefuseProbabilities(const Scores& scores) {
+  return AreProbabilities(scores) ? ProbabilitiesError() : Status();
 }
 
 }  // namespace seqops

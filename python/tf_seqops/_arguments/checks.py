@@ -57,10 +57,9 @@ def bad_rows(
 
     def message() -> list[Any]:
         def flat(tensor: tf.Tensor) -> tf.Tensor:
-            # The padding leaves something to point at in an empty tensor.
-            return tf.pad(tf.reshape(tensor, [-1]), [[0, 1]])
+            return _with_spare(tf.reshape(tensor, [-1]))
 
-        first = rest = tf.argmax(flat(tf.cast(bad, tf.int32)))
+        first = rest = first_of(tf.reshape(bad, [-1]))
         indices: list[tf.Tensor] = []
         for size in reversed(tf.unstack(tf.maximum(tf.shape(bad, tf.int64), 1), len(axes))):
             indices.insert(0, rest % size)
@@ -74,6 +73,16 @@ def bad_rows(
 
     require(~tf.reduce_any(rows), message)
     return rows
+
+
+def first_of(flags: tf.Tensor) -> tf.Tensor:
+    """Returns the index of the first flag that is set, or 0. In floats, it stays on a GPU."""
+    return tf.argmax(_with_spare(tf.cast(flags, tf.float32)))
+
+
+def _with_spare(values: tf.Tensor) -> tf.Tensor:
+    """Leaves a message something to point at in an empty list."""
+    return tf.concat([values, tf.zeros([1], values.dtype)], 0)
 
 
 def mark(bad: tf.Tensor, values: tf.Tensor) -> tf.Tensor:

@@ -75,7 +75,7 @@ def to_padded_ints(name: str, value: Any, lengths: tf.Tensor | None) -> tf.Tenso
     if lengths is not None and tensor.shape.rank == 2:
         rows = Argument(name, tensor, ("batch", "width"))
         tensor, lengths = conform(rows, lengths_argument("lengths", lengths))
-        counts = length_mask(lengths, tf.shape(tensor, lengths.dtype)[1])
+        counts = length_mask(tf.cast(lengths, tf.int64), tf.shape(tensor, tf.int64)[1])
     return to_ints(name, value, counts)
 
 

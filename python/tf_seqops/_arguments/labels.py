@@ -5,12 +5,18 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments import checks, convert, labels_portable
 from tf_seqops._arguments.limits import LARGEST_INDEX
-from tf_seqops._arguments.rows import checked_lengths_of, row_limits, to_rows
+from tf_seqops._arguments.rows import row_limits, to_rows
 from tf_seqops._arguments.shapes import Argument, lengths_argument
-from tf_seqops._runtime import tf_internals
+from tf_seqops._runtime import Batching, Op, tf_internals
 from tf_seqops._stock.axes import length_mask
+from tf_seqops._stock.floats import sum_type
+
+_ROWS = Batching(
+    shared_inputs=["positions"], ragged_inputs=[("limits", "values")], batch_from=["limits"]
+)
+_PAD = Op("PadLabels", None, _ROWS, one_pass=True)
 
 
 class Labels(NamedTuple):
@@ -61,18 +67,29 @@ def to_dense_labels(
         return Labels(dense, lengths, padding_value)
 
     values, splits = to_rows("labels", labels)
-    lengths = checked_lengths_of("labels", row_limits(splits), values)
     count = tf.size(values, tf.int64)
     if longest is None and isinstance(labels, tf.SparseTensor):
         width = labels.dense_shape[1]
     elif longest is None or not tf_internals.tracing_for_xla():
-        width = tf.maximum(tf.reduce_max(lengths), 0)
+        splits = tf.cast(splits, tf.int64)
+        # The splits are not checked yet, so a length may be anything.
+        width = tf.minimum(tf.maximum(tf.reduce_max(splits[1:] - splits[:-1]), 0), count)
     else:
         width = tf.minimum(count, tf.cast(longest(), tf.int64) + 1)
-    indices = tf.cumsum(lengths, exclusive=True)[:, None] + tf.range(width)
-    indices = tf.where(length_mask(lengths, width), indices, count)
-    dense = convert.to_ints("labels", tf.gather(tf.pad(values, [[0, 1]]), indices))
-    return Labels(dense, tf.minimum(lengths, width))
+    dense, lengths = pad_labels(values, row_limits(splits), width)
+    return Labels(convert.to_ints("labels", dense), lengths)
+
+
+@tf_internals.without_autograph
+def pad_labels(values: tf.Tensor, limits: tf.Tensor, width: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    """Checks ragged rows. Returns them as `[B, width]` with zeros, and their int64 lengths."""
+    # Floats are converted once they are padded, so that an error can name a row and a position.
+    is_float = values.dtype.is_floating
+    values = tf.cast(values, sum_type(values)) if is_float else convert.to_ints("labels", values)
+    if not _PAD.has_kernel(tf.int64):
+        return labels_portable.pad_labels(values, limits, tf.cast(width, tf.int64))
+    dense, lengths = _PAD(values=values, limits=limits, positions=tf.zeros([width], tf.bool))
+    return dense, lengths
 
 
 def checked_blank(blank_index: int, classes: Any) -> tuple[tf.Tensor, Any]:

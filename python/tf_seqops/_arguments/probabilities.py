@@ -4,16 +4,16 @@ A second softmax makes every frame nearly uniform, so a loss stalls and a beam s
 The kernels refuse probabilities by themselves, and tf_ops/core/probabilities.h has their rule.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 import tensorflow as tf
 
-from seqops._text.frames import NEGATIVE, RULED_OUT
-from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import DISTRIBUTION_SLACK
+from seqops._native.limits import DISTRIBUTION_SLACK
+from seqops._text.frames import RULED_OUT
+from tf_seqops._arguments import checks, probabilities_portable
+from tf_seqops._runtime import Op, tf_internals
 from tf_seqops._stock import floats
-from tf_seqops._stock.axes import along_batch
+from tf_seqops._stock.logarithm import with_finite_inverse
 
 NOTHING, PROBABILITIES, LOGITS = 0.0, 1.0, 2.0
 """The evidence that a frame gives. That of several frames is the greatest of theirs."""
@@ -78,25 +78,19 @@ def _count(flags: tf.Tensor, axis: int | None = None) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(flags, tf.float32), axis)
 
 
+@tf_internals.without_autograph
 def to_log_probs(
     probabilities: tf.Tensor, used: tf.Tensor, axes: Sequence[str] = ("row", "frame", "class")
 ) -> tf.Tensor:
     """Returns the logarithm of the used frames of `[B, ..., C]` values. 0 gives `RULED_OUT`."""
-    zero, one = tf.zeros([], probabilities.dtype), tf.ones([], probabilities.dtype)
-    probabilities = tf.where(tf.expand_dims(used, -1), probabilities, one)
-    negative = checks.bad_rows(
-        "probabilities",
-        probabilities,
-        probabilities < zero,
-        NEGATIVE,
-        axes=axes,
+    if not _LOG.has_kernel(probabilities.dtype):
+        return probabilities_portable.to_log_probs(probabilities, used, axes)
+    return _LOG(
+        probabilities=probabilities,
+        used=tf.broadcast_to(used, tf.shape(probabilities)[:-1]),
+        of_positions="position" in axes,
+        of_durations="duration" in axes,
     )
-    is_zero = tf.equal(probabilities, zero)
-    logits = logarithm(tf.where(is_zero | (probabilities < zero), one, probabilities))
-    # The softmax of a frame that is all `RULED_OUT` would be uniform.
-    floor = tf.constant(RULED_OUT, logits.dtype)
-    floor = floats.infinity_where(tf.reduce_all(is_zero, -1, keepdims=True), floor, -1)
-    return checks.mark(along_batch(negative, logits), tf.where(is_zero, floor, logits))
 
 
 def with_infinities(log_probs: tf.Tensor) -> tf.Tensor:
@@ -104,22 +98,13 @@ def with_infinities(log_probs: tf.Tensor) -> tf.Tensor:
     return floats.infinity_where(log_probs <= RULED_OUT, log_probs, -1)
 
 
-def logarithm(probabilities: tf.Tensor, epsilon: float = 0) -> tf.Tensor:
-    """Returns `log(probabilities + epsilon)` in float32, or in float64 if they are that.
-
-    Its derivative is 1 / p, which float16 cannot hold for a subnormal p. Such a p gets the
-    derivative of the least normal one, so that the softmax before it does not make NaN.
-    """
-    values = tf.cast(probabilities, floats.sum_type(probabilities))
-    values = values + epsilon if epsilon else values
-    if probabilities.dtype != tf.float16:
-        return _log(values)
-    least_normal = float(np.finfo(np.float16).smallest_normal)
-    raised = values + tf.stop_gradient(tf.maximum(values, least_normal) - values)
-    return _log(raised) + tf.stop_gradient(tf.math.log(values / raised))
+def _log_gradient(node: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor]:
+    probabilities, used = node.inputs
+    values = tf.cast(probabilities, tf.float32)
+    counts = tf.expand_dims(used, -1) & tf.not_equal(values, 0)
+    divisors = with_finite_inverse(tf.where(counts, values, 1.0), probabilities.dtype)
+    gradient = tf.math.xdivy(tf.where(counts, tf.convert_to_tensor(grad), 0.0), divisors)
+    return [tf.cast(gradient, probabilities.dtype)]
 
 
-@tf.custom_gradient
-def _log(values: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-    """An incoming gradient of 0 stays 0, so that padding may hold anything."""
-    return tf.math.log(values), lambda grad: tf.math.xdivy(tf.convert_to_tensor(grad), values)
+_LOG = Op("LogProbabilities", _log_gradient, one_pass=True)

@@ -26,6 +26,7 @@ def to_rows(name: str, tensor: tf.RaggedTensor | tf.SparseTensor) -> Rows:
 
 def row_limits(splits: tf.Tensor) -> tf.Tensor:
     """Returns where each row ends, as the ops take it. If the first split is not 0, all are -1."""
+    splits = tf.cast(splits, tf.int64)
     return checks.mark(tf.cast(splits[0], tf.bool), splits[1:])
 
 
@@ -49,13 +50,12 @@ def _sparse_rows(name: str, tensor: tf.SparseTensor) -> Rows:
     order = tf.argsort(places)
     places, indices = tf.gather(places, order), tf.gather(indices, order)
     outside = tf.reduce_any((indices < 0) | (indices >= shape), 1)
-    repeated = tf.equal(places, tf.pad(places, [[1, 0]], constant_values=-1)[:-1])
+    repeated = tf.equal(places, tf.concat([[-1], places], 0)[:-1])
 
     def refuse(bad: tf.Tensor, *reason: object) -> list[tf.Operation]:
         def message() -> list[object]:
-            # The padding leaves something to point at in an empty tensor.
-            first = tf.argmax(tf.pad(tf.cast(bad, tf.int32), [[0, 1]]))
-            index = tf.gather(tf.pad(indices, [[0, 1], [0, 0]]), first)
+            # The spare row leaves something to point at in an empty tensor.
+            index = tf.gather(tf.concat([indices, [[0, 0]]], 0), checks.first_of(bad))
             return [f"{name} has the sparse index ", index, *reason]
 
         return checks.require(~tf.reduce_any(bad), message)
@@ -63,8 +63,6 @@ def _sparse_rows(name: str, tensor: tf.SparseTensor) -> Rows:
     with tf.control_dependencies(refuse(outside, ", which is outside its shape ", shape, ".")):
         checked = refuse(repeated & ~outside, " more than once.")
     with tf.control_dependencies(checked):
-        # A segment sum drops negative rows.
-        rows = checks.mark(outside, indices[:, 0])
-    lengths = tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, shape[0])
-    splits = checks.mark(tf.reduce_any(outside | repeated), tf.pad(tf.cumsum(lengths), [[1, 0]]))
+        splits = tf.searchsorted(indices[:, 0], tf.range(shape[0] + 1), out_type=tf.int64)
+    splits = checks.mark(tf.reduce_any(outside | repeated), splits)
     return Rows(tf.gather(tensor.values, order), splits)

@@ -8,7 +8,7 @@ from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._beams.gather_tree import trace_beams
 from tf_seqops._runtime import public
-from tf_seqops._stock.axes import known_size
+from tf_seqops._stock.axes import known_size, merge_first_axes
 
 _AXES = ("time", "batch", "beams")
 _EXPECTED = "must have shape [time, batch, beams, ...] or [time, batch * beams, ...], but has"
@@ -34,19 +34,23 @@ def gather_tree_from_array(t: Any, parent_ids: Any, sequence_length: Any) -> tf.
     """
     values = convert.to_tensor("t", t)
     parents = Argument("parent_ids", convert.to_ints("parent_ids", parent_ids), _AXES)
-    parent_ids, lengths = _conform(parents, convert.to_ints("sequence_length", sequence_length))
-    time, batch, width = tf.unstack(tf.shape(parent_ids))
+    # All indices are int64, since int32 would leave a GPU.
+    lengths = tf.cast(convert.to_ints("sequence_length", sequence_length), tf.int64)
+    parent_ids, lengths = _conform(parents, lengths)
+    time, batch, width = tf.unstack(tf.shape(parent_ids, tf.int64))
     by_beam = _with_beam_axes(values, parent_ids)
 
     lengths, bad = checks.checked_lengths(
         "sequence_length", lengths, time, "steps in parent_ids", ("row", "beam")
     )
+    lengths = tf.cast(lengths, tf.int64)
 
     own = tf.broadcast_to(tf.range(width), [time, batch, width])
     slots = trace_beams(own, parent_ids, tf.reduce_max(lengths, 1), width, time_major=True)
     bad |= tf.reduce_any(slots < 0, [0, 2])
     slots = tf.where((tf.range(time)[:, None, None] < lengths) & ~bad[:, None], slots, own)
-    result = tf.gather(by_beam, slots, axis=2, batch_dims=2)
+    first_slots = width * tf.reshape(tf.range(time * batch), [time, batch, 1])
+    result = tf.gather(merge_first_axes(merge_first_axes(by_beam)), first_slots + slots)
     result = tf.reshape(checks.mark(bad[:, None, None], result), tf.shape(values))
     result.set_shape(values.shape)
     return result

@@ -6,16 +6,18 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert, probabilities
+from tf_seqops._arguments import convert, probabilities
 from tf_seqops._arguments.shapes import Argument, conform
-from tf_seqops._beams.history import Tree, sequences_for
-from tf_seqops._beams.rules import require_vocabulary, to_rules
-from tf_seqops._beams.slots import LIVE, MARKED, MISSING, Rules, Slots, ranking_keys, scores_of
+from tf_seqops._beams.follow import follow
+from tf_seqops._beams.history import FixedSequences, History
+from tf_seqops._beams.results import beam_results
+from tf_seqops._beams.rules import to_rules
+from tf_seqops._beams.slots import LIVE, MARKED, MISSING, Rules, Slots
 from tf_seqops._beams.state import BeamState
-from tf_seqops._beams.step import beam_step, raise_if_refused
+from tf_seqops._beams.step import beam_step
 from tf_seqops._runtime import public, tf_internals
 from tf_seqops._stock import floats
-from tf_seqops._stock.axes import along_batch, known_size, size_of, take
+from tf_seqops._stock.axes import known_size, size_of
 
 _LOGITS = "The logits of step_fn"
 
@@ -33,9 +35,10 @@ class Beams(NamedTuple):
 
 
 class _Carried(NamedTuple):
-    """What the loop carries from step to step."""
+    """What the loop carries from step to step. An array of int32 would leave a GPU."""
 
     t: tf.Tensor
+    goes_on: tf.Tensor
     tokens: tf.Tensor
     """`[B * W]`: each beam's latest token."""
     status: tf.Tensor
@@ -49,8 +52,9 @@ class _Carried(NamedTuple):
     vocabulary: tf.Tensor
     """How many logits a beam had at the latest step."""
     state: list[tf.Tensor]
-    tree: Any
+    history: Any
     sequences: Any
+    """Each beam's tokens so far, if repeats are banned. Outside XLA they are `[B, W, t]`."""
 
 
 @public
@@ -123,7 +127,7 @@ def beam_search(
     step_fn = tf_internals.with_callers_autograph(step_fn)
     width = convert.to_beam_width(beam_width)
     max_length = convert.to_count("max_length", max_length)
-    start_tokens, rules, bad = to_rules(
+    start_tokens, rules = to_rules(
         *(start_tokens, end_token, prompt, min_length, max_length, length_penalty),
         *(keep_finished, no_repeat_ngram_size),
     )
@@ -133,7 +137,7 @@ def beam_search(
         defer_refusal=from_logits is None,
     )
     state = BeamState(initial_state, start_tokens, width)
-    search = _Search(step_fn, state, start_tokens, bad, rules, width, max_length, from_logits)
+    search = _Search(step_fn, state, start_tokens, rules, width, max_length, from_logits)
     beams = search.run()
     beams.tokens.set_shape([known_size(start_tokens, 0), width, tf.get_static_value(max_length)])
     return beams
@@ -147,7 +151,6 @@ class _Search:
         step_fn: Callable[..., Any],
         state: BeamState,
         start_tokens: tf.Tensor,
-        bad: tf.Tensor,
         rules: Rules,
         width: int,
         max_length: int | tf.Tensor,
@@ -157,61 +160,67 @@ class _Search:
         self._width, self._max_length = width, max_length
         # The loop has to pass on each tensor that it uses, so a known size stays a number.
         self._batch = size_of(start_tokens, 0)
-        self._first_rows = tf.expand_dims(width * tf.cast(tf.range(self._batch), tf.int64), 1)
-        self._score_type, self._from_logits = tf.float32, from_logits
+        self._token_type, self._score_type = start_tokens.dtype, tf.float32
+        self._from_logits = from_logits
 
         # Each row starts with one beam. More would all be equal, so the others are missing.
-        slots = tf.constant([LIVE] + [MISSING] * (width * (1 + rules.keep_finished) - 1), tf.int64)
-        status = tf.where(tf.expand_dims(bad, 1), tf.constant(MARKED, tf.int64), slots)
-        self._tree = Tree(max_length, status)
-        self._sequences = (
-            sequences_for(self._batch * width, max_length) if rules.no_repeat_ngram_size else None
+        slots = tf.constant(
+            [[LIVE] + [MISSING] * (width * (1 + rules.keep_finished) - 1)], tf.int64
         )
+        # Only under XLA, which drops its assertion, can min_length be negative here.
+        slots = tf.where(rules.min_length < 0, tf.constant(MARKED, tf.int64), slots)
+        status = tf.tile(slots, [self._batch, 1])
+        self._history = History(max_length, status)
+        self._grows, self._fixed, sequences = False, None, ()
+        if rules.no_repeat_ngram_size and tf_internals.tracing_for_xla():
+            self._fixed = FixedSequences(self._batch * width, max_length)
+            sequences = self._fixed.initial
+        elif rules.no_repeat_ngram_size:
+            self._grows, sequences = True, tf.zeros([self._batch, width, 0], tf.int64)
+        first_tokens = tf.expand_dims(tf.cast(start_tokens, tf.int64), 1)
         self._start = _Carried(
             t=tf.constant(0),
-            tokens=self._flat(tf.tile(tf.expand_dims(start_tokens, 1), [1, width])),
+            goes_on=tf.reduce_any(tf.equal(status, LIVE)),
+            tokens=self._flat(tf.tile(first_tokens, [1, width])),
             status=status,
             lengths=tf.zeros_like(status),
             log_probs={dtype: tf.zeros_like(status, dtype) for dtype in ("float32", "float64")},
-            vocabulary=tf.constant(0, tf.int64),
+            vocabulary=tf.constant(tf.int64.max, tf.int64),
             state=state.initial,
-            tree=self._tree.initial,
-            sequences=self._sequences.initial if self._sequences else (),
+            history=self._history.initial,
+            sequences=sequences,
         )
 
     def run(self) -> Beams:
         shapes = None
-        if self._sequences:
+        if self._grows:
             shapes = tf.nest.map_structure(_shape_in_loop, self._start)
-            shapes = [shapes._replace(sequences=self._sequences.shape)]
+            shapes = [shapes._replace(sequences=tf.TensorShape([None] * 3))]
         (last,) = tf.while_loop(
-            lambda now: tf.reduce_any(tf.equal(now.status, LIVE)),
+            lambda now: now.goes_on,
             lambda now: [self._step(now)],
             [self._start],
             shapes,
             maximum_iterations=self._max_length,
         )
-        # A token outside the vocabulary marks its row, so its error can wait until now, and costs
-        # the loop nothing.
-        size = tf.where(last.t > 0, last.vocabulary, np.int64(tf.int64.max))
-        status = raise_if_refused(last.status) if self._rules.defer_refusal else last.status
-        with tf.control_dependencies([status]):  # As on the CPU, that error comes first.
-            required = require_vocabulary(self._rules, size)
-        with tf.control_dependencies(required):
-            status = tf.identity(status)
-        slots = Slots(status, last.lengths, last.log_probs[self._score_type.name])
-        return self._results(self._tree.trace(last.tree, last.t), slots)
+        history = self._history.stack(last.history)
+        tokens, lengths, scores = beam_results(
+            history, last.t, last.vocabulary, self._slots(last), self._rules, self._width
+        )
+        return Beams(tf.cast(tokens, self._token_type), lengths, scores)
 
-    def _flat(self, of_slots: tf.Tensor) -> tf.Tensor:
-        """Turns `[B, S]` into `[B * W]`, without the pool."""
-        beams = of_slots[:, : self._width] if self._rules.keep_finished else of_slots
-        flat = tf.reshape(beams, [-1])
+    def _slots(self, now: _Carried) -> Slots:
+        return Slots(now.status, now.lengths, now.log_probs[self._score_type.name])
+
+    def _flat(self, of_beams: tf.Tensor) -> tf.Tensor:
+        """Turns `[B, W]` into `[B * W]`."""
+        flat = tf.reshape(of_beams, [-1])
         flat.set_shape([self._state.rows])
         return flat
 
     def _by_row(self, of_beams: tf.Tensor) -> tf.Tensor:
         """Turns `[B * W, N]` into `[B, W, N]`."""
-        return tf.reshape(of_beams, [self._batch, self._width, tf.shape(of_beams)[1]])
+        return tf.reshape(of_beams, [self._batch, self._width, size_of(of_beams, 1)])
 
     def _to_logits(self, given: tf.Tensor, now: _Carried) -> tf.Tensor:
         """Checks what `step_fn` gave, and returns `[B, W, vocabulary]` logits."""
@@ -226,49 +235,35 @@ class _Search:
         return probabilities.with_infinities(logits)
 
     def _step(self, now: _Carried) -> _Carried:
-        logits, state = _unpack(self._step_fn(now.tokens, self._state.pack(now.state)))
+        latest = tf.cast(now.tokens, self._token_type)
+        logits, state = _unpack(self._step_fn(latest, self._state.pack(now.state)))
         logits = self._to_logits(logits, now)
         self._score_type = floats.sum_type(logits)
-        slots = Slots(now.status, now.lengths, now.log_probs[self._score_type.name])
-        so_far = self._by_row(self._sequences.read(now.sequences)) if self._sequences else None
-        step = beam_step(logits, slots, so_far, self._rules)
+        growing = now.sequences if self._grows else None
+        so_far = self._by_row(self._fixed.read(now.sequences)) if self._fixed else growing
+        step = beam_step(logits, self._slots(now), so_far, self._rules)
         for part in tf.nest.flatten(step):
             part.set_shape(now.status.shape)
 
-        tokens, sources = self._flat(step.tokens), self._flat(step.parents + self._first_rows)
+        followed = follow(step, growing, self._width)
+        tokens, sources = self._flat(followed.tokens), self._flat(followed.sources)
+        sequences = followed.sequences if self._grows else ()
+        if self._fixed:
+            sequences = self._fixed.extend(now.sequences, now.t, tokens, sources)
         # Only in an eager search can the logits change their type from one step to the next.
         dtypes = now.log_probs if tf.executing_eagerly() else [self._score_type.name]
         return _Carried(
             t=now.t + 1,
-            tokens=tf.cast(tokens, now.tokens.dtype),
+            goes_on=followed.goes_on,
+            tokens=tokens,
             status=step.slots.status,
             lengths=step.slots.lengths,
             log_probs=now.log_probs | {x: tf.cast(step.slots.log_probs, x) for x in dtypes},
-            vocabulary=tf.shape(logits, tf.int64)[2],
+            vocabulary=tf.cast(size_of(logits, 2), tf.int64),
             state=self._state.reorder(state, sources),
-            tree=self._tree.write(now.tree, now.t, step.tokens, step.parents),
-            sequences=(
-                self._sequences.extend(now.sequences, now.t, tokens, sources)
-                if self._sequences
-                else ()
-            ),
+            history=self._history.write(now.history, now.t, followed.entry),
+            sequences=sequences,
         )
-
-    def _results(self, tokens: tf.Tensor, slots: Slots) -> Beams:
-        rules, marked = self._rules, tf.equal(slots.status[:, 0], MARKED)
-        if self._rules.keep_finished:
-            keys = ranking_keys(slots.log_probs, slots.lengths, rules, slots.status > MISSING)
-            # The pool goes first, so that it wins a tie.
-            order = tf.constant(np.roll(np.arange(2 * self._width, dtype=np.int32), self._width))
-            chosen = tf.gather(order, tf.math.top_k(tf.gather(keys, order, axis=1), self._width)[1])
-            tokens, slots = take(tokens, chosen), Slots(*(take(part, chosen) for part in slots))
-        lengths = tf.cast(slots.lengths, tf.int32)
-        padding = tf.pad(self._rules.end_tokens, [[0, 1]], constant_values=-1)[0]
-        within = tf.range(self._max_length) < tf.expand_dims(lengths, 2)
-        tokens = tf.cast(tf.where(within, tokens, padding), self._start.tokens.dtype)
-        scores = scores_of(slots.log_probs, lengths, rules)
-        scores = floats.infinity_where(tf.equal(slots.status, MISSING), scores, -1)
-        return Beams(*(checks.mark(along_batch(marked, x), x) for x in (tokens, lengths, scores)))
 
 
 def _shape_in_loop(value: tf.Tensor | tf.TensorArray) -> tf.TensorShape | tf.TypeSpec:

@@ -7,7 +7,9 @@ import tensorflow as tf
 from tf_seqops._stock import floats
 
 # What a slot holds, as in tf_ops/ops/beam_step/op.h. All slots of a bad row are marked.
-REFUSED, MARKED, MISSING, ENDED, LIVE = -2, -1, 0, 1, 2
+MARKED, MISSING, ENDED, LIVE = -1, 0, 1, 2
+
+PENALTY_ERROR = "length_penalty must be finite, but is "
 
 
 class Slots(NamedTuple):
@@ -41,7 +43,7 @@ class Rules(NamedTuple):
     """Whether the length penalty has the formula of Transformers."""
     refuse_probabilities: bool = False
     defer_refusal: bool = False
-    """Whether a GPU leaves that error to `raise_if_refused`, so that no step has to wait for it."""
+    """Whether a GPU leaves that error to the search's last op, so that no step waits for it."""
 
 
 def scores_of(log_probs: tf.Tensor, lengths: tf.Tensor, rules: Rules) -> tf.Tensor:
@@ -49,12 +51,19 @@ def scores_of(log_probs: tf.Tensor, lengths: tf.Tensor, rules: Rules) -> tf.Tens
     dtype = log_probs.dtype
     exponent = tf.cast(rules.length_penalty, dtype)
     exponent = tf.where(floats.is_finite(exponent), exponent, tf.zeros([], dtype))
-    counts = tf.cast(lengths, dtype)
-    if not rules.penalize_generated:
-        return log_probs / ((5 + counts) / 6) ** exponent
-    if rules.prompt is not None:
-        counts -= tf.reduce_sum(tf.cast(rules.prompt >= 0, dtype), 1, keepdims=True)
-    return log_probs / tf.maximum(counts, 1) ** exponent
+    base = penalty_base(tf.cast(lengths, dtype), rules.prompt, rules.penalize_generated)
+    return log_probs / base**exponent
+
+
+def penalty_base(
+    counts: tf.Tensor, prompt: tf.Tensor | None, penalize_generated: bool
+) -> tf.Tensor:
+    """Returns what the length penalty is the exponent of, for `[B, N]` lengths as floats."""
+    if not penalize_generated:
+        return (5 + counts) / 6
+    if prompt is not None:
+        counts -= tf.reduce_sum(tf.cast(prompt >= 0, counts.dtype), 1, keepdims=True)
+    return tf.maximum(counts, 1)
 
 
 def ranking_keys(

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tf_seqops._beams import step_portable as portable
-from tf_seqops._beams.slots import LIVE, MARKED, REFUSED, Rules, Slots, Step
+from tf_seqops._beams.slots import Rules, Slots, Step
 from tf_seqops._runtime import Batching, Op, tf_internals
 
 
@@ -22,25 +22,6 @@ def beam_step(logits: tf.Tensor, slots: Slots, sequences: tf.Tensor | None, rule
     rules = rules._replace(length_penalty=tf.cast(rules.length_penalty, tf.float32))
     results = _STEP(logits=logits, sequences=sequences, **slots._asdict(), **rules._asdict())
     return Step(results[0], results[1], Slots(*results[2:]))
-
-
-def raise_if_refused(status: tf.Tensor) -> tf.Tensor:
-    """Raises the error that a step has deferred, if one has. Otherwise it returns `status`.
-
-    XLA drops assertions, and only a kernel can raise there. So this takes one more step, of a
-    single beam whose two logits are probabilities if the search's were.
-    """
-    if not _STEP.has_kernel(tf.float32):
-        return status
-    share = 0.5 * tf.cast(tf.reduce_any(tf.equal(status, REFUSED)), tf.float32)
-    zero, live = tf.zeros([], tf.int64), tf.constant([[LIVE]], tf.int64)
-    beam = Slots(live, tf.zeros_like(live), tf.zeros([1, 1]))
-    rules = Rules(tf.zeros([0], tf.int64), None, zero, zero, tf.zeros([]), False, 0)
-    step = beam_step(
-        tf.fill([1, 1, 2], share), beam, None, rules._replace(refuse_probabilities=True)
-    )
-    # XLA would drop a step whose result is unused.
-    return tf.where(tf.equal(step.slots.status, MARKED), step.slots.status, status)
 
 
 def _log_probs_gradient(node: tf.Operation, *grads: tf.Tensor) -> list[tf.Tensor | None]:

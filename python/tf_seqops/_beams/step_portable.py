@@ -74,8 +74,8 @@ def _prompt_tokens(prompt: tf.Tensor | None, beams: Slots) -> tf.Tensor:
     nothing = tf.zeros_like(beams.lengths) - 1
     if prompt is None:
         return nothing
-    padded = tf.pad(tf.cast(prompt, tf.int64), [[0, 0], [0, 1]], constant_values=-1)
-    places = tf.minimum(tf.cast(beams.lengths, tf.int32), tf.shape(prompt)[1])
+    padded = tf.concat([tf.cast(prompt, tf.int64), nothing[:, :1]], 1)
+    places = tf.minimum(beams.lengths, tf.shape(prompt, tf.int64)[1])
     return tf.where(tf.equal(beams.status, LIVE), take(padded, places), nothing)
 
 

@@ -41,7 +41,11 @@ def tile_rows(name: str, nest: Any, multiplier: int | tf.Tensor) -> Any:
             )
         shape = tf.shape(tensor, tf.int64)
         rows, rest, copies = shape[0], shape[1:], tf.cast(multiplier, tf.int64)
-        tiled = tf.broadcast_to(tf.expand_dims(tensor, 1), tf.concat([[rows, copies], rest], 0))
+        tiled = tf.expand_dims(tensor, 1)
+        if tensor.dtype == tf.int32:  # A GPU can tile it, but not broadcast it.
+            tiled = tf.tile(tiled, tf.concat([[1, copies], tf.ones_like(rest)], 0))
+        else:
+            tiled = tf.broadcast_to(tiled, tf.concat([[rows, copies], rest], 0))
         tiled = tf.reshape(tiled, tf.concat([[rows * copies], rest], 0))
         if tensor.shape.rank is not None:
             batch, *others = tensor.shape.as_list()

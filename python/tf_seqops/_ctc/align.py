@@ -1,22 +1,24 @@
 """Forced alignment."""
 
 import contextlib
-import functools
 import math
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seqops._native.limits import LARGEST_INDEX
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._arguments.labels import Labels, to_dense_labels
-from tf_seqops._ctc import align_portable, wildcards
-from tf_seqops._ctc.checks import as_logits
+from tf_seqops._ctc import align_portable
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
+from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._runtime import Op, interruptibly, library, public, tf_internals
 
 _ALIGN = Op("CtcAlign", None, OVER_LOGITS)
-_ALIGN_WILDCARDS = Op("CtcAlignWildcards", None, OVER_LOGITS)
+# Only stored graphs hold this op, and they may still be differentiated or vectorised.
+Op("CtcAlignWildcards", None, OVER_LOGITS)
+_NO_WILDCARD = -1
 # A GPU gives a row one multiprocessor, which for a longer label is no faster than the CPU. On most
 # GPUs it is much slower, and Ctrl-C cannot stop it.
 _LONGEST_LABEL_ON_A_GPU = 8192
@@ -80,32 +82,27 @@ def ctc_align(
     frames = to_decoded_frames(logits, logit_length, logits_time_major, blank_index)
     frames = frames._replace(frame_mask=None)
     frames = as_logits(frames, from_logits)
-    wildcard_index = convert.to_optional_index("wildcard_index", wildcard_index)
+    wildcard_index = _to_wildcard_index(wildcard_index, padding_value)
     dense = to_dense_labels(labels, label_length, padding_value, longest=None)
-    if wildcard_index is None:
-        return _align(frames, dense)
-    if wildcard_index == convert.to_optional_index("padding_value", padding_value):
-        raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
-    # On a GPU, TensorFlow's eager int32 ops give wrong results when several threads run them.
-    with _cpu_if(tf.executing_eagerly()):
-        unread = frames._replace(refuse_probabilities=False)
-        separated = wildcards.separate(unread, dense, wildcard_index)
-    results = _align(frames, separated.labels, separated.wildcards)
-    with _cpu_if(tf.executing_eagerly()):
-        restored = Alignment(*wildcards.restore(results, separated, wildcard_index))
-    return restored._replace(log_probs=tf.identity(restored.log_probs))
-
-
-def _cpu_if(condition: bool) -> Any:
-    return tf.device("CPU:0") if condition else contextlib.nullcontext()
-
-
-def _align(frames: Frames, labels: Labels, gaps: tf.Tensor | None = None) -> Alignment:
-    """`gaps` is the input `wildcards` of the op that has one."""
     if not _ALIGN.has_kernel(frames.logits.dtype):
-        return Alignment(*align_portable.ctc_align(frames, labels, gaps))
-    op = _ALIGN if gaps is None else functools.partial(_ALIGN_WILDCARDS, wildcards=gaps)
+        return Alignment(*align_portable.ctc_align(frames, dense, wildcard_index))
+    return _run_kernel(frames, dense, _NO_WILDCARD if wildcard_index is None else wildcard_index)
 
+
+def _to_wildcard_index(value: Any, padding_value: Any) -> int | None:
+    if value is None:
+        return None
+    index = convert.to_index("wildcard_index", value)
+    if index == convert.to_optional_index("padding_value", padding_value):
+        raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
+    if index == _NO_WILDCARD or abs(index) > LARGEST_INDEX:
+        raise ValueError(
+            f"wildcard_index is {index}, but must fit int32 and not be -1, which pads."
+        )
+    return index
+
+
+def _run_kernel(frames: Frames, labels: Labels, wildcard_index: int) -> Alignment:
     width = labels.labels.shape[-1] if labels.labels.shape.rank else None
     is_long = (width or 0) > _LONGEST_LABEL_ON_A_GPU and not tf_internals.tracing_for_xla()
 
@@ -114,8 +111,6 @@ def _align(frames: Frames, labels: Labels, gaps: tf.Tensor | None = None) -> Ali
             return 0
         return frames.frame_count() * math.prod(tuple(labels.labels.shape)[1:]) / 20
 
-    with _cpu_if(is_long):
-        results = interruptibly(
-            lambda: op(**frames._asdict(), **labels._asdict()), steps_on_the_cpu
-        )
-    return Alignment(*results)
+    arguments = {**frames._asdict(), **labels._asdict(), "wildcard_index": wildcard_index}
+    with tf.device("CPU:0") if is_long else contextlib.nullcontext():
+        return Alignment(*interruptibly(lambda: _ALIGN(**arguments), steps_on_the_cpu))

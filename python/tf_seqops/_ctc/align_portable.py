@@ -7,16 +7,23 @@ from tf_seqops._arguments.limits import WILDCARD_COST
 from tf_seqops._ctc import lattice
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import Frames
+from tf_seqops._ctc.wildcards import Results, restore, separate
 from tf_seqops._stock.axes import known_size, swap_first_axes, take
 from tf_seqops._stock.scan import scan, traced_when_eager
 
 _INF = float("inf")
 
 
-def ctc_align(
-    frames: Frames, labels: Labels, wildcards: tf.Tensor | None
-) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
+def ctc_align(frames: Frames, labels: Labels, wildcard_index: int | None) -> Results:
     """Returns the path, its log-probability, and the labels' starts and ends."""
+    if wildcard_index is None:
+        return _search(frames, labels, None)
+    separated = separate(frames._replace(refuse_probabilities=False), labels, wildcard_index)
+    results = _search(frames, separated.labels, separated.wildcards)
+    return restore(results, separated, wildcard_index)
+
+
+def _search(frames: Frames, labels: Labels, wildcards: tf.Tensor | None) -> Results:
     checked, checked_labels = check_labels(frames, labels)
     states, last = lattice.lattice_states(checked, checked_labels)
     emissions, cost = lattice.emissions_of(checked, checked_labels.bad)

@@ -4,8 +4,8 @@ from typing import Any
 
 from tf_seqops._arguments import convert
 from tf_seqops._ctc import beam_portable
-from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_decoded_frames
+from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._runtime import Op, interruptibly, public
 
 _SEARCH = Op("CtcBeamSearchDecode", None, OVER_LOGITS, cpu_only=True)

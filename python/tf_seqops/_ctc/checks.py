@@ -38,31 +38,16 @@ def check_frames(frames: Frames, *others: Argument) -> tuple[CheckedFrames, list
     blank, fits = checked_blank(frames.blank_index, classes)
     bad = tf.fill([batch], tf.logical_not(fits))
     if lengths is None:
-        lengths = tf.fill([batch], time)
+        used = tf.fill([batch, time], True)
     else:
         lengths, outside = checks.checked_lengths("logit_length", lengths, time, "frames in logits")
+        used = length_mask(lengths, time)
         bad |= outside
-    used = length_mask(lengths, time)
     used = used if mask is None else used & mask
     used.set_shape(logits.shape[:2])
     if frames.refuse_probabilities:
         bad |= probabilities.refuse_probabilities(logits, used)
     return CheckedFrames(logits, used, classes, blank, bad), rest
-
-
-def as_logits(frames: Frames, from_logits: bool | None) -> Frames:
-    """Returns frames of logits. With `None`, whatever reads them will refuse probabilities."""
-    if from_logits is None:
-        probabilities.refuse_softmax_op(frames.logits)
-        return frames._replace(refuse_probabilities=True)
-    if from_logits:
-        return frames
-    checked, _ = check_frames(frames)
-    values = checked.logits
-    if not known_size(frames.logits, 2):  # Frames with no classes were given one.
-        values = values[:, :, : checked.classes]
-    logits = probabilities.to_log_probs(values, checked.used)
-    return frames._replace(logits=logits, logits_time_major=False)
 
 
 def check_labels(

@@ -4,13 +4,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._ctc import align, beam, errors, greedy, loss
+from tf_seqops._ctc import align, beam, confidences, errors, greedy, loss, used_frames
 from tf_seqops._ctc.frames import to_frames
 from tf_seqops._runtime.examples import LENGTHS, Array, Example
 from tf_seqops._stock.axes import swap_first_axes
 
 _FRAMES = [Array(("time", 19)), LENGTHS]
 _LABELLED = [Array(("time", 19)), Array((2,), range(1, 4)), LENGTHS]
+_MASKED = [Array(("time", 19)), Array(("time",), range(3)), LENGTHS]
+_ALIGNED = [Array((4, 19)), Array((4,), range(19)), Array((2,), range(2))]
 
 
 def _ctc_loss(logits: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> Any:
@@ -35,6 +37,17 @@ def _ctc_align_wildcards(logits: tf.Tensor, labels: tf.Tensor, lengths: tf.Tenso
     return _ctc_align(logits, labels + 16, lengths, wildcard_index=19)
 
 
+def _ctc_confidences(logits: tf.Tensor, path: tf.Tensor, starts: tf.Tensor) -> Any:
+    starts += [0, 2]
+    alignment = path, None, starts, starts + 1
+    return confidences.ctc_confidences(alignment, swap_first_axes(logits))
+
+
+def _ctc_used_frames(logits: tf.Tensor, mask: tf.Tensor, lengths: tf.Tensor) -> Any:
+    frames = to_frames(swap_first_axes(logits), lengths, True, 0, mask > 0)
+    return tuple(tf.cast(x, tf.int32) for x in used_frames.find_used_frames(frames)[:2])
+
+
 def _ctc_errors(logits: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> Any:
     return errors.count_errors(to_frames(swap_first_axes(logits), lengths, True, 0), labels, None)
 
@@ -44,6 +57,8 @@ EXAMPLES = [
     Example("CtcGreedyDecode", _ctc_greedy_decode, _FRAMES),
     Example("CtcBeamSearchDecode", _ctc_beam_search_decode, _FRAMES),
     Example("CtcAlign", _ctc_align, _LABELLED),
-    Example("CtcAlignWildcards", _ctc_align_wildcards, _LABELLED),
+    Example("CtcAlign", _ctc_align_wildcards, _LABELLED),
+    Example("CtcConfidences", _ctc_confidences, _ALIGNED),
+    Example("CtcUsedFrames", _ctc_used_frames, _MASKED),
     Example("CtcErrors", _ctc_errors, _LABELLED),
 ]

@@ -5,8 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._ctc import greedy_portable
-from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_decoded_frames
+from tf_seqops._ctc.used_frames import as_logits, find_used_frames
 from tf_seqops._runtime import Op, public
 
 
@@ -54,6 +54,7 @@ def _log_probs_gradient(node: tf.Operation, *grads: tf.Tensor) -> list[tf.Tensor
     if grads[2] is None:
         return []
     frames = Frames(**_DECODE.arguments_of(node))._replace(refuse_probabilities=False)
+    frames = frames._replace(logit_length=None, frame_mask=find_used_frames(frames).used)
     return [greedy_portable.log_probs_gradient(frames, tf.convert_to_tensor(grads[2]))]
 
 

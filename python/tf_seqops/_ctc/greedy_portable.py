@@ -30,7 +30,7 @@ class _BestPath(NamedTuple):
 
 def ctc_greedy_decode(frames: Frames) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Returns the tokens, lengths and log-probabilities."""
-    best = _best_path(frames)
+    best = _best_path(frames, tf.int32)
     zero = tf.zeros([], best.odds.dtype)
     costs = tf.where(best.used, floats.log1p(tf.reduce_sum(best.odds, 2)), zero)
     log_probs = zero - tf.reduce_sum(floats.long_sum(costs, 1), 1)
@@ -48,7 +48,7 @@ def ctc_greedy_decode(frames: Frames) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
 
 def log_probs_gradient(frames: Frames, grad_log_probs: tf.Tensor) -> tf.Tensor:
     """Returns the gradient for the logits: in each frame, the best class less the softmax."""
-    best = _best_path(frames)
+    best = _best_path(frames, tf.int64)  # int32 would leave a GPU.
     rest = tf.reduce_sum(best.odds, 2, keepdims=True)
     gradient = tf.where(best.is_best, rest, -best.odds) / (1 + rest)
     gradient *= tf.where(best.used, grad_log_probs[:, None], tf.zeros([], rest.dtype))[:, :, None]
@@ -58,7 +58,7 @@ def log_probs_gradient(frames: Frames, grad_log_probs: tf.Tensor) -> tf.Tensor:
     return tf.cast(gradient, frames.logits.dtype)
 
 
-def _best_path(frames: Frames) -> _BestPath:
+def _best_path(frames: Frames, class_type: tf.DType) -> _BestPath:
     checked, _ = check_frames(frames)
     logits, nan, dead = floats.clean_frames(
         tf.cast(checked.logits, floats.sum_type(frames.logits)), checked.used
@@ -67,9 +67,10 @@ def _best_path(frames: Frames) -> _BestPath:
     used = checked.used & tf.expand_dims(~nan & ~dead, 1)
 
     # `tf.argmax` promises nothing about ties.
-    classes = tf.range(tf.shape(logits)[2])
+    count = tf.shape(logits, class_type)[2]
+    classes = tf.range(count)
     is_max = tf.equal(logits, tf.reduce_max(logits, 2, keepdims=True))
-    best = tf.reduce_min(tf.where(is_max, classes, tf.shape(logits)[2]), 2)
+    best = tf.reduce_min(tf.where(is_max, classes, count), 2)
     is_best = tf.equal(classes, tf.expand_dims(best, 2))
 
     zero = tf.zeros([], logits.dtype)

@@ -7,8 +7,9 @@ import tensorflow as tf
 from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._arguments.labels import Labels, to_dense_labels
 from tf_seqops._ctc import loss_portable
-from tf_seqops._ctc.checks import as_logits, check_labels
+from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_frames
+from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._runtime import Op, public, tf_internals
 
 

@@ -32,6 +32,7 @@ def padded(logits: Any, logit_length: Any) -> tuple[tf.Tensor, tf.Tensor]:
         raise ValueError(
             f"Ragged logits must have shape [batch, None, classes], but has {logits.shape}."
         )
+    logits = logits.with_row_splits_dtype(tf.int64)  # int32 would leave a GPU.
     if logits.ragged_rank == 2:  # As `tf.ragged.constant` and `tf.ragged.stack` make them.
         sizes, frames = logits.values.row_lengths(), logits.values.to_tensor()
         is_even = tf.reduce_all(sizes == tf.shape(frames, sizes.dtype)[1])
@@ -44,7 +45,6 @@ def padded(logits: Any, logit_length: Any) -> tuple[tf.Tensor, tf.Tensor]:
         given = lengths_argument("logit_length", convert.to_lengths("logit_length", logit_length))
         lengths, shorter = conform(Argument("logits", lengths), given)
         shorter = tf.cast(shorter, tf.int64)
-        is_longer = shorter > tf.cast(lengths, tf.int64)
-        checks.bad_rows("logit_length", shorter, is_longer, PAST_THE_ROW)
+        checks.bad_rows("logit_length", shorter, shorter > lengths, PAST_THE_ROW)
         lengths = shorter
     return logits.to_tensor(), lengths

@@ -1,6 +1,6 @@
-"""Takes the wildcards out of labels for alignment, and puts them back into its results.
+"""Takes the wildcards out of labels for the portable alignment, and puts them into its results.
 
-Both paths treat a wildcard as a special blank, so that it can also stand for no frames at all.
+The search treats a wildcard as a special blank, so that it can also stand for no frames at all.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.labels import Labels
-from tf_seqops._arguments.limits import LARGEST_INDEX
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._stock.axes import count_up_to, length_mask, take
@@ -33,10 +32,6 @@ class Separated(NamedTuple):
 
 def separate(frames: Frames, labels: Labels, wildcard_index: int) -> Separated:
     """Checks the arguments, and separates the wildcards from the labels."""
-    if wildcard_index == -1 or abs(wildcard_index) > LARGEST_INDEX:
-        raise ValueError(
-            f"wildcard_index is {wildcard_index}, but must fit int32 and not be -1, which pads."
-        )
     checked, given = check_labels(frames, labels, wildcard_index)
     outside = (wildcard_index < 0) | (wildcard_index >= checked.classes)
     reason = f"wildcard_index is {wildcard_index}, but must lie outside the "

@@ -76,7 +76,8 @@ class Rate(base.Configured, keras.metrics.Metric):
             _add_to(self.errors, np.float64(np.nan if np.any(errors < 0) else errors.sum()))
             _add_to(self.labels, np.float64(counts.sum()))
             return
-        bad, errors, counts = errors < 0, tf.cast(errors, tf.float64), tf.cast(counts, tf.float64)
+        errors, counts = tf.cast(errors, tf.float64), tf.cast(counts, tf.float64)
+        bad = errors < 0
         if weights is not None:
             weights = base.to_row_weights(weights, errors)
             errors, counts = errors * weights, counts * weights

@@ -26,8 +26,8 @@ class Op:
             inputs. The others have none.
         batching: Where its batch is, or `None` for `tf.vectorized_map` to run it in a loop.
         cpu_only: Whether it has no kernel for a GPU.
-        one_pass: Whether its twin only reduces a large tensor. A GPU does that in less time than
-            it takes to copy the tensor to the stable library's kernel on the CPU.
+        one_pass: Whether its twin is little more than a pass over its inputs. A GPU does that in
+            less time than it takes to copy them to the stable library's kernel on the CPU.
     """
 
     def __init__(

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from seqops._text.search import FOR_HOTWORDS, Search
 from seqops._vocabulary.vocabulary import check_classes
-from tf_seqops._ctc.checks import as_logits
 from tf_seqops._ctc.frames import Frames
+from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._ngram.model import as_module, variable_of
 from tf_seqops._runtime import Op, interruptibly, library
 from tf_seqops._runtime.tables import HoldsTables, to_table

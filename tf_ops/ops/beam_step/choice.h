@@ -53,7 +53,7 @@ SEQOPS_HOST_DEVICE inline Pick OnlyPick(const Problem& problem, int64_t row,
 }
 
 // What beams are ranked by. It is never NaN or -inf.
-SEQOPS_HOST_DEVICE inline float Score(const Problem& problem, int64_t row,
+SEQOPS_HOST_DEVICE inline float Score(const Slots& problem, int64_t row,
                                       float log_prob, int64_t length) {
   const float penalty = *problem.length_penalty;
   const float divisor =

@@ -19,6 +19,7 @@
 #include "tf_ops/core/limits.h"
 #include "tf_ops/core/op.h"
 #include "tf_ops/core/probabilities.h"
+#include "tf_ops/core/shape_inference.h"
 
 namespace seqops::beam_step {
 
@@ -64,9 +65,14 @@ inline constexpr Attr<int64_t> kNgramSize = {"no_repeat_ngram_size", 0};
 // Otherwise it is (5 + length) / 6.
 inline constexpr Attr<bool> kPenalizeGenerated = {"penalize_generated", false};
 // With this, a GPU does not wait to learn whether the logits are probabilities.
-// If they are, every slot gets the status kRefused, and the search raises the
-// error after its loop. The CPU raises it at once either way.
+// If they are, every slot gets the status kRefused, and BeamResults raises the
+// error after the loop. The CPU raises it at once either way.
 inline constexpr Attr<bool> kDeferRefusal = {"defer_refusal", false};
+
+// W, for the ops of a search that get no logits.
+inline constexpr Attr<int64_t> kBeamWidth = {"beam_width", 1};
+
+inline constexpr Axis kSlotAxis = Axis::NeverPadded(2, "slots");
 
 const Op& Definition();
 
@@ -88,17 +94,9 @@ struct Sequence {
   int64_t first, size, ngram_size;
 };
 
-struct Problem {
-  static Problem Read(const Call& call);
-  Status CheckValues() const;
-  bool empty() const { return batch == 0 || width == 0; }
-
-  // How many of one beam's continuations can matter. A beam's continuations
-  // all have the same length, so they rank as their logits do.
-  SEQOPS_HOST_DEVICE int64_t MostContinuations() const {
-    const int64_t wanted = keep_finished ? width + end_count : width;
-    return std::max<int64_t>(std::min(wanted, vocabulary), 1);
-  }
+// The slots of all rows, and what ranks them.
+struct Slots {
+  static Slots Read(const Call& call, int64_t width);
 
   SEQOPS_HOST_DEVICE int64_t Slot(int64_t row, int64_t slot) const {
     return row * slots + slot;
@@ -106,11 +104,6 @@ struct Problem {
   SEQOPS_HOST_DEVICE int64_t Length(int64_t row, int64_t slot) const {
     return std::clamp(lengths[Slot(row, slot)], int64_t{0},
                       int64_t{kLargestIndex});
-  }
-  // The token that the prompt gives a live beam next, or a negative number.
-  SEQOPS_HOST_DEVICE int64_t PromptToken(int64_t row, int64_t beam) const {
-    const int64_t length = Length(row, beam);
-    return length < prompt_size ? prompt[row * prompt_size + length] : -1;
   }
   // What the length penalty is the exponent of.
   SEQOPS_HOST_DEVICE float PenaltyBase(int64_t row, int64_t length) const {
@@ -126,6 +119,41 @@ struct Problem {
       }
     }
     return length > given ? length - given : 1;
+  }
+
+  bool penalize_generated;
+  Extent rows;
+  int64_t batch, width, slots;
+  int64_t end_count, prompt_size;
+
+  const int64_t *status, *lengths;
+  const float* log_probs;
+  const int64_t* end_tokens;
+  Ints prompt;
+  const float* length_penalty;
+};
+
+// Checks the shapes of the inputs that Slots reads.
+Status ExpectSlots(ShapeInference& shapes);
+// Checks kBeamWidth, and that S is W or 2W.
+Status ExpectBeamWidth(const Call& call, const ShapeInference& shapes);
+
+struct Problem : Slots {
+  static Problem Read(const Call& call);
+  Status CheckValues() const;
+  bool empty() const { return batch == 0 || width == 0; }
+
+  // How many of one beam's continuations can matter. A beam's continuations
+  // all have the same length, so they rank as their logits do.
+  SEQOPS_HOST_DEVICE int64_t MostContinuations() const {
+    const int64_t wanted = keep_finished ? width + end_count : width;
+    return std::max<int64_t>(std::min(wanted, vocabulary), 1);
+  }
+
+  // The token that the prompt gives a live beam next, or a negative number.
+  SEQOPS_HOST_DEVICE int64_t PromptToken(int64_t row, int64_t beam) const {
+    const int64_t length = Length(row, beam);
+    return length < prompt_size ? prompt[row * prompt_size + length] : -1;
   }
   // Whether a beam's logits decide how it goes on.
   SEQOPS_HOST_DEVICE bool IsFree(int64_t row, int64_t beam) const {
@@ -150,20 +178,13 @@ struct Problem {
     return static_cast<const T*>(logits) + (row * width + beam) * vocabulary;
   }
 
-  bool keep_finished, penalize_generated, refuse_probabilities, defer_refusal;
-  int64_t ngram_size;
-  Extent rows;
-  int64_t batch, width, slots, vocabulary;
-  int64_t end_count, prompt_size, sequence_size;
+  bool keep_finished, refuse_probabilities, defer_refusal;
+  int64_t ngram_size, vocabulary, sequence_size;
 
   DType dtype;
   const void* logits;
-  const int64_t *status, *lengths;
-  const float* log_probs;
-  const int64_t* end_tokens;
-  Ints prompt, sequences;
+  Ints sequences;
   const int64_t *min_length, *max_length;
-  const float* length_penalty;
 
   int64_t *tokens, *parents, *next_status, *next_lengths;
   float* next_log_probs;

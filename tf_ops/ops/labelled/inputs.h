@@ -36,6 +36,8 @@ Status ExpectBlank(const Call& call, int64_t classes);
 // Returns the blank as an index that is not negative.
 int64_t ReadBlank(const Call& call, int64_t classes);
 
+inline constexpr int64_t kNoWildcard = -1;
+
 // Where a row's label lies in `labels`, without its padding.
 struct LabelRange {
   int64_t begin;
@@ -50,17 +52,23 @@ struct Labels {
   LabelRange Find(int64_t row) const;
 
   SEQOPS_HOST_DEVICE int64_t operator[](int64_t i) const { return values[i]; }
+  SEQOPS_HOST_DEVICE bool IsWildcard(int64_t value) const {
+    return value == wildcard && wildcard != kNoWildcard;
+  }
   SEQOPS_HOST_DEVICE bool IsPadding(int64_t value) const {
-    return value < 0 || value == blank || value == padding_value;
+    return (value < 0 || value == blank || value == padding_value) &&
+           !IsWildcard(value);
   }
   SEQOPS_HOST_DEVICE bool IsLabel(int64_t value) const {
-    return !IsPadding(value) && value < classes;
+    return (!IsPadding(value) && value < classes) || IsWildcard(value);
   }
 
   Ints values;    // [B, L]
   Ints lengths;   // [B]
   int64_t width;  // L
   int64_t classes, blank, padding_value;
+  // A value outside the classes that alignment accepts as a label.
+  int64_t wildcard = kNoWildcard;
 };
 
 }  // namespace seqops

@@ -20,6 +20,7 @@ def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
     for dtype in ROUNDING:
         for wildcards in False, True:
             yield case(_align, kernels, dtype, 70, 40, wildcards)
+    yield case(_wildcard_index, kernels)
     # A block holds up to 511 labels, and keeps the moves of 4,096 frames.
     yield case(_align, kernels, "float32", 640, 520, True)
     if not small:
@@ -50,6 +51,21 @@ def _align(kernels: Kernels, dtype: str, time: int, size: int, wildcards: bool =
         for name, side in ("starts", "left"), ("ends", "right"):
             places = np.searchsorted(states, 2 * np.arange(count) + 1, side)  # type: ignore[call-overload]
             assert_array_equal(found[name][row], [*places, *[-1] * (size - count)])
+
+
+def _wildcard_index(kernels: Kernels) -> None:
+    """Each frame has one sure class, and a wildcard must take every 3."""
+    spoken, labels = np.tile([1, 3, 3, 2], 90), np.tile([1, 9, 2], 90)
+    found = kernels.run(
+        "CtcAlign",
+        logits=upload(30 * np.eye(4)[spoken, None], "float32"),
+        labels=upload([labels], "int32"),
+        wildcard_index=9,
+    )
+    assert_array_equal(download(found["path"])[0], np.where(spoken == 3, 9, spoken))
+    ends = np.cumsum(np.tile([1, 2, 1], 90))
+    assert_array_equal(download(found["starts"])[0], [0, *ends[:-1]])
+    assert_array_equal(download(found["ends"])[0], ends)
 
 
 def timings(kernels: Kernels, small: bool) -> Iterator[Case]:

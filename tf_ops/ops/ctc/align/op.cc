@@ -1,9 +1,11 @@
 #include "tf_ops/ops/ctc/align/op.h"
 
+#include "tf_ops/core/limits.h"
+
 namespace seqops::ctc::align {
 namespace {
 
-Status Infer(const Call& call, ShapeInference& shapes) {
+Status InferPath(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(ExpectLabels(call, shapes));
   shapes.Produce(kPath, {kBatchAxis, kTimeAxis});
   shapes.Produce(kLogProbs, {kBatchAxis});
@@ -12,8 +14,22 @@ Status Infer(const Call& call, ShapeInference& shapes) {
   return {};
 }
 
+Status Infer(const Call& call, ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(InferPath(call, shapes));
+  const int64_t index = call[kWildcardIndex], classes = shapes.size(kClassAxis);
+  if (index < -kLargestIndex || index > kLargestIndex) {
+    return Status::Invalid("wildcard_index is ", index,
+                           ", but must fit int32.");
+  }
+  if (index >= 0 && index < classes) {
+    return Status::Invalid("wildcard_index is ", index,
+                           ", but must lie outside the ", classes, " classes.");
+  }
+  return {};
+}
+
 Status InferWithWildcards(const Call& call, ShapeInference& shapes) {
-  SEQOPS_RETURN_IF_ERROR(Infer(call, shapes));
+  SEQOPS_RETURN_IF_ERROR(InferPath(call, shapes));
   return shapes.Expect(kWildcards, {kBatchAxis, kLabelAxis});
 }
 
@@ -24,7 +40,8 @@ const Op& Definition() {
       new Op{"SeqOps>CtcAlign",
              {kLogits, kLogitLength, kFrameMask, kLabels, kLabelLength},
              {kPath, kLogProbs, kStarts, kEnds},
-             {kTimeMajor, kBlankIndex, kRefuseProbabilities, kPaddingValue},
+             {kTimeMajor, kBlankIndex, kRefuseProbabilities, kPaddingValue,
+              kWildcardIndex},
              Infer};
   return *op;
 }
@@ -34,6 +51,7 @@ const Op& DefinitionWithWildcards() {
     Op* extended = new Op(Definition());
     extended->name = "SeqOps>CtcAlignWildcards";
     extended->inputs.push_back(kWildcards);
+    extended->attrs.pop_back();
     extended->infer = InferWithWildcards;
     return extended;
   }();
@@ -42,7 +60,9 @@ const Op& DefinitionWithWildcards() {
 
 Problem Problem::Read(const Call& call) {
   const bool has_wildcards = call.op == &DefinitionWithWildcards();
-  return {LabelProblem::Read(call),
+  LabelProblem given = LabelProblem::Read(call);
+  if (!has_wildcards) given.labels.wildcard = call[kWildcardIndex];
+  return {given,
           call[kPath].As<int32_t>(),
           call[kLogProbs].As<float>(),
           call[kStarts].As<int32_t>(),

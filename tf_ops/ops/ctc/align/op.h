@@ -17,13 +17,18 @@ inline constexpr Output kLogProbs = {"log_probs", DType::kFloat32};
 inline constexpr Output kStarts = {"starts", DType::kInt32};
 inline constexpr Output kEnds = {"ends", DType::kInt32};
 
+// A label with this value stands for any frames, or none: see kWildcardCost. It
+// gets all frames between its neighbours, and is their class in the path. Of
+// several in a row, the first gets them.
+inline constexpr Attr<int64_t> kWildcardIndex = {"wildcard_index", kNoWildcard};
+
 // [B, L]. Whether a wildcard comes before label j, or for j at the label's
-// length, after the last. See kWildcardCost.
+// length, after the last.
 inline constexpr Input kWildcards = {"wildcards", DType::kBool};
 
 const Op& Definition();
-// The same op with one more input, kWildcards. A wildcard's frames are blanks
-// in its path.
+// The op that stored graphs of versions 0.2 and 0.3 hold. It takes kWildcards
+// in place of kWildcardIndex, and a wildcard's frames are blanks in its path.
 const Op& DefinitionWithWildcards();
 
 struct Problem : LabelProblem {

@@ -125,6 +125,40 @@ TEST_P(AlignTest, Wildcards) {
   EXPECT_TRUE(AllClose(out[kLogProbs].values(), log_probs, 5e-7, 1e-9));
 }
 
+// Each frame has one sure class, so the path is plain. A GPU counts the labels
+// 256 at a time.
+TEST_P(AlignTest, AWildcardGetsTheFramesBetweenItsNeighbours) {
+  for (const int64_t wildcard : {-2, 4}) {
+    // The row begins with padding and a wildcard, and ends with a wildcard.
+    Values labels = {-1, 1.0 * wildcard}, starts = {0}, ends = {1};
+    Values spoken = {3}, path = {1.0 * wildcard};
+    const auto add = [&](double label, int frames) {
+      labels.push_back(label);
+      starts.push_back(spoken.size());
+      spoken.insert(spoken.end(), frames, label == wildcard ? 3 : label);
+      path.insert(path.end(), frames, label);
+      ends.push_back(spoken.size());
+    };
+    for (int j = 0; j < 200; ++j) {
+      add(1 + j % 2, 1);
+      if (j % 3 == 1) add(wildcard, j % 4);
+      if (j % 9 == 1) add(wildcard, 0);
+    }
+    starts.push_back(-1), ends.push_back(-1);
+    const int64_t time = spoken.size(), width = labels.size();
+    Values logits(time * 4, -30);
+    for (int64_t t = 0; t < time; ++t) logits[4 * t + spoken[t]] = 0;
+    const Result out =
+        RunOp(Definition(), {{kLogits, {kFloat, {time, 1, 4}, logits}},
+                             {kLabels, {kInt, {1, width}, labels}},
+                             {kWildcardIndex, wildcard}});
+    ASSERT_EQ(out.error, "");
+    EXPECT_EQ(out[kPath].values(), path);
+    EXPECT_EQ(out[kStarts].values(), starts);
+    EXPECT_EQ(out[kEnds].values(), ends);
+  }
+}
+
 SEQOPS_TEST_ON(AlignGpuTest, "gpu");
 
 // A block holds 512 pairs, stages 512 frames, and keeps the moves of 4,096.

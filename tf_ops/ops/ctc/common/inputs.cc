@@ -5,9 +5,7 @@
 #include "tf_ops/core/limits.h"
 
 namespace seqops::ctc {
-namespace {
 
-// Adds the likely cause to an error if `input` would fit transposed logits.
 Status BlameLayout(Status status, const Array& input,
                    const ShapeInference& shapes) {
   if (status.ok() || input.rank() == 0 || input.shape[0] == kUnknown ||
@@ -19,8 +17,6 @@ Status BlameLayout(Status status, const Array& input,
                          " Swapping the batch and time of logits would fit: "
                          "check logits_time_major.");
 }
-
-}  // namespace
 
 Axes LogitAxes(const Call& call) {
   return call[kTimeMajor] ? Axes{kTimeAxis, kBatchAxis, kClassAxis}

@@ -35,6 +35,10 @@ inline constexpr Axis kLabelAxis = {3, "label"};
 
 Axes LogitAxes(const Call& call);
 
+// Adds the likely cause to an error if `input` would fit transposed logits.
+Status BlameLayout(Status status, const Array& input,
+                   const ShapeInference& shapes);
+
 // These check the shapes of the inputs. Each includes the one before it.
 Status ExpectLogits(const Call& call, ShapeInference& shapes);
 Status ExpectFrames(const Call& call, ShapeInference& shapes);

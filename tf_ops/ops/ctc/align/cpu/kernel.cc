@@ -15,6 +15,7 @@
 #include "tf_ops/ops/ctc/align/cpu/row.h"
 #include "tf_ops/ops/ctc/align/cpu/viterbi-inl.h"
 #include "tf_ops/ops/ctc/align/op.h"
+#include "tf_ops/ops/ctc/align/wildcards.h"
 #include "tf_ops/ops/ctc/common/cpu/workers.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -67,16 +68,35 @@ HWY_AFTER_NAMESPACE();
 namespace seqops::ctc::align {
 namespace {
 
+struct AllScratch {
+  AllScratch(const Problem& problem, int threads, Workspace& workspace)
+      : wildcards(problem, workspace),
+        search(wildcards.ForSearch(), threads, workspace) {}
+
+  Wildcards wildcards;
+  Scratch<kMaxLanes> search;
+};
+
 Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
+  const Wildcards wildcards(problem, workspace);
+  const int64_t rows = wildcards.wanted() ? problem.logits.batch : 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    wildcards.Separate<itemwise::Alone>(row, problem.labels.Find(row), false);
+  }
   VisitFloatType(problem.logits.dtype, [&](auto type) {
-    SEQOPS_DISPATCH(AlignRows<decltype(type)>)(problem, workspace, pool);
+    SEQOPS_DISPATCH(AlignRows<decltype(type)>)
+    (wildcards.ForSearch(), workspace, pool);
   });
+  // An interrupted search leaves its results unwritten.
+  for (int64_t row = 0; row < rows && !IsInterrupted(); ++row) {
+    wildcards.Restore<itemwise::Alone>(row);
+  }
   return {};
 }
 
-SEQOPS_REGISTER(MakeCpuKernel<Problem, Scratch<kMaxLanes>, Run>(Definition()));
+SEQOPS_REGISTER(MakeCpuKernel<Problem, AllScratch, Run>(Definition()));
 SEQOPS_REGISTER(
-    MakeCpuKernel<Problem, Scratch<kMaxLanes>, Run>(DefinitionWithWildcards()));
+    MakeCpuKernel<Problem, AllScratch, Run>(DefinitionWithWildcards()));
 
 }  // namespace
 }  // namespace seqops::ctc::align

@@ -3,6 +3,8 @@
 //   FindBestClasses  reads the logits once, as for greedy decoding;
 //   ListFrames       checks each row, and lists its frames;
 //   AlignRows        finds each row's path, from its label's logits alone.
+//
+// With a wildcard_index, one more comes before those, and one after.
 
 #include <algorithm>
 #include <cfloat>
@@ -12,6 +14,7 @@
 #include "tf_ops/ops/ctc/align/gpu/rows.cu.h"
 #include "tf_ops/ops/ctc/align/gpu/viterbi.cu.h"
 #include "tf_ops/ops/ctc/align/op.h"
+#include "tf_ops/ops/ctc/align/wildcards.h"
 #include "tf_ops/ops/ctc/common/gpu/check.cu.h"
 
 namespace seqops::ctc::align {
@@ -54,8 +57,26 @@ __global__ void __launch_bounds__(kStripPairs, 1)
   }
 }
 
-Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
-  const Scratch scratch(problem, workspace);
+// These two have a block for each row too.
+__global__ void __launch_bounds__(cuda::kBlock)
+    SeparateWildcards(Wildcards wildcards) {
+  const Problem& problem = wildcards.given();
+  for (int64_t row = blockIdx.x; row < problem.logits.batch; row += gridDim.x) {
+    bool bad = false;
+    const LabelRange label = FindAndCheckLabel(problem.labels, row, bad);
+    wildcards.Separate<cuda::Block>(row, label, bad);
+  }
+}
+
+__global__ void __launch_bounds__(cuda::kBlock)
+    RestoreWildcards(Wildcards wildcards) {
+  const int64_t batch = wildcards.given().logits.batch;
+  for (int64_t row = blockIdx.x; row < batch; row += gridDim.x) {
+    wildcards.Restore<cuda::Block>(row);
+  }
+}
+
+Status Search(const Problem& problem, const Scratch& scratch, Stream stream) {
   const int64_t batch = problem.logits.batch;
   SEQOPS_RETURN_IF_ERROR(
       scratch.probabilities.Start(problem.used_frames(), stream));
@@ -74,8 +95,27 @@ Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
   });
 }
 
+struct AllScratch {
+  AllScratch(const Problem& problem, Workspace& workspace)
+      : wildcards(problem, workspace), search(problem, workspace) {}
+
+  Wildcards wildcards;
+  Scratch search;
+};
+
+Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
+  const auto [wildcards, scratch] = AllScratch(problem, workspace);
+  const cuda::Grid grid =
+      cuda::Block::GridFor(wildcards.wanted() ? problem.logits.batch : 0);
+  SEQOPS_RETURN_IF_ERROR(cuda::Launch("SeparateWildcards", SeparateWildcards,
+                                      grid, stream, wildcards));
+  SEQOPS_RETURN_IF_ERROR(Search(wildcards.ForSearch(), scratch, stream));
+  return cuda::Launch("RestoreWildcards", RestoreWildcards, grid, stream,
+                      wildcards);
+}
+
 GpuKernel KernelOf(const Op& op) {
-  return cuda::MakeGpuKernel<Problem, Scratch, Run, QueueLabelCheck>(op);
+  return cuda::MakeGpuKernel<Problem, AllScratch, Run, QueueLabelCheck>(op);
 }
 
 SEQOPS_REGISTER(KernelOf(Definition()));
