@@ -1,9 +1,10 @@
 """Arrays and attributes as the C interface takes and gives them."""
 
+import array
 import ctypes
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,47 +42,73 @@ class CArray(ctypes.Structure):
         return Spec(self.dtype.decode(), sizes)
 
     def copy(self) -> np.ndarray:
-        array = empty_shareable(self.shape[: self.rank], self.dtype.decode())
-        ctypes.memmove(array.ctypes.data, self.data, array.nbytes)
-        return array
+        values = empty_shareable(self.shape[: self.rank], self.dtype.decode())
+        ctypes.memmove(values.ctypes.data, self.data, values.nbytes)
+        return values
 
 
 ATTRIBUTE_TYPES: dict[type, type[np.generic]] = {bool: np.bool_, int: np.int64, float: np.float32}
 
+# Unlike `ctypes.string_at`, a slice of this can pass 2 GB.
+_BYTES = ctypes.POINTER(ctypes.c_char)
+_BITS = np.dtype(np.uint16)
 # NumPy takes microseconds to spell a type's name.
 _name_of = functools.cache(str)
+_c_strings: list[Any] = []
 
 
-def to_c(name: str, value: Any) -> tuple[CArray, np.ndarray | None]:
-    """Returns an argument, and the array that holds its data. That is a copy only if need be."""
-    array = address = None
+@functools.cache
+def address_of(name: str) -> int:
+    """Returns where a name lies as a C string. It stays there, and such names are few."""
+    _c_strings.append(string := ctypes.create_string_buffer(name.encode()))
+    return ctypes.addressof(string)
+
+
+def to_c(name: str, value: Any, held: list[Any]) -> tuple[int, ...]:
+    """Returns the fields of a `CArray`. What they point to goes into `held`.
+
+    Data is copied only if it is not dense.
+    """
     if isinstance(value, Spec):
-        dtype, shape = value
-        sizes = None if shape is None else [-1 if size is None else size for size in shape]
+        dtype, address = value.dtype, 0
+        shape = None if value.shape is None else [-1 if n is None else n for n in value.shape]
     else:
-        array = _to_dense(name, value.bits if isinstance(value, BFloat16) else value)
-        dtype, sizes, address = _name_of(array.dtype), list(array.shape), array.ctypes.data
-        if isinstance(value, BFloat16):
-            if dtype not in ("uint16", "int16"):
-                raise TypeError(f"The bits of {name} must be uint16 or int16, but are {dtype}.")
-            dtype = "bfloat16"
-    if sizes is None:
-        return CArray(name.encode(), dtype.encode(), -1), None
-    listed = (ctypes.c_int64 * len(sizes))(*sizes)
-    return CArray(name.encode(), dtype.encode(), len(sizes), listed, address), array
+        is_bits = isinstance(value, BFloat16)
+        dense = _to_dense(name, value.bits if is_bits else value)
+        dtype, shape, address = _name_of(dense.dtype), list(dense.shape), dense.ctypes.data
+        if is_bits and dtype not in ("uint16", "int16"):
+            raise TypeError(f"The bits of {name} must be uint16 or int16, but are {dtype}.")
+        dtype = "bfloat16" if is_bits else dtype
+        held.append(dense)
+    held.append(sizes := array.array("q", shape or ()))
+    rank = -1 if shape is None else len(sizes)
+    return address_of(name), address_of(dtype), rank, sizes.buffer_info()[0], address
 
 
-def allocate(spec: Spec) -> tuple[Any, int]:
-    """Returns an array whose values are not yet set, and its address."""
-    is_bfloat16 = spec.dtype == "bfloat16"
-    array = np.empty(cast("Sequence[int]", spec.shape), "uint16" if is_bfloat16 else spec.dtype)
-    return BFloat16(array) if is_bfloat16 else array, array.ctypes.data
+def unpack(address: int) -> list[Any]:
+    """Returns read-only copies of the arrays in a block that `seqops_call` gave."""
+    block = ctypes.cast(address, _BYTES)[: ctypes.c_int64.from_address(address).value]
+    cells = memoryview(block).cast("q")
+    numbers, arrays, place = cells[2 : 2 + cells[1]].tolist(), [], 0
+    while place < len(numbers):
+        type_name, offset, rank = numbers[place : place + 3]
+        place += 3 + rank
+        dtype = _type_named_at(type_name)
+        values: Any = np.ndarray(numbers[place - rank : place], dtype, block, offset)
+        arrays.append(BFloat16(values) if dtype is _BITS else values)
+    return arrays
+
+
+@functools.cache
+def _type_named_at(address: int) -> np.dtype:
+    name = ctypes.string_at(address).decode()
+    return _BITS if name == "bfloat16" else np.dtype(name)
 
 
 def _to_dense(name: str, value: Any) -> np.ndarray:
     if type(value) is int and not -(2**63) <= value < 2**63:
         raise ValueError(f"{name} is {value}, which does not fit int64.")
-    array = np.asarray(value, ATTRIBUTE_TYPES.get(type(value)), order="C")
-    if array.flags.aligned and array.dtype.isnative:
-        return array
-    return array.astype(array.dtype.newbyteorder("="))
+    dense = np.asarray(value, ATTRIBUTE_TYPES.get(type(value)), order="C")
+    if dense.flags.aligned and dense.dtype.isnative:
+        return dense
+    return dense.astype(dense.dtype.newbyteorder("="))

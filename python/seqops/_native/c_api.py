@@ -1,5 +1,6 @@
 """The one binding to a library's C functions. tf_ops/adapters/c_api/interface.h has their rules."""
 
+import array
 import builtins
 import ctypes
 import functools
@@ -9,34 +10,38 @@ from typing import Any
 
 import numpy as np
 
-from seqops._native.arrays import CArray, to_c
+from seqops._native.arrays import CArray, address_of, to_c
 
 
-class Call(ctypes.Structure):
+class Call:
     """An op with its arguments by name: Python's numbers as attributes, and arrays or `Spec`s.
 
     An argument that is `None` is left out. Those of the `constants` count too.
     """
 
-    _fields_ = (
-        ("op", ctypes.c_char_p),
-        ("arguments", ctypes.POINTER(CArray)),
-        ("count", ctypes.c_int64),
-        ("constants", ctypes.c_void_p),
-    )
+    __slots__ = "_held", "address", "op"
 
     def __init__(
         self, op: str, arguments: Mapping[str, Any], constants: "Call | None" = None
     ) -> None:
-        converted = {name: to_c(name, x) for name, x in arguments.items() if x is not None}
-        # These hold the data for as long as the call lives.
-        self._held = converted, constants
-        self.addresses: dict[str, int] = {name: x.data or 0 for name, (x, _) in converted.items()}
-        """Where the data of its own arguments lies."""
-        listed = (CArray * len(converted))(*(x for x, _ in converted.values()))
-        super().__init__(
-            op.encode(), listed, len(listed), constants and ctypes.addressof(constants)
+        # Every field of these structs has 8 bytes. ctypes would take longer to fill them than a
+        # small op takes to run.
+        held: list[Any] = [constants]
+        listed, count = array.array("q"), 0
+        for name, value in arguments.items():
+            if value is not None:
+                listed.extend(to_c(name, value, held))
+                count += 1
+        fields = (
+            address_of(op),
+            listed.buffer_info()[0],
+            count,
+            constants.address if constants else 0,
         )
+        call = array.array("q", fields)
+        self.op, self._held = op, (held, listed, call)
+        self.address: int = call.buffer_info()[0]
+        """That of the `SeqOpsCall`."""
 
 
 class Functions(ctypes.CDLL):
@@ -49,7 +54,8 @@ class Functions(ctypes.CDLL):
             free.argtypes, free.restype = [pointer], None
         self.seqops_plan.argtypes = pointer, ctypes.c_char_p, ctypes.c_int64, pointer
         self.seqops_run.argtypes = *[pointer] * 5, ctypes.c_int
-        self.seqops_plan.restype = self.seqops_run.restype = pointer
+        self.seqops_call.argtypes = pointer, ctypes.c_int64, ctypes.c_int, pointer
+        self.seqops_plan.restype = self.seqops_run.restype = self.seqops_call.restype = pointer
 
     @functools.cached_property
     def facts(self) -> dict[str, Any]:
@@ -85,6 +91,15 @@ class Functions(ctypes.CDLL):
             raise failures[0]
         return arrays
 
+    def raise_unless_interrupted(self, outcome: int) -> None:
+        """Takes the outcome of a kernel that failed. If this returns, run the kernel again.
+
+        After SIGINT, Python has by now run the program's handler. If that has raised nothing, the
+        program wants to go on.
+        """
+        if not isinstance(error := self.take_error(outcome), InterruptedError):
+            raise error
+
     def take_error(self, outcome: int) -> Exception:
         """Returns the exception for what a function that failed has returned."""
         kind, message = self.take_text(outcome).split(" ", 1)
@@ -103,5 +118,5 @@ def _to_parameter(value: Any) -> Any:
         assert value.flags.c_contiguous
         return ctypes.c_void_p(value.ctypes.data)
     if isinstance(value, Call):
-        return ctypes.byref(value)
+        return ctypes.c_void_p(value.address)
     return ctypes.c_int64(value) if isinstance(value, int) else value

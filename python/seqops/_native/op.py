@@ -1,6 +1,7 @@
 """Runs the library's ops on NumPy arrays."""
 
 import collections
+import ctypes
 import functools
 from collections.abc import Mapping
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from seqops._native import library
-from seqops._native.arrays import allocate
+from seqops._native.arrays import unpack
 from seqops._native.c_api import Call, Functions
 from seqops._native.plan import Plan
-from seqops._native.threads import thread_count
+from seqops._native.threads import gets_signals, thread_count
 
 
 class Schema:
@@ -56,10 +57,6 @@ class Op:
     def schema(self) -> Schema:
         return _schema_of(self._name, self._functions or library.functions())
 
-    @functools.cached_property
-    def _constant_addresses(self) -> list[int]:
-        return [0] * len(self.schema.inputs)
-
     def bind(self, **constants: Any) -> "Op":
         """Returns the op with these arguments converted once. A call may still replace them.
 
@@ -67,7 +64,6 @@ class Op:
         """
         bound = Op(self._name, self._functions)
         bound._constants = self.schema.to_call(constants, self._constants)
-        bound._constant_addresses = self._addresses(bound._constants)
         return bound
 
     def plan(
@@ -78,7 +74,7 @@ class Op:
         return Plan(self.schema.functions, call, device, threads or thread_count())
 
     def __call__(self, **arguments: Any) -> Any:
-        """Runs the op on the CPU, and returns a named tuple of its outputs.
+        """Runs the op on the CPU, and returns a named tuple of its outputs, which are read-only.
 
         It takes inputs and attributes by name. An optional input, or an attribute that keeps its
         default, may be `None` or left out.
@@ -87,20 +83,16 @@ class Op:
             ValueError: For a bad type, shape or value.
             MemoryError: If it needs more memory than the process may have.
         """
-        schema = self.schema
-        call = schema.to_call(arguments, self._constants)
-        plan = Plan(schema.functions, call, "cpu", thread_count())
-        made = [(None, 0) if None in (x.shape or ()) else allocate(x) for x in plan.outputs]
-        workspace = np.empty(plan.workspace_bytes, np.uint8)
-        found = plan.run(self._addresses(call), [x[1] for x in made], workspace.ctypes.data)
-        return schema.results._make(found.get(i, x[0]) for i, x in enumerate(made))
-
-    def _addresses(self, call: Call) -> list[int]:
-        addresses, places = self._constant_addresses.copy(), self.schema.inputs
-        for name, address in call.addresses.items():
-            if name in places:
-                addresses[places[name]] = address
-        return addresses
+        schema, block = self.schema, ctypes.c_void_p()
+        functions, call = schema.functions, schema.to_call(arguments, self._constants)
+        try:
+            while outcome := functions.seqops_call(
+                call.address, thread_count(), gets_signals(), ctypes.byref(block)
+            ):
+                functions.raise_unless_interrupted(outcome)
+            return schema.results._make(unpack(block.value or 0))
+        finally:
+            functions.seqops_free(block)
 
 
 _schema_of = functools.cache(Schema)

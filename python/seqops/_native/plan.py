@@ -3,12 +3,12 @@
 import array
 import ctypes
 import json
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 from seqops._native.arrays import CArray, Spec
 from seqops._native.c_api import Call, Functions
+from seqops._native.threads import gets_signals
 
 
 class _CPlan(ctypes.Structure):
@@ -34,13 +34,13 @@ class Plan:
     def __init__(self, functions: Functions, call: Call, device: str | None, threads: int) -> None:
         handle = ctypes.POINTER(_CPlan)()
         if outcome := functions.seqops_plan(
-            ctypes.addressof(call), device and device.encode(), threads, ctypes.byref(handle)
+            call.address, device and device.encode(), threads, ctypes.byref(handle)
         ):
             raise functions.take_error(outcome)
         plan = handle.contents
         self._functions, self._handle = functions, ctypes.addressof(plan)
         self._on_cpu = device == "cpu"
-        count = len(functions.facts["ops"][call.op.decode()]["outputs"])
+        count = len(functions.facts["ops"][call.op]["outputs"])
         self.outputs: list[Spec] = [output.spec() for output in plan.outputs[:count]]
         """In the op's order. With a device, only a size that the kernel finds is unknown."""
         self.workspace_bytes: int = plan.workspace_bytes
@@ -53,43 +53,21 @@ class Plan:
 
     def run(
         self, inputs: Sequence[int], outputs: Sequence[int], workspace: int, stream: int = 0
-    ) -> dict[int, Any]:
+    ) -> None:
         """Runs the kernel on addresses in the device's memory. Ctrl-C stops it on the CPU.
 
         Args:
             inputs: In the op's order, with 0 for an absent one.
-            outputs: In the op's order, with 0 for one of unknown size.
+            outputs: In the op's order. The plan must know all their sizes.
             workspace: The start of `workspace_bytes` bytes.
             stream: On a GPU, the CUDA stream. The default one is 0.
-
-        Returns:
-            The outputs of unknown size as NumPy arrays, by their index.
         """
-        functions, given = self._functions, array.array("Q", inputs)
-        # Python handles signals on its main thread alone.
-        interruptible = self._on_cpu and threading.current_thread() is threading.main_thread()
-        unsized = [i for i, address in enumerate(outputs) if not address]
-        while True:
-            results = array.array("Q", outputs)
-            try:
-                outcome = functions.seqops_run(
-                    self._handle,
-                    given.buffer_info()[0],
-                    results.buffer_info()[0],
-                    workspace,
-                    stream,
-                    interruptible,
-                )
-                if not outcome:
-                    found = (i for i in unsized if results[i])
-                    return {i: CArray.from_address(results[i]).copy() for i in found}
-            finally:
-                for i in unsized:
-                    functions.seqops_free(results[i])
-            # After SIGINT, Python has by now run the program's handler. If that has raised nothing,
-            # the program wants to go on, so the kernel starts again.
-            if not isinstance(error := functions.take_error(outcome), InterruptedError):
-                raise error
+        arrays = array.array("Q", inputs), array.array("Q", outputs)
+        addresses = [x.buffer_info()[0] for x in arrays]
+        while outcome := self._functions.seqops_run(
+            self._handle, *addresses, workspace, stream, self._on_cpu and gets_signals()
+        ):
+            self._functions.raise_unless_interrupted(outcome)
 
     def __del__(self) -> None:
         if self._handle:

@@ -1,9 +1,10 @@
-"""How many threads a call uses."""
+"""How many threads a call uses, and which one Ctrl-C can stop."""
 
 import contextlib
 import functools
 import math
 import os
+import threading
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -19,6 +20,11 @@ def thread_count() -> int:
             raise ValueError(f"SEQOPS_NUM_THREADS is {wanted!r}, but must be 1 or more.")
         return int(wanted)
     return math.ceil(min(len(os.sched_getaffinity(0)), _containers_quota()))
+
+
+def gets_signals() -> bool:
+    """Returns whether Ctrl-C would reach this thread. Python lets it reach only the main one."""
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def _containers_quota() -> float:

@@ -35,6 +35,8 @@ def to_frames(
     logits: Any, logit_length: Any, vocabulary: Vocabulary, from_logits: bool | None
 ) -> Frames:
     """Takes `[T, C]`, `[B, T, C]`, or a list of `[T, C]`."""
+    if logit_length is None and from_logits is not False and _is_one_plain_row(logits, vocabulary):
+        return Frames({"logits": logits[None]}, None)
     lengths = None if logit_length is None else to_ints("logit_length", logit_length)
     mask = getattr(logits, "_keras_mask", None)
     if _has_rows_of_their_own(logits):
@@ -61,7 +63,6 @@ def to_frames(
         "logits": _native.BFloat16(array) if is_bits else array,
         "logit_length": lengths,
         "frame_mask": mask,
-        "refuse_probabilities": from_logits is None,
     }
     return Frames(arguments, rows)
 
@@ -85,6 +86,15 @@ def to_floats(logits: Any, may_stay_narrow: bool = False) -> Any:
         )
     with np.errstate(over="ignore"):
         return array.astype(np.float32)
+
+
+def _is_one_plain_row(logits: Any, vocabulary: Vocabulary) -> bool:
+    """The commonest call needs no conversion, and is so short that the other checks would show."""
+    return (
+        type(logits) is np.ndarray
+        and logits.shape[1:] == (len(vocabulary),)
+        and logits.dtype in _NATIVE_TYPES
+    )
 
 
 def _has_rows_of_their_own(logits: Any) -> bool:

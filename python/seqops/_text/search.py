@@ -119,6 +119,7 @@ class Search:
             language_model=np.zeros(0, np.int32) if model is None else table_of(model).cells,
             piece_order=self.pieces.tables["piece_order"],
             logits_time_major=False,
+            refuse_probabilities=self.settings.from_logits is None,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

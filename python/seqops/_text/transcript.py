@@ -45,14 +45,15 @@ def words_of(texts: list[str], outputs: Any) -> list[Word]:
 def transcripts_of(read: Any) -> list[Transcript]:
     """Returns all texts among the outputs of the op that reads, row after row."""
     words = words_of(strings_of(read.word_codes, read.word_offsets), read)
-    rows = read.tokens.reshape(read.scores.size, read.tokens.shape[2])
+    scores = read.scores.ravel().tolist()
+    tokens = read.tokens.reshape(len(scores), read.tokens.shape[2])
     return list(
         map(
             Transcript,
             strings_of(read.text_codes, read.text_offsets),
-            read.scores.ravel().tolist(),
+            scores,
             cut(words, read.first_words.tolist()),
-            [row[row >= 0].tolist() for row in rows],
+            [row[row >= 0].tolist() for row in tokens],
             read.model_scores.ravel().tolist(),
         )
     )

@@ -33,6 +33,7 @@ def align_written(
         **folded_tables(search.pieces),
         blank_index=search.pieces.blank,
         logits_time_major=False,
+        refuse_probabilities=search.settings.from_logits is None,
     )
     data, total, words = "".join(marked).encode(), counts.sum(), []
     for (first, size, start, end), confidence in zip(

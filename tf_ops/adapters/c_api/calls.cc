@@ -14,10 +14,15 @@
 namespace seqops {
 namespace {
 
-const Op* FindOp(std::string_view name) {
-  if (const CpuKernel* kernel = FindCpuKernel(name)) return kernel->op;
-  if (const GpuKernel* kernel = FindGpuKernel(name)) return kernel->op;
-  return nullptr;
+Status FindOp(std::string_view name, const Op*& op) {
+  if (const CpuKernel* cpu = FindCpuKernel(name)) {
+    op = cpu->op;
+  } else if (const GpuKernel* gpu = FindGpuKernel(name)) {
+    op = gpu->op;
+  } else {
+    return Status::Invalid("There is no op ", name, ".");
+  }
+  return {};
 }
 
 }  // namespace
@@ -30,8 +35,8 @@ using seqops::Status;
 char* seqops_plan(const SeqOpsCall* call, const char* device, int64_t threads,
                   const SeqOpsPlan** result) {
   return OutcomeOf(call->op, [&] {
-    const seqops::Op* const op = seqops::FindOp(call->op);
-    if (!op) return Status::Invalid("There is no op ", call->op, ".");
+    const seqops::Op* op = nullptr;
+    SEQOPS_RETURN_IF_ERROR(seqops::FindOp(call->op, op));
     auto plan = std::make_unique<Plan>(*op);
     SEQOPS_RETURN_IF_ERROR(plan->Read(*call));
     if (device) SEQOPS_RETURN_IF_ERROR(plan->ChooseKernel(device, threads));
@@ -52,13 +57,28 @@ void seqops_free_plan(const SeqOpsPlan* plan) {
   delete static_cast<const Plan*>(plan);
 }
 
-char* seqops_run(const SeqOpsPlan* given, void* const* inputs, void** outputs,
-                 void* workspace, void* stream, int interruptible) {
+char* seqops_run(const SeqOpsPlan* given, void* const* inputs,
+                 void* const* outputs, void* workspace, void* stream,
+                 int interruptible) {
   const auto& plan = static_cast<const Plan&>(*given);
   std::optional<seqops::SigintWatch> watch;
   if (interruptible) watch.emplace();
   return OutcomeOf(plan.name(), [&] {
     return plan.Run(inputs, outputs, workspace, stream);
+  });
+}
+
+char* seqops_call(const SeqOpsCall* call, int64_t threads, int interruptible,
+                  int64_t** results) {
+  std::optional<seqops::SigintWatch> watch;
+  if (interruptible) watch.emplace();
+  return OutcomeOf(call->op, [&] {
+    const seqops::Op* op = nullptr;
+    SEQOPS_RETURN_IF_ERROR(seqops::FindOp(call->op, op));
+    Plan plan(*op);
+    SEQOPS_RETURN_IF_ERROR(plan.Read(*call));
+    SEQOPS_RETURN_IF_ERROR(plan.ChooseKernel("cpu", threads));
+    return plan.RunOnce(results);
   });
 }
 

@@ -88,8 +88,6 @@ void seqops_free_plan(const SeqOpsPlan* plan);
 
 // `inputs` and `outputs` have the data of each array, in the op's order. They
 // and the `workspace` lie on the plan's device, and an absent input is null.
-// If the plan leaves an output's size unknown, its entry must be null. The run
-// sets that to a SeqOpsArray, which the caller frees, even after a failure.
 //
 // On a GPU, which must be the current one, it queues the work on the CUDA
 // `stream`, where null is the default stream. It then waits for a check of the
@@ -99,8 +97,20 @@ void seqops_free_plan(const SeqOpsPlan* plan);
 //
 // With `interruptible`, which only one thread may use at a time, SIGINT reaches
 // the program's handler as usual, and also ends the run with InterruptedError.
-char* seqops_run(const SeqOpsPlan* plan, void* const* inputs, void** outputs,
-                 void* workspace, void* stream, int interruptible);
+char* seqops_run(const SeqOpsPlan* plan, void* const* inputs,
+                 void* const* outputs, void* workspace, void* stream,
+                 int interruptible);
+
+// Plans and runs a call on the CPU, with the data that its arguments have. It
+// allocates all memory itself. So it also serves the ops of text, whose plans
+// leave some sizes unknown, since only the kernel finds them.
+//
+// `results` is set to one block, which the caller frees. That begins with its
+// size in bytes, and with the count of the numbers that follow. For each output
+// in turn, those are the address of its type's name, where its data begins in
+// the block, its rank, and its sizes.
+char* seqops_call(const SeqOpsCall* call, int64_t threads, int interruptible,
+                  int64_t** results);
 
 // Has the kernels that this thread runs stop once another thread sets `flag` to
 // other than 0, or never if it is null.

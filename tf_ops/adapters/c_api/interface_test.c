@@ -29,6 +29,16 @@ int main(void) {
   EXPECT(seqops_run(plan, inputs, outputs, workspace, NULL, 0) == NULL);
   EXPECT(means[0] == 2 && means[1] == 5);
 
+  const SeqOpsArray with_data[] = {{"inputs", "float32", 2, shape, values}};
+  const SeqOpsCall whole = {"SeqOps>MaskedMean", with_data, 1, NULL};
+  int64_t* block;
+  EXPECT(seqops_call(&whole, 2, 0, &block) == NULL);
+  EXPECT(block[1] == 4 && block[4] == 1 && block[5] == 2);
+  EXPECT(strcmp((const char*)(intptr_t)block[2], "float32") == 0);
+  memcpy(means, (char*)block + block[3], sizeof(means));
+  EXPECT(means[0] == 4 && means[1] == 5);
+  seqops_free(block);
+
   lengths[1] = 4;
   char* const error = seqops_run(plan, inputs, outputs, workspace, NULL, 0);
   EXPECT(error && strstr(error, "ValueError lengths: row 1 is 4") == error);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <memory>
 #include <new>
 #include <numeric>
 
@@ -20,18 +21,40 @@ constexpr int64_t kMostThreads = 1 << 16;
 // stream. The kernels refuse null, by which a framework says that it has none.
 constexpr intptr_t kDefaultStream = 1;
 
-// Gives `output` its data, in one block for seqops_free. That begins with a
-// SeqOpsArray like `planned`, and the shape.
-SeqOpsArray* AllocateFound(const SeqOpsArray& planned, Array& output) {
-  void* const block = std::malloc(
-      sizeof(SeqOpsArray) + output.rank() * sizeof(int64_t) + output.bytes());
+// Returns the block that seqops_call describes.
+int64_t* Packed(const std::vector<Array>& outputs) {
+  constexpr int64_t kCell = sizeof(int64_t);
+  int64_t numbers = 0, cells = 0;
+  for (const Array& output : outputs) {
+    numbers += 3 + output.rank();
+    cells += CeilDiv(output.bytes(), kCell);
+  }
+  const int64_t bytes = kCell * (2 + numbers + cells);
+  auto* const block = static_cast<int64_t*>(std::malloc(bytes));
   if (block == nullptr) throw std::bad_alloc();
-  auto* const found = new (block) SeqOpsArray(planned);
-  auto* const shape = reinterpret_cast<int64_t*>(found + 1);
-  found->shape = shape;
-  found->data = output.data =
-      std::copy_n(output.shape.data(), output.rank(), shape);
-  return found;
+  int64_t *next = block, *data = block + 2 + numbers;
+  *next++ = bytes;
+  *next++ = numbers;
+  for (const Array& output : outputs) {
+    *next++ = reinterpret_cast<intptr_t>(NameOf(output.dtype));
+    *next++ = kCell * (data - block);
+    *next++ = output.rank();
+    next = std::copy(output.shape.begin(), output.shape.end(), next);
+    std::copy_n(output.As<char>(), output.bytes(),
+                reinterpret_cast<char*>(data));
+    data += CeilDiv(output.bytes(), kCell);
+  }
+  return block;
+}
+
+Status CheckData(const Call& call) {
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const Array& input = call.inputs[i];
+    if (input.present && input.data == nullptr && input.Count() > 0) {
+      return Status::Invalid(call.op->inputs[i].name, " has no data.");
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -73,26 +96,17 @@ Status Plan::ChooseKernel(std::string_view device, int64_t threads) {
   return CheckHostMemory(call_, workspace_bytes);
 }
 
-Status Plan::Run(void* const* input_data, void** output_data, void* memory,
-                 Stream stream) const {
+Status Plan::Run(void* const* input_data, void* const* output_data,
+                 void* memory, Stream stream) const {
   if (!cpu_ && !gpu_) return Status::Invalid("A run needs a device.");
   Call call = call_;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
-    Array& input = call.inputs[i];
-    if (!input.present) continue;
-    input.data = input_data[i];
-    if (input.data == nullptr && input.Count() > 0) {
-      return Status::Invalid(call.op->inputs[i].name, " has no data.");
-    }
+    if (call.inputs[i].present) call.inputs[i].data = input_data[i];
   }
+  SEQOPS_RETURN_IF_ERROR(CheckData(call));
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     call.outputs[i].data = output_data[i];
   }
-  call.allocate = [&](int index, Array& output) {
-    SEQOPS_RETURN_IF_ERROR(CheckHostMemory(call, output.bytes()));
-    output_data[index] = AllocateFound(outputs_[index], output);
-    return Status();
-  };
   Workspace workspace(memory, workspace_bytes);
   if (gpu_) {
     return gpu_->run(
@@ -101,6 +115,34 @@ Status Plan::Run(void* const* input_data, void** output_data, void* memory,
   }
   OwnThreads pool(threads_);
   return cpu_->run(call, workspace, pool);
+}
+
+Status Plan::RunOnce(int64_t** results) {
+  SEQOPS_RETURN_IF_ERROR(CheckData(call_));
+  std::vector<std::unique_ptr<char[]>> memory;
+  memory.reserve(call_.outputs.size() + 1);
+  const auto take = [&](int64_t bytes) {
+    return memory.emplace_back(new char[bytes]).get();
+  };
+  for (Array& output : call_.outputs) {
+    if (output.has_all_sizes()) output.data = take(output.bytes());
+  }
+  call_.allocate = [&](int index, Array& output) {
+    SEQOPS_RETURN_IF_ERROR(CheckHostMemory(call_, output.bytes()));
+    output.data = take(output.bytes());
+    call_.outputs[index] = output;
+    return Status();
+  };
+  Workspace workspace(take(workspace_bytes), workspace_bytes);
+  OwnThreads pool(threads_);
+  SEQOPS_RETURN_IF_ERROR(cpu_->run(call_, workspace, pool));
+  // A kernel that has nothing to do delivers nothing.
+  for (Array& output : call_.outputs) {
+    std::replace(output.shape.begin(), output.shape.end(), kUnknown,
+                 int64_t{0});
+  }
+  *results = Packed(call_.outputs);
+  return {};
 }
 
 std::string Plan::AxesAsJson() const {
