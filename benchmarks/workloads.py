@@ -35,6 +35,40 @@ def _gather_tree() -> _Call:
     return functools.partial(trace, *map(tf.constant, shapes.tree_batch(shapes.TREE)))
 
 
+def _wildcards(logits: tf.Tensor, labels: tf.Tensor, *lengths: tf.Tensor) -> Any:
+    labels = tf.where(tf.range(labels.shape[1]) % 10 == 0, -2, labels)
+    return tf_seqops.ctc_align(labels, logits, *lengths, wildcard_index=-2)
+
+
+def _confidences() -> _Call:
+    logits, labels, *lengths = map(tf.constant, shapes.ctc_batch(_SPEECH))
+    alignment = tf_seqops.ctc_align(labels, logits, *lengths)
+    return functools.partial(tf.function(tf_seqops.ctc_confidences), alignment, logits)
+
+
+def _loss_of_probabilities() -> _Call:
+    logits, labels, *lengths = map(tf.constant, shapes.ctc_batch(_SPEECH))
+    return forward_and_backward(
+        lambda x, y, m, n: tf_seqops.ctc_loss(y, x, m, n, from_logits=False),
+        *(tf.nn.softmax(logits), labels, *lengths),
+    )
+
+
+def _beam_search(jit: bool) -> _Call:
+    """Its vocabulary is small, so that the loop's own work shows."""
+
+    def search(table: tf.Tensor, start: tf.Tensor) -> Any:
+        return tf_seqops.beam_search(
+            lambda tokens, state: (tf.gather(table, tokens), state),
+            *((), start, None),
+            beam_width=4,
+            max_length=64,
+        )
+
+    table = tf.random.stateless_normal([256, 256], [0, 0])
+    return functools.partial(tf.function(search, jit_compile=jit), table, tf.range(8))
+
+
 def _eager_loss() -> _Call:
     logits, labels, *lengths = map(tf.constant, shapes.ctc_batch(shapes.CtcShape(2, 2, 3, 1)))
     return functools.partial(tf_seqops.ctc_loss, labels, logits, *lengths)
@@ -59,6 +93,11 @@ EVERY_OP: dict[str, Callable[[], _Call]] = {
         lambda x, y, m, n: tf_seqops.ctc_beam_search_decode(x, n)
     ),
     "Alignment": lambda: _on_speech(lambda x, y, m, n: tf_seqops.ctc_align(y, x, m, n)),
+    "Alignment with wildcards": lambda: _on_speech(_wildcards),
+    "Confidences": _confidences,
+    "CTC loss of probabilities": _loss_of_probabilities,
+    "beam_search": lambda: _beam_search(False),
+    "beam_search under XLA": lambda: _beam_search(True),
     "Masked mean": _pooling,
     "gather_tree": _gather_tree,
 }

@@ -63,6 +63,9 @@ def _sparse_rows(name: str, tensor: tf.SparseTensor) -> Rows:
     with tf.control_dependencies(refuse(outside, ", which is outside its shape ", shape, ".")):
         checked = refuse(repeated & ~outside, " more than once.")
     with tf.control_dependencies(checked):
-        splits = tf.searchsorted(indices[:, 0], tf.range(shape[0] + 1), out_type=tf.int64)
+        # A segment sum drops negative rows. On a GPU it can add int32, but not int64.
+        rows = checks.mark(outside, indices[:, 0])
+    lengths = tf.math.unsorted_segment_sum(tf.cast(~outside, tf.int32), rows, shape[0])
+    splits = tf.concat([[0], tf.cumsum(tf.cast(lengths, tf.int64))], 0)
     splits = checks.mark(tf.reduce_any(outside | repeated), splits)
     return Rows(tf.gather(tensor.values, order), splits)
