@@ -64,7 +64,7 @@ class MaskedMeanPooling(Layer):
     def __init__(
         self, axis: int = 1, keepdims: bool = False, *, require_mask: bool = False, **kwargs: Any
     ) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, axis=axis, keepdims=keepdims, require_mask=require_mask)
 
     def call(self, inputs: Any, mask: Any = None) -> tf.Tensor:
         """Returns the means.
@@ -114,7 +114,7 @@ class MaskFromLengths(Layer):
     get_config = keras.layers.Layer.get_config
 
     def __init__(self, *, require_mask: bool = False, **kwargs: Any) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, require_mask=require_mask)
 
     def call(self, inputs: Any, lengths: Any) -> tf.Tensor:
         """Returns the inputs with their mask.
@@ -193,7 +193,13 @@ class BlankPadding(Layer):
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            blank_index=blank_index,
+            require_mask=require_mask,
+            from_logits=from_logits,
+            vocabulary=vocabulary,
+        )
 
     def call(self, logits: Any, lengths: Any = None, mask: Any = None) -> tf.Tensor:
         """Returns the logits, with blanks in place of their padding.
@@ -242,7 +248,7 @@ class GatherTree(Layer):
     _function = "tf_seqops.gather_tree"
 
     def __init__(self, end_token: int, time_major: bool = False, **kwargs: Any) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, end_token=end_token, time_major=time_major)
 
     def call(self, step_ids: Any, parent_ids: Any, max_sequence_lengths: Any = None) -> tf.Tensor:
         """Returns each beam's tokens, in the shape of `step_ids`.
@@ -299,7 +305,15 @@ class CTCLoss(Layer):
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            blank_index=blank_index,
+            padding_value=padding_value,
+            zero_infinity=zero_infinity,
+            from_logits=from_logits,
+            require_mask=require_mask,
+            vocabulary=vocabulary,
+        )
 
     def call(
         self,
@@ -365,7 +379,14 @@ class CTCDecode(Layer):
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            blank_index=blank_index,
+            beam_width=beam_width,
+            from_logits=from_logits,
+            require_mask=require_mask,
+            vocabulary=vocabulary,
+        )
         # When a GPU is visible, Keras compiles with XLA by default, which would replace the CPU's
         # kernel with slower stock ops.
         if self.beam_width > 1 and tf.config.get_visible_devices("GPU"):

@@ -54,7 +54,15 @@ class CTC(base.Configured, keras.losses.Loss):
         from_logits: bool | None = None,
         vocabulary: Vocabulary | None = None,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            {"reduction": reduction, "name": name, "dtype": dtype},
+            blank_index=blank_index,
+            padding_value=padding_value,
+            zero_infinity=zero_infinity,
+            require_mask=require_mask,
+            from_logits=from_logits,
+            vocabulary=vocabulary,
+        )
 
     # Keras's own `__call__` would round the labels to floats, copy narrow logits, and multiply
     # the rows' losses by the frames' mask.

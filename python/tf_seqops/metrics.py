@@ -51,7 +51,14 @@ class LabelErrorRate(Rate):
         require_mask: bool = False,
         vocabulary: Vocabulary | None = None,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            name,
+            dtype,
+            blank_index=blank_index,
+            padding_value=padding_value,
+            require_mask=require_mask,
+            vocabulary=vocabulary,
+        )
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
         return count_errors(frames, labels, self.padding_value)
@@ -89,7 +96,15 @@ class WordErrorRate(Rate):
         require_mask: bool = False,
         vocabulary: Vocabulary | None = None,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            name,
+            dtype,
+            separator_index=separator_index,
+            blank_index=blank_index,
+            padding_value=padding_value,
+            require_mask=require_mask,
+            vocabulary=vocabulary,
+        )
         if (vocabulary is None) == (separator_index is None):
             raise ValueError("Give WordErrorRate either a vocabulary or a separator_index.")
         if vocabulary is None and self.separator_index in (self.blank_index, self.padding_value):
@@ -146,7 +161,14 @@ class CharacterErrorRate(Rate):
         padding_value: int | None = None,
         require_mask: bool = False,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            name,
+            dtype,
+            vocabulary=vocabulary,
+            blank_index=blank_index,
+            padding_value=padding_value,
+            require_mask=require_mask,
+        )
         check_blank(vocabulary, blank_index)
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
@@ -185,7 +207,14 @@ class NoAlignmentRate(Rate):
         require_mask: bool = False,
         vocabulary: Vocabulary | None = None,
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            name,
+            dtype,
+            blank_index=blank_index,
+            padding_value=padding_value,
+            require_mask=require_mask,
+            vocabulary=vocabulary,
+        )
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
         dense = to_dense_labels(labels, None, self.padding_value, frames.time)

@@ -1,5 +1,7 @@
 """Classes that share logits must agree on the blank."""
 
+import gc
+
 import keras
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from packaging.version import Version
 import tf_seqops
 from tests.support import models
 from tf_seqops import TextDecoder, layers, losses, metrics
+from tf_seqops._arguments import blanks
 
 (FEATURES, LENGTHS), LABELS = models.reader_batch()
 LABELS = np.clip(LABELS, 1, 3)  # Neither the first class nor the last.
@@ -74,3 +77,13 @@ def test_padding_that_is_written_in_needs_no_lengths():
     padded = layers.BlankPadding()(tf.zeros([1, 3, 5]), tf.constant([2]))
     without, given = (tf_seqops.ctc_loss([[1]], padded, None, n, False) for n in (None, [2]))
     np.testing.assert_allclose(without, given, 1e-6)
+
+
+def test_what_is_noted_of_a_tensor_goes_with_it():
+    before = set(blanks._notes)
+    logits = layers.BlankPadding()(tf.zeros([1, 3, 5]), tf.constant([2]))
+    losses.CTC()([[1]], logits)
+    assert set(blanks._notes) - before
+    del logits
+    gc.collect()
+    assert not set(blanks._notes) - before

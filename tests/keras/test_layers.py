@@ -1,15 +1,19 @@
+import inspect
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
+import tf_seqops
 from tests.beams import reference as beams_reference
 from tests.ctc import reference as ctc_reference
 from tests.pooling import reference as pooling_reference
 from tests.support.models import masked
 from tests.support.runner import ROUNDING, bad_value, raises, to_numpy
-from tf_seqops import layers
+from tf_seqops import layers, losses, metrics
+from tf_seqops._keras.base import Configured
 
 
 @pytest.mark.parametrize(
@@ -223,3 +227,18 @@ class TestSubclassesOfTheFirstRelease:
 
     def test_call_applies_only_the_mask_that_it_is_given(self):
         assert layers.MaskedMeanPooling().call(masked([[1.0, 3, 8]], [[1, 1, 0]]), None) == 4
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [getattr(x, name) for x in (layers, losses, metrics) for name in x.__all__],
+    ids=lambda kind: kind.__name__,
+)
+def test_each_argument_of_a_constructor_is_in_the_config(kind):
+    vocabulary = tf_seqops.Vocabulary(["", "a"])
+    parameters = set(inspect.signature(kind.__init__).parameters) - {"self", "kwargs"}
+    given = {"end_token": 1, "vocabulary": vocabulary, "joiner": keras.layers.Add()}
+    given["decoder"] = tf_seqops.TextDecoder(vocabulary)
+    made = kind(**{name: value for name, value in given.items() if name in parameters})
+    # MaskFromLengths has Keras's own method, which stores only the arguments that were given.
+    assert parameters <= {*made.get_config(), *Configured.get_config(made)}

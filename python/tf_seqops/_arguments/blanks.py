@@ -1,10 +1,12 @@
 """Makes the classes that share some logits agree on the blank.
 
 Each has a `blank_index` of its own, and nothing fails if they differ: the loss may fall to 0 while
-every decoding is wrong. So a class leaves its blank on the tensor, as Keras does a mask.
-In the same way, `TransducerLoss` notes on its output that it holds an encoder's frames.
+every decoding is wrong. Keras gives a loss, a metric and a layer nothing in common but the tensor.
+So each class notes its blank here, for as long as that tensor lives. In the same way,
+`TransducerLoss` notes that its output holds an encoder's frames.
 """
 
+import weakref
 from typing import Any, Literal, NamedTuple
 
 import tensorflow as tf
@@ -13,14 +15,21 @@ from tf_seqops._arguments.masks import mask_of
 
 Role = Literal["padding", "loss", "reader"]
 
-_ATTRIBUTE = "_seqops_blanks"
-_IS_ENCODED = "_seqops_is_encoded"
-
 
 class _Claim(NamedTuple):
     user: str
     blank_index: int
     classes: int | None
+
+
+class _Notes(NamedTuple):
+    claims: dict[Role, _Claim]
+    is_encoded: bool = False
+
+
+# By `id`, since a tensor cannot be a key. Its weak reference removes an entry.
+_notes: dict[int, tuple[_Notes, weakref.ref[Any]]] = {}
+_NO_NOTES = _Notes({})
 
 
 def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> None:
@@ -41,24 +50,24 @@ def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> N
             )
     # A program may well try an eager tensor with one decoder after another.
     if role != "reader" or tf.is_symbolic_tensor(logits):
-        setattr(logits, _ATTRIBUTE, claims | {role: own})
+        _note(logits, _notes_on(logits)._replace(claims=claims | {role: own}))
     if role == "padding":  # Its own new mask goes on through later layers.
-        setattr(mask_of(logits), _ATTRIBUTE, {role: own})
+        _note(mask_of(logits), _Notes({role: own}))
 
 
 def with_mask(tensor: tf.Tensor, mask: Any, source: Any) -> tf.Tensor:
     """Returns a copy that has a Keras mask, and what is known of its `source`."""
     copy = tf.identity(tensor)
     copy._keras_mask = mask
-    setattr(copy, _ATTRIBUTE, _claims_on(source) if isinstance(source, tf.Tensor) else {})
-    setattr(copy, _IS_ENCODED, getattr(source, _IS_ENCODED, False))
+    if isinstance(source, tf.Tensor):
+        _note(copy, _notes_on(source)._replace(claims=_claims_on(source)))
     return copy
 
 
 def as_encoded(frames: tf.Tensor) -> tf.Tensor:
     """Returns a copy of a transducer's frames that `refuse_encoded` knows."""
     copy = with_mask(frames, mask_of(frames), frames)
-    setattr(copy, _IS_ENCODED, True)
+    _note(copy, _notes_on(copy)._replace(is_encoded=True))
     return copy
 
 
@@ -67,7 +76,7 @@ def refuse_encoded(logits: Any, metric: object) -> None:
 
     Only a metric can tell, since a decoding layer runs before the model's loss does.
     """
-    if getattr(logits, _IS_ENCODED, False) and "loss" not in _claims_on(logits):
+    if _notes_on(logits).is_encoded and "loss" not in _claims_on(logits):
         raise ValueError(
             f"{type(metric).__name__} reads CTC logits, but was given the output of "
             "TransducerLoss, which is the encoder's frames. To count a transducer's errors, give "
@@ -86,6 +95,16 @@ def refuse_unread_mask(logits: Any, logit_length: Any, remedy: str = "") -> None
 
 def _claims_on(logits: Any) -> dict[Role, _Claim]:
     # A mask may have gone on to the logits of another head, which has other classes.
-    of_mask = getattr(mask_of(logits), _ATTRIBUTE, {})
+    of_mask = _notes_on(mask_of(logits)).claims
     same = {role: claim for role, claim in of_mask.items() if claim.classes == logits.shape[-1]}
-    return {**same, **getattr(logits, _ATTRIBUTE, {})}
+    return {**same, **_notes_on(logits).claims}
+
+
+def _notes_on(tensor: Any) -> _Notes:
+    entry = _notes.get(id(tensor))
+    return entry[0] if entry else _NO_NOTES
+
+
+def _note(tensor: Any, notes: _Notes) -> None:
+    key, forget = id(tensor), _notes.pop  # At exit, a tensor may outlive this module's names.
+    _notes[key] = notes, weakref.ref(tensor, lambda _: forget(key, None))

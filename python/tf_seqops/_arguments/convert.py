@@ -1,21 +1,14 @@
 """Turns arguments into tensors of the types that the ops take."""
 
-import operator
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import LARGEST_BEAM_WIDTH, LARGEST_INDEX
+from tf_seqops._arguments import whole_floats
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._stock.axes import length_mask
-from tf_seqops._stock.floats import sum_type
 
 _FLOATS = (tf.float32, tf.float16, tf.bfloat16, tf.float64)
-# `beam_search` keeps `max_length + 1` steps of history, and that count must fit int32.
-_LARGEST_COUNT = LARGEST_INDEX - 1
-_WHOLE_LIMIT = 2.0**62
 
 
 def to_tensor(name: str, value: Any) -> tf.Tensor:
@@ -63,7 +56,7 @@ def to_ints(name: str, value: Any, counts: tf.Tensor | None = None) -> tf.Tensor
         map(tf.is_tensor, tf.nest.flatten(value))
     ):
         tensor = tf.constant(value, tf.float64)  # TensorFlow has rounded them to float32.
-    return _from_floats(name, tensor, counts)
+    return whole_floats.to_int64(name, tensor, counts)
 
 
 def to_padded_ints(name: str, value: Any, lengths: tf.Tensor | None) -> tf.Tensor:
@@ -79,91 +72,9 @@ def to_padded_ints(name: str, value: Any, lengths: tf.Tensor | None) -> tf.Tenso
     return to_ints(name, value, counts)
 
 
-def _from_floats(name: str, tensor: tf.Tensor, counts: tf.Tensor | None) -> tf.Tensor:
-    known = tf.get_static_value(tensor)
-    if known is not None:
-        known = np.asarray(known, np.float64)
-        if np.all((known == np.floor(known)) & (np.abs(known) < _WHOLE_LIMIT)):
-            return tf.constant(known.astype(np.int64))
-    tensor = tf.cast(tensor, sum_type(tensor))
-    whole = is_whole(tensor)
-    bad = ~whole if counts is None else ~whole & counts
-    reason = ", which is not a whole number."
-    if tensor.shape.rank == 0:
-        checks.require(~bad, lambda: [f"{name} is ", tensor, reason])
-    elif tensor.shape.rank == 1:
-        checks.bad_rows(name, tensor, bad, reason)
-    else:
-        shape = tf.concat([tf.shape(tensor), [1]], 0)
-        rows = [shape[0], tf.reduce_prod(shape[1:])]
-        by_row = tf.reshape(tensor, rows), tf.reshape(bad, rows)
-        checks.bad_rows(name, *by_row, reason, axes=("row", "position"))
-    # Where nothing can raise, a bad value becomes too large for any label or length.
-    return tf.cast(tf.where(whole, tensor, tf.constant(_WHOLE_LIMIT, tensor.dtype)), tf.int64)
-
-
-def is_whole(floats: tf.Tensor) -> tf.Tensor:
-    return tf.equal(floats, tf.floor(floats)) & (
-        tf.abs(floats) < min(_WHOLE_LIMIT, floats.dtype.max)
-    )
-
-
 def to_lengths(name: str, value: Any) -> tf.Tensor | None:
     """Converts optional lengths."""
     return None if value is None else to_ints(name, value)
-
-
-def to_index(name: str, value: Any) -> int:
-    """Converts an integer that must be known while tracing."""
-    if type(value) is int:
-        return value
-    known = tf.get_static_value(value) if tf.is_tensor(value) else value
-    if isinstance(known, float | np.floating) and float(known).is_integer():
-        return int(known)
-    try:
-        return operator.index(known)
-    except TypeError:
-        raise TypeError(
-            f"{name} must be an integer that is known while tracing, but is {value!r}."
-        ) from None
-
-
-def to_optional_index(name: str, value: Any) -> int | None:
-    """Likewise, but lets `None` through."""
-    return None if value is None else to_index(name, value)
-
-
-def to_beam_width(value: Any) -> int:
-    """Converts `beam_width`, and checks its range."""
-    width = to_index("beam_width", value)
-    if not 1 <= width <= LARGEST_BEAM_WIDTH:
-        raise ValueError(f"beam_width is {width}, but must be from 1 to {LARGEST_BEAM_WIDTH}.")
-    return width
-
-
-def to_count(name: str, value: Any) -> int | tf.Tensor:
-    """Converts a scalar that may not be negative: to an int if it is known, or else to int32."""
-    (tensor,) = conform(Argument(name, to_ints(name, value), ()))
-    known = tf.get_static_value(tensor)
-    count = tensor if known is None else int(known)
-    fits = (count >= 0) & (count <= _LARGEST_COUNT)
-    reason = f", but must be from 0 to {_LARGEST_COUNT}."
-    with tf.control_dependencies(checks.require(fits, lambda: [f"{name} is ", count, reason])):
-        # XLA drops the assertion, so a bad value becomes -2, which fails when used as a size.
-        return tf.where(fits, tf.cast(count, tf.int32), -2) if known is None else count
-
-
-def to_str(name: str, value: Any) -> str:
-    """Converts one string, which may be UTF-8 bytes or an eager tensor."""
-    if type(value) is str:
-        return value
-    known = tf.get_static_value(value) if tf.is_tensor(value) else value
-    if not isinstance(known, str | bytes):
-        raise TypeError(f"{name} must be a string, but is {type(known).__name__}.")
-    try:
-        return known.decode() if isinstance(known, bytes) else str(known)
-    except UnicodeDecodeError:
-        raise ValueError(f"{name} must be UTF-8, but is {known[:60]!r}.") from None
 
 
 def to_strings(name: str, value: Any) -> tf.Tensor:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert, labels_portable
-from tf_seqops._arguments.limits import LARGEST_INDEX
+from seqops._native.limits import LARGEST_INDEX
+from tf_seqops._arguments import checks, convert, labels_portable, scalars
 from tf_seqops._arguments.rows import row_limits, to_rows
 from tf_seqops._arguments.shapes import Argument, lengths_argument
 from tf_seqops._runtime import Batching, Op, tf_internals
@@ -57,7 +57,7 @@ def to_dense_labels(
     and so is still too long. Without that, even under XLA, L is the longest length of
     ragged labels and the `dense_shape[1]` of sparse ones.
     """
-    padding_value = convert.to_optional_index("padding_value", padding_value)
+    padding_value = scalars.to_optional_index("padding_value", padding_value)
     # The first test is only a shortcut: the second takes ten times as long.
     if isinstance(labels, tf.Tensor) or not isinstance(labels, tf.RaggedTensor | tf.SparseTensor):
         lengths = convert.to_lengths("label_length", label_length)

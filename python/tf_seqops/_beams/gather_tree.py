@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments import checks, convert, whole_floats
 from tf_seqops._beams import gather_tree_portable
 from tf_seqops._runtime import Batching, Op, public
 
@@ -57,6 +57,6 @@ def trace_beams(
     # Any integer is valid for these, so under XLA nothing else finds a float that is not whole.
     for given, axes in (step_ids, [int(not time_major), 2]), (lengths, []), (end_token, []):
         if tf.is_symbolic_tensor(given) and given.dtype.is_floating:
-            bad = tf.reduce_any(~convert.is_whole(given), tf.constant(axes, tf.int32))
+            bad = tf.reduce_any(~whole_floats.is_whole(given), tf.constant(axes, tf.int32))
             beams = checks.mark(tf.reshape(bad, [1, -1, 1] if time_major else [-1, 1, 1]), beams)
     return beams

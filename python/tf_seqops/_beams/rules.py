@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.limits import LARGEST_INDEX
+from seqops._native.limits import LARGEST_INDEX
+from tf_seqops._arguments import checks, convert, scalars
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._beams.slots import PENALTY_ERROR, Rules
 from tf_seqops._stock import floats
@@ -24,7 +24,7 @@ def to_rules(
     no_repeat_ngram_size: Any,
 ) -> tuple[tf.Tensor, Rules]:
     """Returns the start tokens and the rules. `results.py` checks the values of their tensors."""
-    ngram_size = convert.to_index("no_repeat_ngram_size", no_repeat_ngram_size)
+    ngram_size = scalars.to_index("no_repeat_ngram_size", no_repeat_ngram_size)
     if not 0 <= ngram_size <= LARGEST_INDEX:
         raise ValueError(
             f"no_repeat_ngram_size is {ngram_size}, but must be from 0 to {LARGEST_INDEX}."
@@ -37,7 +37,7 @@ def to_rules(
     )
     shortest, longest = (
         tf.cast(length, tf.int64)
-        for length in (convert.to_count("min_length", min_length), max_length)
+        for length in (scalars.to_count("min_length", min_length), max_length)
     )
     rules = Rules(ends, prompt, shortest, longest, penalty, bool(keep_finished), ngram_size)
     return start_tokens, rules

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._arguments import convert, probabilities
+from tf_seqops._arguments import convert, probabilities, scalars
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._beams.follow import follow
 from tf_seqops._beams.history import FixedSequences, History
@@ -125,8 +125,8 @@ def beam_search(
             f"length_formula is {length_formula!r}, but must be 'gnmt' or 'transformers'."
         )
     step_fn = tf_internals.with_callers_autograph(step_fn)
-    width = convert.to_beam_width(beam_width)
-    max_length = convert.to_count("max_length", max_length)
+    width = scalars.to_beam_width(beam_width)
+    max_length = scalars.to_count("max_length", max_length)
     start_tokens, rules = to_rules(
         *(start_tokens, end_token, prompt, min_length, max_length, length_penalty),
         *(keep_finished, no_repeat_ngram_size),

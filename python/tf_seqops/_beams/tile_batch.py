@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import convert, scalars
 from tf_seqops._runtime import public
 
 
@@ -24,7 +24,7 @@ def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
     Returns:
         The same nest of `[B * multiplier, ...]` tensors.
     """
-    return tile_rows("t", t, convert.to_count("multiplier", multiplier))
+    return tile_rows("t", t, scalars.to_count("multiplier", multiplier))
 
 
 def tile_rows(name: str, nest: Any, multiplier: int | tf.Tensor) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from seqops._native.limits import LARGEST_INDEX
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import scalars
 from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._arguments.labels import Labels, to_dense_labels
 from tf_seqops._ctc import align_portable
@@ -92,8 +92,8 @@ def ctc_align(
 def _to_wildcard_index(value: Any, padding_value: Any) -> int | None:
     if value is None:
         return None
-    index = convert.to_index("wildcard_index", value)
-    if index == convert.to_optional_index("padding_value", padding_value):
+    index = scalars.to_index("wildcard_index", value)
+    if index == scalars.to_optional_index("padding_value", padding_value):
         raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
     if index == _NO_WILDCARD or abs(index) > LARGEST_INDEX:
         raise ValueError(

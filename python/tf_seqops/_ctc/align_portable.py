@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
+from seqops._native.limits import WILDCARD_COST
 from tf_seqops._arguments.labels import Labels
-from tf_seqops._arguments.limits import WILDCARD_COST
 from tf_seqops._ctc import lattice
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import Frames

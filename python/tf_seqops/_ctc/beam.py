@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import scalars
 from tf_seqops._ctc import beam_portable
 from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_decoded_frames
 from tf_seqops._ctc.used_frames import as_logits
@@ -54,7 +54,7 @@ def ctc_beam_search_decode(
 
 def to_beam_sizes(beam_width: Any, top_paths: Any) -> tuple[int, int]:
     """Converts both arguments, and checks their ranges."""
-    width, paths = convert.to_beam_width(beam_width), convert.to_index("top_paths", top_paths)
+    width, paths = scalars.to_beam_width(beam_width), scalars.to_index("top_paths", top_paths)
     if not 1 <= paths <= width:
         raise ValueError(f"top_paths is {paths}, but must be from 1 to {width}, the beam_width.")
     return width, paths

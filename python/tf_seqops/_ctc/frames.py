@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._arguments.shapes import Argument, lengths_argument
 from tf_seqops._ctc.ragged_logits import has_rows_of_their_own, padded
@@ -65,7 +65,7 @@ def to_frames(
         convert.to_lengths("logit_length", logit_length),
         frame_mask,
         bool(time_major),
-        convert.to_index("blank_index", blank_index),
+        scalars.to_index("blank_index", blank_index),
     )
 
 

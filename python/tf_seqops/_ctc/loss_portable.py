@@ -12,9 +12,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._native.limits import LARGEST_LOSS
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.labels import Labels
-from tf_seqops._arguments.limits import LARGEST_LOSS
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._ctc.lattice import lattice_states, may_skip

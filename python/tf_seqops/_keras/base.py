@@ -13,7 +13,7 @@ from seqops._vocabulary.vocabulary import (
     check_classes,
     stored_vocabulary,
 )
-from tf_seqops._arguments import convert, masks, shapes
+from tf_seqops._arguments import convert, masks, scalars, shapes
 from tf_seqops._arguments.blanks import Role, agree_on_blank
 from tf_seqops._ctc.frames import Frames, to_frames
 from tf_seqops._ctc.ragged_logits import padded
@@ -22,13 +22,11 @@ from tf_seqops._vocabulary.vocabulary import Vocabulary as TensorVocabulary
 register = keras.saving.register_keras_serializable(package="tf_seqops")
 
 _OLDEST_KERAS = "3.10"
-_OF_KERAS = "name", "dtype", "reduction"
-_NOT_SETTINGS = *_OF_KERAS, "self", "__class__", "kwargs", "decoder"
 _CONVERSIONS: dict[str, Any] = {
-    **dict.fromkeys(["axis", "end_token"], convert.to_index),
-    **dict.fromkeys(["blank_index", "padding_value", "separator_index"], convert.to_optional_index),
+    **dict.fromkeys(["axis", "end_token"], scalars.to_index),
+    **dict.fromkeys(["blank_index", "padding_value", "separator_index"], scalars.to_optional_index),
     "from_logits": lambda _, value: None if value is None else bool(value),
-    "beam_width": lambda _, value: convert.to_beam_width(value),
+    "beam_width": lambda _, value: scalars.to_beam_width(value),
 }
 
 
@@ -42,12 +40,10 @@ class Configured:
     from_logits: bool | None
     vocabulary: Vocabulary | None = None
 
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        """Takes the constructor's `locals()`."""
+    def __init__(self, of_keras: dict[str, Any], /, **settings: Any) -> None:
+        """Takes the arguments of Keras's base class, and then the class's own."""
         _require_keras_3()
-        settings = {name: x for name, x in arguments.items() if name not in _NOT_SETTINGS}
-        of_keras = {name: arguments[name] for name in _OF_KERAS if name in arguments}
-        super().__init__(**of_keras, **arguments.get("kwargs", {}))
+        super().__init__(**of_keras)
         for name, value in settings.items():
             setattr(self, name, _CONVERSIONS[name](name, value) if name in _CONVERSIONS else value)
         if self.vocabulary is not None:

@@ -40,7 +40,8 @@ def refusal(instance: object, function: str) -> TypeError:
 def refuse_as_caller(instance: object, function: str) -> None:
     """Raises if Keras 2 is the caller. It would drop our losses, or weigh them wrongly.
 
-    Other libraries import it beside Keras 3, so only the stack can tell.
+    Other libraries import it beside Keras 3, and it has no public sign of being the caller. So only
+    the stack can tell, and a program without `tf_keras` never looks.
     """
     if _NAME in sys.modules and any(
         frame.f_globals.get("__name__", "").startswith("tf_keras.")

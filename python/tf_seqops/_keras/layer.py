@@ -19,8 +19,8 @@ class Layer(Configured, keras.layers.Layer):
     _function: str
     """What does its work under Keras 2."""
 
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        super().__init__(arguments)
+    def __init__(self, of_keras: dict[str, Any], /, **settings: Any) -> None:
+        super().__init__(of_keras, **settings)
         # Autocast would round labels, lengths and weights that arrive as floats.
         self.autocast = False
         self.supports_masking = True

@@ -21,8 +21,8 @@ from tf_seqops._stock import floats
 class Rate(base.Configured, keras.metrics.Metric):
     """One total over another, for labels and `[B, T, C]` logits as `losses.CTC` takes them."""
 
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        super().__init__(arguments)
+    def __init__(self, name: str, dtype: Any, /, **settings: Any) -> None:
+        super().__init__({"name": name, "dtype": dtype}, **settings)
         self._direction = "down"  # Tells Keras's callbacks that lower is better.
         with keras.name_scope(self.name.replace("/", ">")):
             self.errors, self.labels = _make_total("errors"), _make_total("labels")

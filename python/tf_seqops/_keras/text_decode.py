@@ -67,7 +67,7 @@ class TextDecode(Layer):
     ) -> None:
         if not isinstance(decoder, DecoderBase | _Stored):
             raise TypeError(f"decoder must be a TextDecoder, but is {type(decoder).__name__}.")
-        super().__init__(locals())
+        super().__init__(kwargs, from_logits=from_logits, require_mask=require_mask)
         self._decoder = (
             decoder if isinstance(decoder, TextDecoder | _Stored) else TextDecoder(decoder)
         )

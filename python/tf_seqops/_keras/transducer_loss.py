@@ -83,7 +83,23 @@ class TransducerLoss(Layer):
                 f"function, use {self._function}."
             )
         loss_dtype = None if loss_dtype is None else tf.as_dtype(loss_dtype).name
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            joiner=joiner,
+            blank_index=blank_index,
+            topology=topology,
+            durations=durations,
+            sigma=sigma,
+            fast_emit=fast_emit,
+            delay_penalty=delay_penalty,
+            zero_infinity=zero_infinity,
+            padding_value=padding_value,
+            loss_dtype=loss_dtype,
+            from_logits=from_logits,
+            max_bytes=max_bytes,
+            require_mask=require_mask,
+            vocabulary=vocabulary,
+        )
         # Plain numbers, which a config can hold.
         for name, value in to_options(**self._options())._asdict().items():
             setattr(self, name, value)

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import convert, scalars
 from tf_seqops._pooling import masked_mean_portable as portable
 from tf_seqops._pooling.ragged_mean import ragged_mean
 from tf_seqops._runtime import Op, public, tf_internals
@@ -42,7 +42,7 @@ def masked_mean(
     """
     if mask is not None and lengths is not None:
         raise ValueError("Give mask or lengths, not both.")
-    axis, keepdims = convert.to_index("axis", axis), bool(keepdims)
+    axis, keepdims = scalars.to_index("axis", axis), bool(keepdims)
     if isinstance(inputs, tf.RaggedTensor):
         if mask is not None or lengths is not None:
             raise ValueError("Ragged inputs take no mask and no lengths.")

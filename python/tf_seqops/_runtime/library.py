@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import tensorflow as tf
+
 from tf_seqops._runtime import loader, manifest
 
 loaded: loader.Library | None = None
@@ -25,3 +27,15 @@ def require(user: str) -> loader.Library:
     if loaded is None:
         raise RuntimeError(f"{user} needs the kernels, and has no portable path. {failure}")
     return loaded
+
+
+def pass_on_threads() -> None:
+    """Gives the stable library TensorFlow's number of threads, which its C API does not show.
+
+    A program may set that until its first op, so the import and each call of an op do this.
+    """
+    if loaded is not None and loaded.kind == manifest.STABLE:
+        loaded.functions.seqops_set_threads(tf.config.threading.get_intra_op_parallelism_threads())
+
+
+pass_on_threads()

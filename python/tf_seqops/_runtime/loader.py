@@ -12,7 +12,7 @@ from packaging.version import Version
 from seqops import _native
 from seqops._native import checksum
 from seqops._native.library import cap_instruction_set
-from tf_seqops._runtime import manifest, tf_internals
+from tf_seqops._runtime import manifest
 
 _FOLDER = Path(__file__).resolve().parent.parent / "lib"
 
@@ -85,7 +85,6 @@ def _open(folder: Path) -> Library:
     if fault := cap_instruction_set(functions, "TF_SEQOPS_SIMD"):
         warn(fault)
     if found.series == manifest.STABLE:
-        tf_internals.on_thread_setting(functions.seqops_set_threads)
         return Library(path, ops, functions, manifest.STABLE, has_xla=False)
     if xla_failure := functions.ask("xla_failure"):
         warn(f"{xla_failure}. Under XLA, tf-seqops uses stock ops instead, which are slower.")

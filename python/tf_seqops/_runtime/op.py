@@ -63,6 +63,7 @@ class Op:
         for name in self._optional:
             tensor = arguments.get(name)
             arguments[name] = [] if tensor is None else [tensor]
+        library.pass_on_threads()
         try:
             results = getattr(library.ops, self.wrapper_name)(**arguments)
         except (tf.errors.InvalidArgumentError, TypeError, ValueError, OverflowError):

@@ -35,7 +35,6 @@ _stop_tapes = _find(".python.pywrap_tfe:TFE_Py_TapeSetStopOnThread")
 _restart_tapes = _find(".python.pywrap_tfe:TFE_Py_TapeSetRestartOnThread")
 _register_pfor = _find(".python.ops.parallel_for.pfor:RegisterPFor")
 vectorized_output = _find(".python.ops.parallel_for.pfor:wrap")
-_context_class = _find(".python.eager.context:Context")
 
 
 def register_vectorizer(op_name: str, vectorize: Callable[[Any], Any]) -> None:
@@ -103,28 +102,14 @@ def tracing_for_xla() -> bool:
 
 
 def in_recompute_grad() -> bool:
-    """Returns whether `tf.recompute_grad` is running its forward pass. Only the stack can tell."""
+    """Returns whether `tf.recompute_grad` is running its forward pass.
+
+    Only the stack can tell. That pass stops all tapes, but so does a harmless `tf.init_scope`.
+    """
     return any(
         frame.f_code.co_name == "inner" and frame.f_code.co_filename.endswith("custom_gradient.py")
         for frame, _ in traceback.walk_stack(None)
     )
-
-
-def on_thread_setting(listener: Callable[[int], object]) -> None:
-    """Calls `listener` with the threads of one op, now and whenever the program sets them.
-
-    If it cannot tell when that happens, only a setting from before the import counts.
-    """
-    listener(tf.config.threading.get_intra_op_parallelism_threads())
-    setting = getattr(_context_class, "intra_op_parallelism_threads", None)
-    if not isinstance(setting, property):
-        return
-
-    def set_threads(context: Any, threads: int) -> None:
-        setting.__set__(context, threads)
-        listener(threads)
-
-    _context_class.intra_op_parallelism_threads = setting.setter(set_threads)
 
 
 def wants_gradient(op: tf.Operation, index: int) -> bool:

@@ -12,7 +12,7 @@ from seqops._text.search import Search, stored_search
 from seqops._text.tuning import tuned
 from seqops._text.written import to_wildcard
 from seqops._vocabulary.vocabulary import as_kind, check_blank
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import scalars
 from tf_seqops._ctc.frames import Frames, to_decoded_frames
 from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime import public
@@ -84,7 +84,7 @@ class TextDecoder(DecoderBase, HoldsTables):
             top_paths: How many texts to return for each row, from 1 to `beam_width`.
             hotwords: As for a call of the decoder.
         """
-        top_paths = convert.to_index("top_paths", top_paths)
+        top_paths = scalars.to_index("top_paths", top_paths)
         frames = self._to_frames(logits, logit_length)
         with on_the_cpu():
             return self._tensors.n_best(frames, top_paths, hotwords)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments import checks, scalars
 from tf_seqops._runtime import public
 from tf_seqops._stock.floats import is_finite, is_nan
 from tf_seqops._transducer import beam, greedy
@@ -97,7 +97,7 @@ def transducer_decode(
 
 
 def to_width(beam_width: Any) -> int:
-    width = convert.to_index("beam_width", beam_width)
+    width = scalars.to_index("beam_width", beam_width)
     if not 1 <= width <= _WIDEST_BEAM:
         raise ValueError(f"beam_width is {width}, but must be from 1 to {_WIDEST_BEAM}.")
     return width

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.shapes import Argument
 from tf_seqops._runtime import public
 from tf_seqops._transducer.grid import to_rows
@@ -61,7 +61,7 @@ def transducer_joint_loss(
     Returns:
         `[B]` losses.
     """
-    settings, max_bytes = to_options(**options), convert.to_index("max_bytes", max_bytes)
+    settings, max_bytes = to_options(**options), scalars.to_index("max_bytes", max_bytes)
     if max_bytes <= 0:
         raise ValueError(f"max_bytes is {max_bytes}, but must be above 0.")
     encoded, predicted = (

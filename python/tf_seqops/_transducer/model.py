@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert, probabilities
+from tf_seqops._arguments import checks, convert, probabilities, scalars
 from tf_seqops._arguments.limits import LARGEST_INDEX
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
@@ -46,7 +46,7 @@ class Model:
                 "encoded has a Keras mask, which this function does not read, so its padding would "
                 "count. Give encoded_length."
             )
-        self.most_tokens = convert.to_index("max_tokens_per_frame", max_tokens_per_frame)
+        self.most_tokens = scalars.to_index("max_tokens_per_frame", max_tokens_per_frame)
         if not 1 <= self.most_tokens <= 1000:
             raise ValueError(
                 f"max_tokens_per_frame is {self.most_tokens}, but must be from 1 to 1000."

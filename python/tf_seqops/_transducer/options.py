@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import scalars
 from tf_seqops._arguments.limits import LARGEST_OPTION, LONGEST_DURATION
 
 
@@ -62,7 +62,7 @@ def to_options(**given: Any) -> Options:
     if options.loss_dtype is not None and not tf.as_dtype(options.loss_dtype).is_floating:
         raise TypeError(f"loss_dtype must be a float type, but is {options.loss_dtype!r}.")
     return options._replace(
-        blank_index=convert.to_index("blank_index", options.blank_index),
+        blank_index=scalars.to_index("blank_index", options.blank_index),
         durations=durations,
         sigma=to_amount("sigma", options.sigma),
         fast_emit=to_amount("fast_emit", options.fast_emit),
@@ -87,7 +87,7 @@ def _to_durations(given: Any) -> tuple[int, ...]:
         return ()
     known = tf.get_static_value(given) if tf.is_tensor(given) else given
     try:
-        durations = tuple(convert.to_index("durations", frames) for frames in known)
+        durations = tuple(scalars.to_index("durations", frames) for frames in known)
     except TypeError:
         raise TypeError(
             f"durations must be a list of integers that is known while tracing, but is {given!r}."

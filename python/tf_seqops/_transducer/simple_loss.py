@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._arguments import convert
+from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.limits import IMPOSSIBLE_SCORE, LARGEST_INDEX
 from tf_seqops._arguments.probabilities import refuse_evidence
 from tf_seqops._arguments.shapes import Argument
@@ -63,7 +63,7 @@ def transducer_simple_loss(
     Returns:
         `[B]` losses, and `[B, T, S]` int32 windows. Those may reach past the end of a short label.
     """
-    settings, size = to_options(**options), convert.to_index("window_size", window_size)
+    settings, size = to_options(**options), scalars.to_index("window_size", window_size)
     if not 1 <= size <= LARGEST_INDEX // 2:
         raise ValueError(f"window_size is {size}, but must be from 1 to {LARGEST_INDEX // 2}.")
     scale = to_amount("predictor_scale", predictor_scale, 1)
