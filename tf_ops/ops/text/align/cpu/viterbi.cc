@@ -287,14 +287,18 @@ void Viterbi::Replay(const Saved& checkpoint, int64_t end, int32_t cursor) {
 }
 
 int32_t Viterbi::BestBefore(int32_t state, const Saved& before) const {
-  const auto cost = [&](int32_t s) {
-    const bool saved = s >= Begin(before.band) && s < End(before.band);
-    return saved ? trail_costs_[before.offset + s - Begin(before.band)]
-                 : INFINITY;
-  };
+  const int32_t first = Begin(before.band);
+  const uint32_t count = End(before.band) - first;
   int32_t best = state;
-  ForEachBefore(state,
-                [&](int32_t s) { best = cost(s) < cost(best) ? s : best; });
+  double least = INFINITY;
+  const auto consider = [&](int32_t s) {
+    if (uint32_t(s - first) >= count) return;
+    const double cost = trail_costs_[before.offset + s - first];
+    best = cost < least ? s : best;
+    least = std::min(cost, least);
+  };
+  consider(state);
+  ForEachBefore(state, consider);
   return best;
 }
 

@@ -53,6 +53,13 @@ Prefix Scorer::Begin() {
     node = ChildOf(settings_.tables.words, kWords, node, label);
   }
   step.guess = GuessAt(node, letters, {});
+  if (step.guess.trie_bits == 0) return;
+  // The next letter will read the node's children.
+  const WordTables& tables = settings_.tables;
+  const uint32_t child = tables.words[node].first_child;
+  if (child >= tables.words.size()) return;
+  __builtin_prefetch(&tables.words[child]);
+  __builtin_prefetch(&tables.word_log_probs[child]);
 }
 
 [[gnu::flatten]] bool Scorer::AppendPiece(int32_t token, Prefix& prefix) {
