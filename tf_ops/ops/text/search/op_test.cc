@@ -75,5 +75,22 @@ TEST(TextSearchTest, DamagedTablesCauseNoStrayAccess) {
   }
 }
 
+TEST(TextSearchTest, HotwordsAreNotGraftedAmongUnsortedChildren) {
+  const Batch batch({1, 10, 4, 0}, kFloat, false, 2);
+  Arguments arguments = batch.WithFrames(Tables().With(
+      9,
+      {{kInBytes, true}, {kHotwords, List(kInt, {'a', kEndOfHotword, 'b'})}}));
+  for (auto& argument : arguments) {
+    if (argument.name != std::string(kWords.name)) continue;
+    // clang-format off
+    argument = {kWords, Rows(kInt, 6, {0,   1, 4, -1, -1, 0,
+                                       'b', 4, 4, 0,  -1, 0,
+                                       'B', 4, 4, 0,  -1, 0,
+                                       'A', 4, 4, 0,  -1, 0})};
+    // clang-format on
+  }
+  EXPECT_EQ(RunOp(Definition(), arguments).error, Damaged(kWords).message());
+}
+
 }  // namespace
 }  // namespace seqops::text::search

@@ -195,6 +195,12 @@ Status Hotwords::GraftWords() {
   tables_.words = {stock, ViewOf(words_.nodes)};
   tables_.word_log_probs = {stock_log_probs, ViewOf(word_log_probs_)};
   tables_.origins = ViewOf(words_.origins);
+  // Among children that are out of order, a word may not be found again.
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (tables_.words.Find(words[i]) != stock.size() + words_.ends[i]) {
+      return Damaged(kWords);
+    }
+  }
   if (empty()) return {};
   AddHotNodes(words, entries);
   AddPhrases();
