@@ -1,7 +1,9 @@
 """The transducer's searches beside TensorFlowASR's."""
 
 import functools
+import itertools
 import json
+import string
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +18,8 @@ from benchmarks.report import Figures, span
 from tools.timing import Timed, race
 
 
-def _ours(width: int, time: int = small.TIME) -> Callable[[], tf.Tensor]:
+def _model(batch: int = small.BATCH) -> tuple[Any, ...]:
+    """Returns `predict_fn`, `join_fn` and `initial_state`."""
     layers = embed, cell, project, head = (
         keras.layers.Embedding(small.CLASSES, small.WIDTH),
         keras.layers.LSTMCell(small.WIDTH),
@@ -34,14 +37,46 @@ def _ours(width: int, time: int = small.TIME) -> Callable[[], tf.Tensor]:
     def join(encoded: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
         return head(tf.tanh(encoded + predicted))
 
+    return predict, join, cell.get_initial_state(batch)
+
+
+def _ours(width: int, time: int = small.TIME) -> Callable[[], tf.Tensor]:
+    model = _model()
+
     @tf.function(autograph=False)
     def search(encoded: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        state = cell.get_initial_state(small.BATCH)
-        return tf_seqops.transducer_decode(
-            encoded, lengths, predict, join, state, beam_width=width
-        ).tokens
+        return tf_seqops.transducer_decode(encoded, lengths, *model, beam_width=width).tokens
 
     return functools.partial(search, *small.frames(time))
+
+
+def text_over_beam() -> float:
+    """Returns the time of `transduce` with no aids, over that of the beam alone."""
+    pieces = ["".join(x) for x in itertools.product(["▁", ""], *[string.ascii_lowercase] * 2)]
+    decoder, model = tf_seqops.TextDecoder(["", *pieces[: small.CLASSES - 1]]), _model()
+    read = tf.function(lambda *frames: decoder.transduce(*frames, *model), autograph=False)
+    text, beam = race({"text": functools.partial(read, *small.frames()), "beam": _ours(4)}).values()
+    return text / beam
+
+
+def old_stream_over_new(frames: int) -> float:
+    """Returns the time of a beam's chunk of 16 frames after so many, over that after 200."""
+    model, encoded = _model(batch=1), small.frames()[0][:1]
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def search(chunk: tf.Tensor, carry: Any) -> Any:
+        return tf_seqops.transducer_decode(chunk, None, *model, beam_width=4, carry=carry)
+
+    # Only the tokens so far grow, so the first 200 frames' are repeated.
+    new = search(encoded, None).carry
+    steps = new["steps"][..., : tf.reduce_min(tf.math.count_nonzero(new["steps"][0, :, 0] >= 0, 1))]
+    old = new | {"steps": tf.tile(steps, [1, 1, 1, frames // small.TIME])}
+    calls = {
+        name: functools.partial(search, encoded[:, :16], carry)
+        for name, carry in [("old", old), ("new", new)]
+    }
+    of_old, of_new = race(calls).values()
+    return of_old / of_new
 
 
 def searches() -> Figures:
@@ -59,4 +94,9 @@ def searches() -> Figures:
         theirs.close()
         gains[name] = f"{other / own:.1f}"
         growth.append(longer / own)
-    return gains | {"growth": span(growth)}
+    ratios = {
+        "text": text_over_beam(),
+        "half_hour": old_stream_over_new(45_000),
+        "ten_hours": old_stream_over_new(900_000),
+    }
+    return gains | {"growth": span(growth)} | {name: f"{x:.1f}" for name, x in ratios.items()}

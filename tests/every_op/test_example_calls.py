@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import tf_seqops
 from tests.support import calls
+from tests.support.host_ops import walk
 from tests.support.runner import ROOT, TWINS, only_path
 from tf_seqops._runtime import library
 from tf_seqops._runtime.op import OPS
@@ -36,7 +37,7 @@ def test_a_twin_in_the_place_of_a_kernel_fails_a_test(name):
 def test_each_call_runs_the_ops_that_it_names(kernels, name):
     function = tf.function(lambda *a: calls.WITH_GRADIENTS[name](*a), autograph=False)
     graph = function.get_concrete_function(*calls.arguments_of(name)).graph
-    ours = [op.type for op in graph.get_operations() if op.type.startswith("SeqOps>")]
+    ours = [op.type for op, _ in walk(graph) if op.type.startswith("SeqOps>")]
     assert ours == calls.OPS_OF[name]
 
 

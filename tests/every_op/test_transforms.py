@@ -29,7 +29,7 @@ def test_graphs_and_xla(run, name):
 
 
 @slow_if_portable
-@each_op
+@pytest.mark.parametrize("name", [x for x in calls.WITH_GRADIENTS if x not in calls.LOOPS])
 def test_vectorized_map(run, name):
     function = calls.WITH_GRADIENTS[name]
     *varied, last = stack([calls.arguments_of(name, seed=seed) for seed in range(3)])

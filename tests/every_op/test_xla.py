@@ -1,5 +1,6 @@
 """What is special to `jit_compile=True`. The tests of each op run under XLA too."""
 
+import re
 from unittest import mock
 
 import numpy as np
@@ -44,7 +45,7 @@ def skip_if_xla_gets_this_wrong(stock_ops, *arguments):
 @each_op
 def test_each_op_and_gradient_is_one_custom_call(kernels, name):
     text = hlo(calls.WITH_GRADIENTS[name], *calls.arguments_of(name))
-    assert text.count(CUSTOM_CALL) == 1 + (name in calls.DIFFERENTIABLE)
+    assert text.count(CUSTOM_CALL) == len(calls.OPS_OF[name])
 
 
 def ragged_loss(floats, values, splits):
@@ -60,7 +61,8 @@ def test_new_values_do_not_recompile(path, name):
         function.experimental_get_compiler_ir(*calls.arguments_of(name, seed=seed))("hlo")
         for seed in (0, 1)
     )
-    assert first == second
+    # TensorFlow numbers the constants that it moves into a loop in an order that varies.
+    assert re.sub(r"_\d+", "", first) == re.sub(r"_\d+", "", second)
     assert all(
         f"parameter({i})" in first.split("ENTRY")[1] for i in range(len(calls.has_time(name)))
     )

@@ -15,7 +15,9 @@ TEXT_OPS = [name for name in OPS if name.startswith("SeqOps>Text")]
 STORED_OPS = ["SeqOps>CtcAlignWildcards"]
 
 FORWARD = {name: example.call for name, example in EXAMPLES.items()}
-DIFFERENTIABLE = {name: FORWARD[name] for name, ops in OPS_OF.items() if len(ops) > 1}
+DIFFERENTIABLE = {name: FORWARD[name] for name, ops in OPS_OF.items() if "Grad" in ops[-1]}
+# Each of these is a whole search, with one of its ops inside a loop.
+LOOPS = [name for name, ops in OPS_OF.items() if "SeqOps>TransducerSearchRound" in ops]
 CPU_ONLY = [name for name, ops in OPS_OF.items() if OPS[ops[0]].cpu_only]
 WITH_LENGTHS = [name for name, example in EXAMPLES.items() if example.arrays[-1] is LENGTHS]
 WITH_GRADIENTS = FORWARD | {name: with_gradient(f) for name, f in DIFFERENTIABLE.items()}

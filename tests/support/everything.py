@@ -104,7 +104,7 @@ def metric_call(metric):
 
 def everything():
     """Returns the calls by name. It makes the metrics' variables anew, under today's settings."""
-    return calls.FORWARD | {
+    return {name: x for name, x in calls.FORWARD.items() if name not in calls.LOOPS} | {
         "beam_search": search,
         "beam_search with every option": search_with_every_option,
         "gather_tree_from_array": from_array,

@@ -5,7 +5,7 @@ import collections
 import numpy as np
 import pytest
 import tensorflow as tf
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import tf_seqops
 from tests.support.runner import raises, run_python
@@ -15,6 +15,10 @@ from tests.text.test_search import MODELS, OPTIONS, OTHER_SCRIPTS, VOCABULARIES
 from tests.transducer.reference import every_label
 from tests.transducer.support import Toy
 from tf_seqops import NGramModel, TextDecoder, Vocabulary
+from tf_seqops._text.guide import TextGuide
+from tf_seqops._transducer import search as rounds
+from tf_seqops._transducer.model import Model
+from tf_seqops._transducer.options import Options
 
 
 def read(decoder, logits, lengths=None, **options):
@@ -125,6 +129,69 @@ def test_hotwords_that_are_begun_and_never_finished_push_nothing_out():
     unspoken = [letter + "zzzzzzzzzzq"[:size] for letter in "abcdefghijkl" for size in (3, 10)]
     decoder = TextDecoder(LETTERS, hotword_score=12)
     assert texts(read(decoder, logits, hotwords=unspoken, beam_width=1).text) == ["the cat sat"]
+
+
+@pytest.mark.parametrize("bonus", [20, 1e6])
+@pytest.mark.parametrize("hotword", ["ed", "ed bo"])
+def test_no_bonus_writes_a_hotword_that_was_not_spoken(hotword, bonus):
+    """The blank is likeliest unless the frame shows a new letter, and any other letter costs 8."""
+
+    def predict(tokens, state):
+        said = tf.one_hot(tokens, len(LETTERS)) * (np.arange(len(LETTERS)) > 0)
+        return -16 * said + 8 * tf.one_hot(0, len(LETTERS)), state
+
+    def text_of(logits, **settings):
+        decoder = TextDecoder(LETTERS, hotwords=[hotword], hotword_score=bonus, **settings)
+        return texts(decoder.transduce(logits[None], None, predict, tf.add, ()).text)[0]
+
+    spoken = f"a {hotword} sat"
+    assert text_of(frames_of("a cat sat", margin=16)) == "a cat sat"
+    doubt = np.maximum(frames_of(spoken.replace("d", "t"), margin=16), frames_of(spoken, margin=11))
+    assert text_of(doubt) == spoken
+    if hotword == "ed" and bonus > 100:  # A wide threshold lifts the limits.
+        assert text_of(frames_of("a cat sat", margin=16), beam_threshold=99).count(hotword) > 1
+
+
+def test_a_bonus_counts_as_at_most_18():
+    logits = frames_of("the cat")[None]
+    none, small, large = (
+        read(TextDecoder(LETTERS, hotwords={"cat": bonus}), logits).scores for bonus in (0, 17, 99)
+    )
+    assert_allclose([small - none, large - none], [[17], [18]], 1e-4)
+
+
+def test_a_hotword_without_its_bonus_is_an_ordinary_word():
+    """The lexicon needs a letter that is too unlikely for the bonus."""
+    logits, decoder = frames_of("the cot", margin=8)[None], TextDecoder(LETTERS, lexicon=["the"])
+    hot = read(decoder.replace(hotwords={"cat": 50.0}), logits)
+    assert texts(hot.text) == ["the cat"]
+    assert_allclose(hot.scores, read(decoder.replace(lexicon=["the", "cat"]), logits).scores, 1e-6)
+
+
+def test_a_blank_penalty_brings_back_a_dropped_word():
+    logits = np.maximum(frames_of("a_____", margin=20), frames_of("a cats", margin=9))[None]
+    decoder = TextDecoder(LETTERS)
+    assert texts(read(decoder, logits).text) == ["a"]
+    assert texts(read(decoder, logits, blank_penalty=14).text) == ["a cats"]
+
+
+def test_the_guided_search_goes_on_from_a_carry():
+    decoder = TextDecoder(LETTERS, language_model=NGramModel.from_text(SENTENCES), hotwords=["zed"])
+    toy = Toy(len(LETTERS), blank_bias=3)
+    encoded = toy.frames([20, 20])
+
+    def search(chunks):
+        carry = None
+        for chunk in np.split(encoded, chunks, 1):
+            model = Model(chunk, None, *toy.arguments(chunk), Options(), 2, 0)
+            guide = TextGuide(decoder._tensors, model, 3, None)
+            found, carry = rounds.search(model, guide.slots, carry, guide)
+        return found
+
+    whole, last = search(1), search(5)
+    assert min(whole.lengths) > 0
+    assert_array_equal(last.all_steps[:, :, :2], whole.all_steps[:, :, :2])
+    assert_allclose(last.best_scores, whole.best_scores, 1e-6)
 
 
 def test_frames_that_stop_within_a_word_of_the_lexicon():

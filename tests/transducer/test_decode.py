@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.support.runner import MODES, only_path, raises, run_python, to_numpy
+from tests.support.runner import only_path, raises, run_python, to_numpy
 from tests.transducer import reference
 from tests.transducer.support import Toy
 from tf_seqops import transducer_decode, transducer_loss
@@ -17,10 +17,6 @@ SHAPES = {
     "durations": {"durations": [0, 2, 1], "blank_index": -1, "max_tokens_per_frame": 2},
 }
 each_shape = pytest.mark.parametrize("options", SHAPES.values(), ids=SHAPES)
-# The searches are stock ops. Only in a graph does the portable path differ, by its fixed sizes.
-each_mode = pytest.mark.parametrize(
-    ("run", "path"), [*((mode, "kernel") for mode in MODES), ("graph", "portable")], indirect=True
-)
 each_width = pytest.mark.parametrize("width", [1, 3], ids=["greedy", "beam"])
 
 
@@ -46,7 +42,6 @@ def rows_of(found):
 
 
 @each_shape
-@each_mode
 def test_greedy_search(run, options):
     model, lengths = Toy(5, blank_bias=2, **options), [41, 0, 17, 1, 30]
     encoded = model.frames(lengths)
@@ -59,7 +54,6 @@ def test_greedy_search(run, options):
 
 
 @each_shape
-@each_mode
 def test_a_wide_beam_is_exhaustive(run, options):
     """The carry has all hypotheses, so every label's score can be checked."""
     model, lengths = Toy(3, **options), [3, 2, 0]
@@ -74,7 +68,7 @@ def test_a_wide_beam_is_exhaustive(run, options):
         wanted, ours = reference.every_label(model, encoded[row, : lengths[row]], **options), {}
         assert tuple(tokens) == max(wanted, key=wanted.get)
         assert_allclose(score, max(wanted.values()), 1e-5, 1e-6)
-        for steps, part in zip(carry["steps"][row, :, :, 0], carry["scores"][row], strict=True):
+        for steps, part in zip(carry["steps"][row, :, 0], carry["scores"][row], strict=True):
             label = tuple(steps[steps >= 0])
             ours[label] = np.logaddexp(ours.get(label, -np.inf), part)
         assert ours.keys() == wanted.keys()
@@ -95,7 +89,6 @@ def test_a_beams_score_is_minus_the_loss_and_beats_greedy_search(kernels):
 
 @each_shape
 @each_width
-@each_mode
 def test_chunks_give_the_tokens_of_one_call(run, options, width):
     model, lengths = Toy(5, blank_bias=1.5, **options), np.array([12, 7, 12])
     encoded, decode = model.frames(lengths), decoder_of(model, beam_width=width, **options)
@@ -119,7 +112,6 @@ def test_chunks_give_the_tokens_of_one_call(run, options, width):
 
 
 @each_width
-@each_mode
 def test_a_model_that_never_emits_a_blank_ends(run, width):
     model = Toy(4, blank_bias=-np.inf)
     found = run(decoder_of(model, beam_width=width, max_tokens_per_frame=3), model.frames([4]))
@@ -127,31 +119,29 @@ def test_a_model_that_never_emits_a_blank_ends(run, width):
 
 
 @each_width
-@each_mode
 def test_nan_and_bad_lengths_spoil_only_their_rows(run, width):
     model = Toy(4)
     encoded, decode = model.frames([6, 6, 6]), decoder_of(model, beam_width=width)
     sound = rows_of(decode(encoded))
     encoded[1, 3, 0] = np.nan
-    lengths = [6, 6, 7 if run.mode == "xla" else 6]
+    lengths = [6, 6, 6 if run.can_raise else 7]
     found = run(decode, encoded, lengths)
-    assert_array_equal(np.isnan(found.scores), [False, True, run.mode == "xla"])
+    assert_array_equal(np.isnan(found.scores), [False, True, not run.can_raise])
     assert found.lengths[1] == -1
     assert np.all(found.tokens[1] == -1)
     assert rows_of(found)[0][:2] == sound[0][:2]
-    with raises(tf.errors.InvalidArgumentError, "encoded_length: row 2 is 7"):
-        decode(encoded, [6, 6, 7])
+    if run.can_raise:
+        with raises(tf.errors.InvalidArgumentError, "encoded_length: row 2 is 7"):
+            run(decode, encoded, [6, 6, 7])
 
 
 @each_width
 @pytest.mark.parametrize(("batch", "time"), [(0, 3), (2, 0)])
-@each_mode
 def test_no_frames(run, width, batch, time):
     found = run(decoder_of(Toy(4), beam_width=width), tf.zeros([batch, time, Toy.WIDTH]))
     assert rows_of(found) == [([], [], 0)] * batch
 
 
-@each_mode
 def test_a_beam_over_many_classes(run):
     """With one frame and one token in it, the beam holds the likeliest classes."""
     model = Toy(700)
@@ -161,7 +151,7 @@ def test_a_beam_over_many_classes(run):
         assert_array_equal(np.maximum(steps[:, 0, 0], 0), np.argsort(-model.logits(row[0], []))[:4])
 
 
-def test_the_predictor_runs_for_tokens_and_not_for_frames(kernels):
+def test_the_predictor_runs_for_tokens_and_not_for_frames(kernels, only_the_cpu):
     model, sizes = Toy(5, blank_bias=4), []
     encoded = model.frames([200, 200])
     predict, *others = model.arguments(encoded)
@@ -172,6 +162,40 @@ def test_the_predictor_runs_for_tokens_and_not_for_frames(kernels):
 
     found = transducer_decode(encoded, None, counted, *others, topology="modified")
     assert len(sizes) <= 2 + 200 // 4 + max(found.lengths) < 120
+    assert sum(sizes) == 2 + sum(found.lengths)
+
+
+@each_shape
+@each_width
+def test_a_blank_penalty_is_taken_from_the_blanks_logit(path, options, width):
+    model, lowered = (Toy(5, blank_bias=bias, **options) for bias in (3, 1.5))
+    encoded, lengths = model.frames([12, 9]), [12, 9]
+    plain, ours, wanted = (
+        rows_of(decoder_of(x, beam_width=width, blank_penalty=penalty, **options)(encoded, lengths))
+        for x, penalty in [(model, 0), (model, 1.5), (lowered, 0)]
+    )
+    assert [x[:2] for x in plain] != [x[:2] for x in ours] == [x[:2] for x in wanted]
+    assert_allclose([x[2] for x in ours], [x[2] for x in wanted], 1e-5)
+
+
+@each_shape
+@each_width
+def test_a_carry_passes_between_the_paths(options, width):
+    """The portable beam is also the reference for one that is too narrow to be exhaustive."""
+    model = Toy(9, blank_bias=1.5, **options)
+    encoded, decode = model.frames([24, 24]), decoder_of(model, beam_width=width, **options)
+
+    def in_chunks(*paths):
+        rows, carry = [], None
+        for path, chunk in zip(paths, np.split(encoded, len(paths), 1), strict=True):
+            with only_path(path):
+                found = decode(chunk, None, carry)
+            rows, carry = rows + rows_of(found), found.carry
+        return rows
+
+    mixed, wanted = in_chunks("kernel", "portable", "kernel"), in_chunks(*["portable"] * 3)
+    assert [x[:2] for x in mixed] == [x[:2] for x in wanted]
+    assert_allclose([x[2] for x in mixed], [x[2] for x in wanted], 1e-5)
 
 
 @each_width
@@ -203,7 +227,7 @@ def test_keras_layers_in_any_policy(run, policy, width):
     assert all(tokens and -20 < score < 0 for tokens, _, score in rows_of(found))
 
 
-def test_bad_arguments():
+def test_bad_arguments(path):
     model = Toy(4)
     encoded = model.frames([3])
     predict, join, state = model.arguments(encoded)
@@ -211,6 +235,7 @@ def test_bad_arguments():
     for changes, error, message in [
         ({"beam_width": 0}, ValueError, "beam_width is 0"),
         ({"max_tokens_per_frame": 0}, ValueError, "max_tokens_per_frame is 0"),
+        ({"blank_penalty": -1}, ValueError, "blank_penalty is -1"),
         ({"blank_index": 4}, (ValueError, tf.errors.InvalidArgumentError), "is 4|indices"),
         ({"carry": carry}, ValueError, "same model and beam_width"),
         ({"carry": carry, "beam_width": 3}, ValueError, "from a search with beam_width 2"),

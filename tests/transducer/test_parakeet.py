@@ -49,8 +49,8 @@ class Parakeet:
     def join(self, encoded, predicted):
         return self._dense(keras.ops.relu(encoded + predicted), "head.weight", "head.bias")
 
-    def read(self, encoded=None, **settings):
-        decoder = tf_seqops.TextDecoder(self.vocabulary)
+    def read(self, encoded=None, bonus=None, **settings):
+        decoder = tf_seqops.TextDecoder(self.vocabulary, hotword_score=bonus)
         arguments = self.arguments if encoded is None else (encoded, None, *self.arguments[2:])
         return texts(decoder.transduce(*arguments, durations=DURATIONS, **settings).text)
 
@@ -110,3 +110,9 @@ def test_unspoken_hotwords_do_no_harm(parakeet):
     assert parakeet.read(hotwords=[*names.split(), *near]) == plain
     for alone in near:
         assert parakeet.read(hotwords=[alone]) == plain
+
+
+@pytest.mark.parametrize("bonus", [20, 1000])
+def test_no_bonus_repeats_a_hotword(parakeet, bonus):
+    for name in "Anne", "Ed", "Dashwood", "Willoughby":
+        assert parakeet.read(bonus=bonus, hotwords=[name]) == parakeet.data["text"].tolist()

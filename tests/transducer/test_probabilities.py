@@ -80,7 +80,7 @@ each_function = pytest.mark.parametrize("score", LOSSES + SEARCHES)
 @each_function
 def test_probabilities_are_refused_in_every_mode(run, score):
     probabilities = softmax(LOGITS)
-    if run.can_raise if score in (whole, joint) else run.mode != "xla":
+    if run.can_raise if score is not simple else run.mode != "xla":
         with raises(tf.errors.InvalidArgumentError, ERROR):
             run(score, probabilities)
     elif score in LOSSES:
@@ -173,7 +173,7 @@ def test_the_predictor_of_the_simple_loss_is_looked_at_too(path):
 
 
 @pytest.mark.parametrize("width", [1, 2])
-def test_a_later_chunk_is_not_judged_by_its_durations_alone(kernels, width):
+def test_a_later_chunk_is_not_judged_by_its_durations_alone(path, width):
     def chunk(values, carry=None):
         options = {"durations": DURATIONS, "beam_width": width, "max_tokens_per_frame": 1}
         return tf_seqops.transducer_decode(values, None, predict, join, (), carry=carry, **options)

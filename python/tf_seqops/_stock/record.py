@@ -38,6 +38,16 @@ class Record(NamedTuple):
             return cls(record.frames.unstack(zeros))
         return record.write(count, spare)
 
+    @classmethod
+    def growing(cls, spare: tf.Tensor, most: tf.Tensor, fixed: bool) -> "Record":
+        """Returns a record for a loop that seldom needs the `most` frames that it could.
+
+        Write `spare` after the last frame. If its size has to be `fixed`, more spares follow.
+        """
+        if fixed:
+            return cls(tf.tile(one_more(spare)[None], [most + 1] + [1] * spare.shape.rank))
+        return cls(tf.TensorArray(spare.dtype, 0, dynamic_size=True, element_shape=spare.shape))
+
     def write(self, t: tf.Tensor, value: tf.Tensor) -> "Record":
         if isinstance(self.frames, tf.TensorArray):
             return Record(self.frames.write(t, value))

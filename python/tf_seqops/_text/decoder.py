@@ -103,6 +103,7 @@ class TextDecoder(DecoderBase, HoldsTables):
         durations: Sequence[int] | None = None,
         topology: str = "regular",
         max_tokens_per_frame: int = 10,
+        blank_penalty: float = 0.0,
         hotwords: Any = None,
     ) -> Transcripts:
         """Returns `Transcripts` of a transducer, under the same score as for CTC.
@@ -131,6 +132,7 @@ class TextDecoder(DecoderBase, HoldsTables):
             durations: For a token-and-duration transducer, the frames that a step may take.
             topology: "regular", or "modified", where a token also takes a frame.
             max_tokens_per_frame: After so many tokens in one frame, a row takes the blank.
+            blank_penalty: Is taken from the blank's logit, before the softmax.
             hotwords: As for a call of the decoder.
         """
         check_blank(self.vocabulary, blank_index)
@@ -147,6 +149,7 @@ class TextDecoder(DecoderBase, HoldsTables):
             initial_state,
             options,
             max_tokens_per_frame,
+            blank_penalty,
         )
         return transduce.transduce(self._tensors, model, width, hotwords)
 

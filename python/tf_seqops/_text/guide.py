@@ -1,68 +1,72 @@
 """Steers a transducer's beam by a decoder's language model, lexicon, pattern and hotwords."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seqops._native.limits import LARGEST_WEIGHT
 from seqops._vocabulary.vocabulary import check_classes
-from tf_seqops._arguments import checks
 from tf_seqops._runtime import Op
 from tf_seqops._runtime.dispatch import on_the_cpu
-from tf_seqops._stock.floats import is_finite
+from tf_seqops._stock.axes import take
 from tf_seqops._text.hotwords import call_arguments
 from tf_seqops._text.search import TensorSearch
-from tf_seqops._transducer import beam
-from tf_seqops._transducer.guides import Advice
+from tf_seqops._transducer import search as rounds
+from tf_seqops._transducer.grid import split_heads
 from tf_seqops._transducer.model import Model
+from tf_seqops._transducer.search import Moves
 
 _EXTEND = Op("TextExtend", batching=None, cpu_only=True)
 
+# How far behind the likeliest class a hotword's token may be, unless the user asks for a wider
+# search. From about 7 on, Parakeet finds room for words that were never spoken.
+_HOTWORD_MARGIN = 6.0
 
-class _TextGuide:
+
+class TextGuide:
     """Has three rankings, which tf_ops/ops/text/extend/op.h describes."""
 
-    def __init__(self, search: TensorSearch, width: int, hotwords: Any) -> None:
+    def __init__(self, search: TensorSearch, model: Model, width: int, hotwords: Any) -> None:
         settings = search.settings
-        more = {} if hotwords is None else call_arguments(hotwords)
+        with on_the_cpu():
+            more = {} if hotwords is None else call_arguments(hotwords)
         # Unfinished hotwords have slots of their own, so that they push nothing else out. One more
         # slot keeps a text that the rules allow to end.
         promised = width * bool(more or settings.hotwords)
-        has_rules = settings.lexicon is not None or settings.pattern is not None
-        self.widths: Sequence[int] = [width, promised, int(has_rules)]
+        ending = int(settings.lexicon is not None or settings.pattern is not None)
         # Under a lexicon, the leader may have begun a word that the frames do not end.
-        self.threshold = min(search.beam()[1], 1e29) if settings.lexicon is None else None
-        self._vocabulary = settings.vocabulary
+        threshold = search.beam()[1] if settings.lexicon is None else LARGEST_WEIGHT
+        self.slots = width + promised + ending
+        self.attributes = {
+            "second_width": promised,
+            "third_width": ending,
+            "threshold": min(threshold, LARGEST_WEIGHT),
+        }
+        self._vocabulary, self._options = settings.vocabulary, model.options
         most = len(self._vocabulary)
-        choices = {"beam_width": min(width, most), "promised_width": min(promised, most)}
-        self._arguments = search.arguments(1, bool(more)) | more | choices
+        self._arguments = search.arguments(1, bool(more)) | more
+        self._arguments |= {"beam_width": min(width, most), "promised_width": min(promised, most)}
+        margin = max(_HOTWORD_MARGIN, 2 / 3 * (settings.beam_threshold or 0))
+        self._arguments["hotword_margin"] = min(margin, LARGEST_WEIGHT)
+        self._arguments["blank_penalty"] = model.blank_penalty
 
-    def advise(
-        self, notes: tf.Tensor, new_tokens: tf.Tensor, log_probs: tf.Tensor, places: tf.Tensor
-    ) -> Advice:
-        check_classes(self._vocabulary, (None, None, log_probs.shape[1]))
-        notes, _, tokens, terms = self._extend(notes, new_tokens, log_probs, places)
-        return Advice(notes, tokens, terms)
-
-    def end(
-        self, notes: tf.Tensor, new_tokens: tf.Tensor, places: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        none = tf.zeros([0, len(self._vocabulary)])
-        _, keys, _, terms = self._extend(notes, new_tokens, none, places)
-        return keys, terms[:, :, 0, 2]
-
-    def _extend(
-        self, notes: tf.Tensor, new_tokens: tf.Tensor, log_probs: tf.Tensor, places: tf.Tensor
-    ) -> Any:
-        log_probs = tf.cast(log_probs, tf.float32)
+    def advise(self, logits: tf.Tensor, notes: tf.Tensor, moves: Moves) -> tuple[tf.Tensor, Any]:
+        logits = split_heads(logits, self._options)[0]
+        check_classes(self._vocabulary, (None, None, logits.shape[1]))
+        # All of a hypothesis's logits go to the CPU, since a bonus can lift any token.
         with on_the_cpu():
-            return _EXTEND(
-                prefixes=notes,
-                new_tokens=new_tokens,
-                log_probs=log_probs,
-                places=places,
-                **self._arguments,
-            )
+            logits = tf.cast(logits, tf.float32)
+            if self._options.from_logits is False:
+                logits = tf.math.log(logits)
+            found = _EXTEND(prefixes=notes, log_probs=logits, **moves._asdict(), **self._arguments)
+        return found.next_prefixes, {"choices": found.choices, "terms": found.terms}
+
+    def end(self, notes: tf.Tensor, moves: Moves) -> tuple[tf.Tensor, Any]:
+        with on_the_cpu():
+            none = tf.zeros([0, len(self._vocabulary)])
+            found = _EXTEND(prefixes=notes, log_probs=none, **moves._asdict(), **self._arguments)
+            endings = found.terms[:, :, 0, 2]
+        return found.next_prefixes, {"result_keys": found.text_keys, "endings": endings}
 
 
 class TimedTokens(NamedTuple):
@@ -81,11 +85,9 @@ class TimedTokens(NamedTuple):
 
 
 def guided_search(search: TensorSearch, model: Model, width: int, hotwords: Any) -> TimedTokens:
+    guide = TextGuide(search, model, width, hotwords)
+    found, _ = rounds.search(model, guide.slots, None, guide)
     with on_the_cpu():
-        guide = _TextGuide(search, width, hotwords)
-    steps, scores, _ = beam.search(model, guide, None)
-    with on_the_cpu():
-        tokens, starts, ends, bits = tf.unstack(steps, 4, 2)
-        tokens = checks.mark(~is_finite(scores)[:, None], tokens)
-        scores = tf.stop_gradient(tf.cast(scores, tf.float32))
-        return TimedTokens(tokens, starts, ends, tf.bitcast(bits, tf.float32), scores)
+        _, starts, ends, bits = tf.unstack(take(found.all_steps, found.best), 4, 1)
+        probabilities = tf.bitcast(bits, tf.float32)
+    return TimedTokens(found.tokens, starts, ends, probabilities, found.best_scores)

@@ -1,15 +1,19 @@
-"""A beam's hypotheses, and the steps that they can take in a round."""
+"""The portable beam's hypotheses, and the steps that they can take in a round."""
 
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._stock.axes import take
+from tf_seqops._stock.axes import known_size, take
 from tf_seqops._stock.floats import is_nan
-from tf_seqops._transducer.guides import NEVER, Advice, Guide
-from tf_seqops._transducer.model import LEAST_FORCED_BLANK, Memory, Model
-from tf_seqops._transducer.ranking import select
+from tf_seqops._transducer.model import Memory, Model
+from tf_seqops._transducer.stock_model import LEAST_FORCED_BLANK
+
+NEVER = -1e30
+"""Stands for log(0), so that `enable_check_numerics` stays quiet."""
+
+_BLOCK = 32
 
 
 class Beam(NamedTuple):
@@ -18,8 +22,6 @@ class Beam(NamedTuple):
     frames: tf.Tensor
     keys: tf.Tensor
     """A hash of the tokens."""
-    new_tokens: tf.Tensor
-    notes: tf.Tensor
     memory: Memory
     """[B * S, ...]"""
     now: tf.Tensor
@@ -41,37 +43,28 @@ class Candidates(NamedTuple):
     parents: tf.Tensor
     tokens: tf.Tensor
     """-1 if it took the blank, or waited."""
-    log_probs: tf.Tensor
-    """Of that token."""
 
 
 def extend(
-    model: Model,
-    guide: Guide,
-    beam: Beam,
-    places: tf.Tensor,
-    advice: Advice,
-    heads: list[tf.Tensor],
-    blank: tf.Tensor,
-) -> tuple[Candidates, tf.Tensor | None, tf.Tensor]:
-    """Returns the best 2 S steps of a row's slots, their terms, and which rows have met NaN.
+    model: Model, slots: int, beam: Beam, goes: tf.Tensor, heads: list[tf.Tensor], blank: tf.Tensor
+) -> tuple[Candidates, tf.Tensor]:
+    """Returns the best 2 S steps of a row's slots, and which rows have met NaN.
 
-    That leaves S of them even if each has a twin.
+    `heads` has `[B, S, ...]` log-probabilities: of the classes, and perhaps of the durations.
     """
-    dtype, goes = beam.scores.dtype, (places >= 0)[..., None]
+    dtype, goes = beam.scores.dtype, goes[..., None]
     never, zero = tf.constant(NEVER, dtype), tf.zeros([], dtype)
+    likeliest = _top_classes(heads[0], slots + 1)
     # Column 0 is the blank's, and there a slot that waits stays as it is.
     tokens = tf.pad(
-        tf.where(tf.equal(advice.tokens, blank), -1, advice.tokens),
+        tf.where(tf.equal(likeliest, blank), -1, likeliest),
         [[0, 0], [0, 0], [1, 0]],
         constant_values=-1,
     )
     columns = tf.shape(tokens)[2]
     is_first = tf.equal(tf.range(columns), 0)
-    place = tf.maximum(places, 0)
-    starts = tf.cast(place, tf.int64)[..., None] * tf.shape(heads[0], tf.int64)[1]
-    classes = tf.cast(tf.where(tokens >= 0, tokens, blank), tf.int64)
-    log_probs = tf.cast(tf.gather(tf.reshape(heads[0], [-1]), starts + classes), dtype)
+    classes = tf.where(tokens >= 0, tokens, blank)
+    log_probs = tf.cast(tf.gather(heads[0], classes, batch_dims=2), dtype)
     nan = is_nan(log_probs[..., :1])
     is_full = (beam.taken >= model.most_tokens)[:, None, None]
     of_blank = tf.where(is_full, tf.maximum(log_probs, LEAST_FORCED_BLANK), log_probs)
@@ -81,42 +74,49 @@ def extend(
     arcs = model.options.arcs()
     options = len(arcs) // 2
     if model.options.durations:
-        of_durations = tf.cast(tf.gather(heads[1], place), dtype)
+        of_durations = tf.cast(heads[1], dtype)
         nan |= is_nan(of_durations[..., :1])
         of_waiting = tf.constant([0] + [NEVER] * (options - 1), dtype)
         is_void = goes[..., None] & is_first[:, None] & [not frames for frames, _ in arcs[::2]]
         scores = scores[..., None] + tf.where(goes, of_durations, of_waiting)[:, :, None]
         scores = tf.where(is_void, never, scores)
-    nan = tf.reduce_any(nan & goes, [1, 2])
-    count = sum(guide.widths) * columns
+    count = slots * columns
     scores = tf.reshape(tf.where(scores > never, scores, never), [model.batch, count * options])
-    terms = (
-        None
-        if advice.terms is None
-        else tf.reshape(advice.terms, [model.batch, count, len(guide.widths)])
-    )
-    if terms is not None and options > 1:
-        terms = tf.gather(terms, tf.range(count * options) // options, axis=1)
 
-    best, is_real = select(scores, terms, [2 * width for width in guide.widths])
-    choices = best // options
-    parents = choices // columns
-    tokens, log_probs = (
-        take(tf.reshape(x, [model.batch, count]), choices) for x in (tokens, log_probs)
-    )
+    scores, best = tf.math.top_k(scores, 2 * slots)
+    parents = best // options // columns
+    tokens = take(tf.reshape(tokens, [model.batch, count]), best // options)
     moves = tf.gather(
         [frames for frames, _ in arcs], 2 * (best % options) + tf.cast(tokens >= 0, tf.int32)
     )
     keys = take(beam.keys, parents)
     candidates = Candidates(
-        tf.where(is_real, take(scores, best), never),
-        take(beam.frames, parents) + tf.where(take(places, parents) >= 0, moves, 0),
+        tf.where(scores > NEVER / 2, scores, never),
+        take(beam.frames, parents) + tf.where(take(goes[..., 0], parents), moves, 0),
         tf.where(tokens >= 0, _hash(keys, tokens), keys),
         parents,
         tokens,
-        log_probs,
     )
-    return candidates, None if terms is None else take(terms, best), nan
+    return candidates, tf.reduce_any(nan & goes, [1, 2])
+
+
+def _top_classes(log_probs: tf.Tensor, count: int) -> tf.Tensor:
+    """Returns the indices of `tf.math.top_k`, which is slow for many classes.
+
+    So those are cut into blocks, and it searches only the blocks with the largest maxima.
+    """
+    classes = known_size(log_probs, 2)
+    if classes is None or classes < 2 * count * _BLOCK:
+        return tf.math.top_k(log_probs, tf.minimum(count, tf.shape(log_probs)[2])).indices
+    (batch, slots, _), blocks = tf.unstack(tf.shape(log_probs)), -(-classes // _BLOCK)
+    padding = [[0, 0], [0, 0], [0, blocks * _BLOCK - classes]]
+    padded = tf.pad(log_probs, padding, constant_values=NEVER)
+    by_block = tf.reshape(padded, [batch, slots, blocks, _BLOCK])
+    best = tf.math.top_k(tf.reduce_max(by_block, 3), count).indices
+    inside = tf.reshape(tf.gather(by_block, best, batch_dims=2), [batch, slots, count * _BLOCK])
+    places = tf.math.top_k(inside, count).indices
+    found = tf.gather(best, places // _BLOCK, batch_dims=2) * _BLOCK + places % _BLOCK
+    return tf.where(found < classes, found, -1)
 
 
 def _hash(keys: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:

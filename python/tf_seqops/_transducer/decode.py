@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, scalars
+from tf_seqops._arguments import scalars
 from tf_seqops._runtime import public
-from tf_seqops._stock.floats import is_finite, is_nan
-from tf_seqops._transducer import beam, greedy
-from tf_seqops._transducer.guides import Likeliest
+from tf_seqops._transducer import decode_portable, search
 from tf_seqops._transducer.model import Model
 from tf_seqops._transducer.options import to_options
 
@@ -47,6 +45,7 @@ def transducer_decode(
     max_tokens_per_frame: int = 10,
     carry: dict[str, Any] | None = None,
     from_logits: bool | None = None,
+    blank_penalty: float = 0.0,
 ) -> Emitted:
     """Searches a transducer for each row's likeliest tokens.
 
@@ -75,6 +74,8 @@ def transducer_decode(
             new tokens. A beam returns all since the first call, because it may have revised them.
         from_logits: With `None`, probabilities from `join_fn` are an error. `False` reads them, and
             `True` takes any values as logits.
+        blank_penalty: Is taken from the blank's logit, before the softmax. It helps a model that
+            leaves words out. It is from 0 to 100.
 
     Returns:
         `Emitted`. NaN in a row's logits gives it a score of NaN, and -1 throughout.
@@ -84,16 +85,19 @@ def transducer_decode(
     )
     width = to_width(beam_width)
     model = Model(
-        encoded, encoded_length, predict_fn, join_fn, initial_state, options, max_tokens_per_frame
+        encoded,
+        encoded_length,
+        predict_fn,
+        join_fn,
+        initial_state,
+        options,
+        max_tokens_per_frame,
+        blank_penalty,
     )
-    if width == 1:
-        steps, scores, carry = greedy.search(model, carry)
-    else:
-        steps, scores, carry = beam.search(model, Likeliest(width), carry)
-    scores = checks.mark(model.bad, scores)
-    tokens, frames = (checks.mark(~is_finite(scores)[:, None], steps[..., i]) for i in (0, 1))
-    lengths = checks.mark(is_nan(scores), tf.reduce_sum(tf.cast(tokens >= 0, tf.int32), 1))
-    return Emitted(tokens, lengths, frames, tf.stop_gradient(scores), carry)
+    if not search.has_kernels(model):
+        return Emitted(*decode_portable.transducer_decode(model, width, carry))
+    found, carry = search.search(model, width, carry)
+    return Emitted(found.tokens, found.lengths, found.frames, found.best_scores, carry)
 
 
 def to_width(beam_width: Any) -> int:

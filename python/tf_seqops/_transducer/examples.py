@@ -9,6 +9,7 @@ from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._runtime.examples import LENGTHS, Array, Example
 from tf_seqops._transducer import grid, lattice, loss, scores
 from tf_seqops._transducer.options import Options
+from tf_seqops._transducer.search_examples import SEARCHES
 
 _LABELS = Array((2,), range(1, 4))
 
@@ -42,6 +43,7 @@ def _loss_of(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
 
 
 EXAMPLES = [
+    *SEARCHES,
     Example(
         "TransducerLoss TransducerLossGrad",
         _transducer_loss,

@@ -19,8 +19,9 @@ constexpr Axis kGoingAxis = Axis::NeverPadded(kSlotAxis.id + 2, "hypotheses");
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(
       shapes.Expect(kPrefixes, {kBatchAxis, kSlotAxis, kCellAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kNewTokens, {kBatchAxis, kSlotAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPlaces, {kBatchAxis, kSlotAxis}));
+  for (const Input& input : {kNewTokens, kPlaces, kParents}) {
+    SEQOPS_RETURN_IF_ERROR(shapes.Expect(input, {kBatchAxis, kSlotAxis}));
+  }
   SEQOPS_RETURN_IF_ERROR(
       shapes.Expect(kLogProbs, {kGoingAxis, ctc::kClassAxis}));
   SEQOPS_RETURN_IF_ERROR(Settings::ExpectTables(shapes));
@@ -46,9 +47,10 @@ const Op& Definition() {
   static const Op* const op = [] {
     std::vector<Input> inputs = Settings::Tables();
     inputs.insert(inputs.begin(), {kPrefixes, kNewTokens, kLogProbs, kPlaces});
-    inputs.insert(inputs.end(), {search::kHotwords, search::kHotwordLimits});
+    inputs.insert(inputs.end(),
+                  {search::kHotwords, search::kHotwordLimits, kParents});
     std::vector<AnyAttr> attrs = Settings::TableAttrs();
-    attrs.push_back(kPromisedWidth);
+    attrs.insert(attrs.end(), {kPromisedWidth, kBlankPenalty, kHotwordMargin});
     return new Op{"SeqOps>TextExtend",
                   inputs,
                   {kNextPrefixes, kTextKeys, kChoices, kTerms},
@@ -66,7 +68,10 @@ Problem Problem::Read(const Call& call) {
           shape[1],
           ReadBlank(call, going[1]),
           call[kPromisedWidth],
+          call[kBlankPenalty],
+          call[kHotwordMargin],
           {call[kPrefixes].As<const int32_t>(), shape[0] * shape[1], shape[2]},
+          call[kParents].AsInts(),
           call[kNewTokens].As<const int32_t>(),
           {call[kLogProbs].As<const float>(), going[0], going[1]},
           call[kPlaces].As<const int32_t>(),
@@ -80,6 +85,7 @@ Status Problem::CheckValues() const {
     if (new_tokens[i] >= log_probs.columns()) return Damaged(kNewTokens);
     if (places[i] < kIsEmpty || places[i] >= log_probs.rows())
       return Damaged(kPlaces);
+    if (!LengthFits(parents.At(i, 0), slots - 1)) return Damaged(kParents);
   }
   SEQOPS_RETURN_IF_ERROR(hotwords.CheckValues());
   return settings.CheckValues();

@@ -13,6 +13,7 @@
 
 #include <cstdint>
 
+#include "tf_ops/core/limits.h"
 #include "tf_ops/ops/text/search/op.h"
 
 namespace seqops::text::extend {
@@ -22,7 +23,12 @@ namespace seqops::text::extend {
 inline constexpr Input kPrefixes = {"prefixes", DType::kInt32};
 // [B, S]. The token that has followed it since, or a negative number.
 inline constexpr Input kNewTokens = {"new_tokens", DType::kInt32};
-// [M, C]. For the hypotheses that go on now.
+// [B, S]. The slot whose prefix a hypothesis continues. Without it, that is its
+// own.
+inline constexpr Input kParents =
+    Input{"parents", {"Tparents", {DType::kInt32}}}.Optional();
+// [M, C]. For the hypotheses that go on now. Only differences within a row
+// count, so logits will do.
 inline constexpr Input kLogProbs = {"log_probs", DType::kFloat32};
 // [B, S]. Each slot's row of those, or one of the two values below.
 inline constexpr Input kPlaces = {"places", DType::kInt32};
@@ -38,6 +44,12 @@ inline constexpr Output kChoices = {"choices", DType::kInt32};
 inline constexpr Output kTerms = {"terms", DType::kFloat64};
 
 inline constexpr Attr<int64_t> kPromisedWidth = {"promised_width", 0};
+// It is taken from the blank's log-probability.
+inline constexpr Attr<float> kBlankPenalty = {"blank_penalty", 0};
+// How far behind the likeliest class a hotword's token may be, by the rules of
+// cpu/reading.h. With the default, every bonus counts in full.
+inline constexpr Attr<float> kHotwordMargin = {"hotword_margin",
+                                               kLargestWeight};
 
 // What a text adds to the log-probability of its tokens, in three senses. Each
 // is -kLargestWeight where it does not apply.
@@ -62,10 +74,16 @@ struct Problem {
     return settings.beam_width + promised_width;
   }
 
+  int64_t ParentOf(int64_t slot) const {
+    return parents.present ? slot - slot % slots + parents[slot] : slot;
+  }
+
   search::Settings settings;
   search::CallHotwords hotwords;
   int64_t batch, slots, blank, promised_width;
+  float blank_penalty, hotword_margin;
   Matrix<const int32_t> prefixes;  // [B * S][cells]
+  Ints parents;
   const int32_t* new_tokens;
   Matrix<const float> log_probs;
   const int32_t* places;

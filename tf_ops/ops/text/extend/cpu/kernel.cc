@@ -11,6 +11,8 @@
 
 #include "tf_ops/core/limits.h"
 #include "tf_ops/core/registry.h"
+#include "tf_ops/ops/text/extend/cpu/reading.h"
+#include "tf_ops/ops/text/extend/cpu/scan.h"
 #include "tf_ops/ops/text/extend/op.h"
 #include "tf_ops/ops/text/search/cpu/scorer.h"
 
@@ -32,59 +34,77 @@ class Extender {
         scorer_(settings),
         empty_(scorer_.Begin()) {}
 
-  // Writes the outputs of a slot that has a hypothesis, and saves its prefix in
+  // Writes the outputs of a slot that has a hypothesis, and saves it in
   // `cells`.
   Status Serve(int64_t slot, search::CellWriter& cells) {
-    Prefix prefix = empty_;
-    if (problem_.prefixes.columns() > 0) {
-      search::CellReader reader(problem_.prefixes[slot]);
-      scorer_.Load(reader);
-      prefix = scorer_.LoadPrefix(reader);
-      if (!reader.ok()) return Damaged(kPrefixes);
-    }
-    const int32_t token = problem_.new_tokens[slot];
-    if (token >= 0 && !scorer_.Append(token, prefix)) {
-      SEQOPS_RETURN_IF_ERROR(scorer_.status());
-      return Damaged(kNewTokens);
-    }
+    Reading reading = {empty_, problem_.hotword_margin};
+    SEQOPS_RETURN_IF_ERROR(Load(slot, reading));
     scorer_.Save(cells);
-    scorer_.SavePrefix(prefix, cells);
+    scorer_.SavePrefix(reading.prefix, cells);
+    cells.Put(int32_t{reading.forfeits});
 
-    Prefix ended = prefix;
+    Reading ended = reading;
     Terms* terms = problem_.terms + slot * (1 + problem_.choices_of_slot());
-    terms[0] = TermsOf(prefix, scorer_.End(ended));
-    problem_.text_keys[slot] = ended.text_hash;
+    terms[0] = TermsOf(reading, ended.End(scorer_));
+    problem_.text_keys[slot] = ended.prefix.text_hash;
+    unheard_.clear();
     if (problem_.places[slot] != kWaits) {
-      ListCandidates(prefix, problem_.log_probs[problem_.places[slot]]);
+      ListCandidates(reading, problem_.log_probs[problem_.places[slot]]);
       Choose(problem_.choices + slot * problem_.choices_of_slot(), terms + 1);
     }
+    // The next call learns which choice was taken, but not how likely it was.
+    cells.PutCount(unheard_.size());
+    cells.PutAll(ViewOf(unheard_));
     return scorer_.status();
   }
 
  private:
   struct Candidate {
     int32_t token;
+    bool is_unheard;
     double log_prob;
-    Prefix prefix;
+    Reading reading;
   };
 
-  static Terms TermsOf(const Prefix& prefix, std::optional<double> ending) {
-    return {prefix.outlook - prefix.promise,
-            prefix.promise > 0 ? prefix.outlook : kNever,
+  static Terms TermsOf(const Reading& reading, std::optional<double> ending) {
+    return {reading.sure(), reading.is_promised() ? reading.hoped() : kNever,
             ending.value_or(kNever)};
+  }
+
+  // Reads what Serve has saved for a slot's parent, and adds the new token.
+  Status Load(int64_t slot, Reading& reading) {
+    const int32_t token = problem_.new_tokens[slot];
+    bool is_unheard = false;
+    if (problem_.prefixes.columns() > 0) {
+      search::CellReader reader(problem_.prefixes[problem_.ParentOf(slot)]);
+      scorer_.Load(reader);
+      reading.prefix = scorer_.LoadPrefix(reader);
+      reading.forfeits = reader.Index(2);
+      for (int64_t left = reader.Count(); left > 0; --left) {
+        is_unheard |= reader.Get<int32_t>() == token;
+      }
+      if (!reader.ok()) return Damaged(kPrefixes);
+    }
+    if (token < 0 ||
+        reading.Append(token, is_unheard, scorer_, settings_.tables))
+      return {};
+    SEQOPS_RETURN_IF_ERROR(scorer_.status());
+    return Damaged(kNewTokens);
   }
 
   // Lists the tokens that come within the threshold of the best thing that a
   // hypothesis can do. Under a lexicon that may lead nowhere, and this search
   // cannot go back, so it also lists the likeliest tokens however far behind.
-  void ListCandidates(Prefix& prefix, View<const float> log_probs) {
+  void ListCandidates(Reading& reading, View<const float> log_probs) {
+    Prefix& prefix = reading.prefix;
     candidates_.clear();
     if (log_probs.size() == 0) return;
-    double best = log_probs[problem_.blank] + prefix.outlook - prefix.promise;
+    double best =
+        log_probs[problem_.blank] - problem_.blank_penalty + reading.sure();
     const auto floor = [&] { return best - settings_.weights.beam_threshold; };
-    const int32_t likeliest =
-        std::max_element(log_probs.begin(), log_probs.end()) -
-        log_probs.begin();
+    const int32_t likeliest = FindLargest(log_probs);
+    const double least_heard =
+        double{log_probs[likeliest]} - problem_.hotword_margin;
     if (!prefix.is_sharp) scorer_.Sharpen(prefix);
     const float least_likely = LeastOfLikeliest(log_probs);
     const auto consider = [&](int32_t token) {
@@ -95,11 +115,13 @@ class Extender {
       if (token == problem_.blank || !(log_prob > kNever) ||
           log_prob + most < least)
         return;
-      Prefix next = prefix;
-      if (!scorer_.Append(token, next) || !(log_prob + next.outlook >= least))
+      const bool is_unheard = log_prob < least_heard;
+      Reading next = reading;
+      if (!next.Append(token, is_unheard, scorer_, settings_.tables) ||
+          !(log_prob + next.hoped() >= least))
         return;
-      best = std::max(best, log_prob + next.outlook - next.promise);
-      candidates_.push_back({token, log_prob, next});
+      best = std::max(best, log_prob + next.sure());
+      candidates_.push_back({token, is_unheard, log_prob, next});
     };
     // It goes first, since it raises the floor for the others.
     consider(likeliest);
@@ -116,10 +138,10 @@ class Extender {
     }
     const double least =
         std::min<double>(floor() - most_of_plain, least_likely);
-    for (int32_t token = 0; token < log_probs.size(); ++token) {
-      if (!(log_probs[token] < least) && token != likeliest &&
-          !scorer_.IsRich(token))
-        consider(token);
+    for (int32_t token = 0;
+         (token = FindAtLeast(log_probs, token, least)) < log_probs.size();
+         ++token) {
+      if (token != likeliest && !scorer_.IsRich(token)) consider(token);
     }
   }
 
@@ -144,11 +166,11 @@ class Extender {
     const bool has_rules =
         settings_.has_lexicon || settings_.pattern.rows() > 0;
     auto first = candidates_.begin();
-    const auto take = [&](auto last, int64_t width, double share_of_promise) {
+    const auto take = [&](auto last, int64_t width, bool with_promise) {
       const auto rank = [&](const Candidate& c) {
-        return std::tuple(c.log_prob + c.prefix.outlook -
-                              (1 - share_of_promise) * c.prefix.promise,
-                          -c.token);
+        const double added =
+            with_promise ? c.reading.hoped() : c.reading.sure();
+        return std::tuple(c.log_prob + added, -c.token);
       };
       const int64_t count = std::min<int64_t>(width, last - first);
       std::partial_sort(first, first + count, last,
@@ -156,19 +178,20 @@ class Extender {
                           return rank(a) > rank(b);
                         });
       for (int64_t k = 0; k < count; ++k, ++first) {
-        Prefix ended = first->prefix;
+        Reading ended = first->reading;
+        if (first->is_unheard) unheard_.push_back(first->token);
         choices[k] = first->token;
-        terms[k] = TermsOf(first->prefix,
-                           has_rules ? scorer_.End(ended) : std::nullopt);
+        terms[k] = TermsOf(first->reading,
+                           has_rules ? ended.End(scorer_) : std::nullopt);
       }
       choices += width, terms += width;
     };
-    take(candidates_.end(), settings_.beam_width, 0);
+    take(candidates_.end(), settings_.beam_width, /*with_promise=*/false);
     const auto is_promised = [](const Candidate& c) {
-      return c.prefix.promise > 0;
+      return c.reading.is_promised();
     };
     take(std::partition(first, candidates_.end(), is_promised),
-         problem_.promised_width, 1);
+         problem_.promised_width, /*with_promise=*/true);
   }
 
   const Problem& problem_;
@@ -176,19 +199,29 @@ class Extender {
   Scorer scorer_;
   const Prefix empty_;
   HostVector<Candidate> candidates_;
+  HostVector<int32_t> unheard_;  // Of a slot's choices.
+};
+
+// The prefixes of all slots, end to end.
+struct Saved {
+  search::CellWriter writer;
+  // Where each slot's cells begin, and where the last one's end.
+  HostVector<int64_t> limits = {0};
 };
 
 // Serves rows [first, last), which have the same hotwords.
 Status ServeRows(const Problem& problem, int64_t first, int64_t last,
-                 HostVector<search::CellWriter>& saved) {
+                 Saved& saved) {
   search::Settings settings = problem.settings;
   std::unique_ptr<Hotwords> hotwords;
   SEQOPS_RETURN_IF_ERROR(problem.hotwords.AddTo(settings, first, hotwords));
   const auto extender = std::make_unique<Extender>(problem, settings);
   for (int64_t slot = first * problem.slots; slot < last * problem.slots;
        ++slot) {
-    if (problem.places[slot] == kIsEmpty) continue;
-    SEQOPS_RETURN_IF_ERROR(extender->Serve(slot, saved[slot]));
+    if (problem.places[slot] != kIsEmpty) {
+      SEQOPS_RETURN_IF_ERROR(extender->Serve(slot, saved.writer));
+    }
+    saved.limits.push_back(saved.writer.cells().size());
   }
   return {};
 }
@@ -200,16 +233,20 @@ Status Extend(const Problem& problem) {
   std::fill_n(problem.choices, slots * choices, -1);
   std::fill_n(problem.terms, slots * (1 + choices),
               Terms{kNever, kNever, kNever});
-  HostVector<search::CellWriter> saved(slots);
+  Saved saved;
+  saved.writer.cells().reserve(slots * problem.prefixes.columns());
   const int64_t step = problem.hotwords.rows_differ() ? 1 : problem.batch;
   for (int64_t row = 0; row < problem.batch; row += step) {
     SEQOPS_RETURN_IF_ERROR(ServeRows(problem, row, row + step, saved));
   }
   int64_t width = 0;
-  for (auto& one : saved) width = std::max<int64_t>(width, one.cells().size());
+  for (int64_t slot = 0; slot < slots; ++slot) {
+    width = std::max(width, saved.limits[slot + 1] - saved.limits[slot]);
+  }
+  const auto written = saved.writer.cells().begin();
   HostVector<int32_t> cells(slots * width);
   for (int64_t slot = 0; slot < slots; ++slot) {
-    std::copy(saved[slot].cells().begin(), saved[slot].cells().end(),
+    std::copy(written + saved.limits[slot], written + saved.limits[slot + 1],
               cells.begin() + slot * width);
   }
   return problem.settings.call->Deliver(
