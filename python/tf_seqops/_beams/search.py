@@ -185,7 +185,7 @@ class _Search:
             status=status,
             lengths=tf.zeros_like(status),
             log_probs={dtype: tf.zeros_like(status, dtype) for dtype in ("float32", "float64")},
-            vocabulary=tf.constant(tf.int64.max, tf.int64),
+            vocabulary=tf.constant(np.int64(tf.int64.max)),
             state=state.initial,
             history=self._history.initial,
             sequences=sequences,
