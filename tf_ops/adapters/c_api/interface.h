@@ -88,6 +88,7 @@ void seqops_free_plan(const SeqOpsPlan* plan);
 
 // `inputs` and `outputs` have the data of each array, in the op's order. They
 // and the `workspace` lie on the plan's device, and an absent input is null.
+// An output named updated_X may have the memory of the input X.
 //
 // On a GPU, which must be the current one, it queues the work on the CUDA
 // `stream`, where null is the default stream. It then waits for a check of the

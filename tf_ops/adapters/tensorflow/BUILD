@@ -36,6 +36,7 @@ seqops_library(
     ],
     deps = [
         ":nodes",
+        ":specs",
         "//tf_ops/adapters/xla:handler",
         "//tf_ops/adapters/xla:lowering",
         "@tensorflow//:xla",

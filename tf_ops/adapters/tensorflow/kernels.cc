@@ -6,6 +6,7 @@
 #include "tensorflow/core/platform/threadpool.h"
 #include "tf_ops/adapters/tensorflow/node.h"
 #include "tf_ops/adapters/tensorflow/registration.h"
+#include "tf_ops/adapters/tensorflow/specs.h"
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/core/shape_inference.h"
 #include "xla/stream_executor/stream.h"
@@ -73,7 +74,7 @@ class Adapter : public tf::OpKernel {
     ShapeInference shapes(call);
     TF_RETURN_IF_ERROR(ToAbsl(shapes.Run()));
     call.outputs = shapes.TakeOutputs();
-    call.allocate = [context](int index, Array& output) {
+    call.allocate = [this, context](int index, Array& output) {
       const absl::Status status = Allocate(context, index, output);
       return status.ok() ? Status() : Status::Exhausted(status.message());
     };
@@ -85,12 +86,15 @@ class Adapter : public tf::OpKernel {
     return absl::OkStatus();
   }
 
-  static absl::Status Allocate(tf::OpKernelContext* context, int index,
-                               Array& output) {
+  absl::Status Allocate(tf::OpKernelContext* context, int index,
+                        Array& output) const {
     tf::TensorShape shape;
     TF_RETURN_IF_ERROR(tf::TensorShape::BuildTensorShape(output.shape, &shape));
     tf::Tensor* tensor;
-    TF_RETURN_IF_ERROR(context->allocate_output(index, shape, &tensor));
+    const std::optional<int> input = InputUpdatedBy(node_, index);
+    TF_RETURN_IF_ERROR(input ? context->forward_input_or_allocate_output(
+                                   {*input}, index, shape, &tensor)
+                             : context->allocate_output(index, shape, &tensor));
     output.data = tensor->data();
     return absl::OkStatus();
   }

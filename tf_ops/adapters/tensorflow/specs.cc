@@ -1,6 +1,8 @@
 #include "tf_ops/adapters/tensorflow/specs.h"
 
+#include <algorithm>
 #include <set>
+#include <string_view>
 
 namespace seqops {
 namespace {
@@ -52,6 +54,16 @@ Status CheckListSize(const Input& input, int64_t size) {
   if (size <= 1) return {};
   return Status::Invalid(
       input.name, " must hold one tensor or none, but holds ", size, ".");
+}
+
+std::optional<int> InputUpdatedBy(const Call& call, int output) {
+  constexpr std::string_view kPrefix = "updated_";
+  const std::string_view name = call.op->outputs[output].name;
+  if (name.substr(0, kPrefix.size()) != kPrefix) return std::nullopt;
+  const size_t index =
+      Call::IndexOf(call.op->inputs, name.data() + kPrefix.size());
+  return std::count_if(call.inputs.begin(), call.inputs.begin() + index,
+                       [](const Array& input) { return input.present; });
 }
 
 }  // namespace seqops

@@ -8,6 +8,7 @@
 #define TF_OPS_ADAPTERS_TENSORFLOW_SPECS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,10 @@ Specs SpecsOf(const Op& op);
 
 // Refuses an optional input that was given several tensors.
 Status CheckListSize(const Input& input, int64_t size);
+
+// An output named updated_X has the shape and type of the input X, and may have
+// its memory. Returns the index of X among the inputs that are present.
+std::optional<int> InputUpdatedBy(const Call& call, int output);
 
 }  // namespace seqops
 

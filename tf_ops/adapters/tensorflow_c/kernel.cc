@@ -169,6 +169,15 @@ class Run {
     call_.outputs = shapes.TakeOutputs();
     call_.allocate = [this](int index, Array& output) {
       SEQOPS_RETURN_IF_ERROR(CheckHostMemory(call_, output.bytes()));
+      if (const std::optional<int> input = InputUpdatedBy(call_, index)) {
+        // TensorFlow reuses only memory that the context alone refers to.
+        tensors_[*input].reset();
+        int reused;
+        return Hold(TF_ForwardInputOrAllocateOutput(
+                        context_, &*input, 1, index, output.shape.data(),
+                        output.rank(), &reused, status_),
+                    &output.data);
+      }
       return Hold(TF_AllocateOutput(context_, index, FromDType(output.dtype),
                                     output.shape.data(), output.rank(),
                                     output.bytes(), status_),

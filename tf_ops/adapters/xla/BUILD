@@ -40,6 +40,7 @@ seqops_library(
     deps = [
         ":handler",
         "//tf_ops/adapters/tensorflow:nodes",
+        "//tf_ops/adapters/tensorflow:specs",
         "@tensorflow//:xla",
     ],
 )

@@ -11,6 +11,7 @@
 #include "tensorflow/core/platform/cpu_info.h"
 #include "tf_ops/adapters/tensorflow/node.h"
 #include "tf_ops/adapters/tensorflow/registration.h"
+#include "tf_ops/adapters/tensorflow/specs.h"
 #include "tf_ops/adapters/xla/custom_call.h"
 #include "tf_ops/adapters/xla/dynamic_shapes.h"
 #include "tf_ops/core/host/memory.h"
@@ -135,10 +136,16 @@ class Lowering : public tf::XlaOpKernel {
       layouts.push_back(
           RowMajor(operand->shape.element_type(), operand->shape.dimensions()));
     }
+    std::vector<std::pair<xla::ShapeIndex, std::pair<int64_t, xla::ShapeIndex>>>
+        aliases;
+    for (size_t i = 0; i < node_.op->outputs.size(); ++i) {
+      if (const std::optional<int> input = InputUpdatedBy(node_, i))
+        aliases.push_back({{static_cast<int64_t>(i)}, {*input, {}}});
+    }
     return xla::CustomCallWithLayout(
         builder, target_.name, values, xla::ShapeUtil::MakeTupleShape(results),
         layouts, attributes,
-        /*has_side_effect=*/false, /*output_operand_aliasing=*/{},
+        /*has_side_effect=*/false, aliases,
         /*literal=*/nullptr, xla::SCHEDULE_NONE, xla::API_VERSION_TYPED_FFI);
   }
 
