@@ -117,8 +117,24 @@ def _seconds_of_products(cells: int, classes: int) -> float:
     return cells * min(seconds / int(size) for size, seconds in race(calls, rounds=5).items())
 
 
+def _tiny_eager_step() -> Callable[[], Any]:
+    """Like a training step, it makes a new function for the joiner each time."""
+    head, sides = keras.layers.Dense(5), [tf.random.normal([2, n, 8]) for n in (6, 4)]
+    labels, sizes, frames = map(tf.constant, ([[1, 2, 3], [4, 1, 0]], [3, 2], [6, 5]))
+
+    def step() -> Any:
+        with tf.GradientTape() as tape:
+            tape.watch(sides)
+            loss = tf_seqops.transducer_joint_loss(
+                labels, *sides, lambda e, p: head(tf.tanh(e + p)), sizes, frames
+            )
+        return tape.gradient(loss, [*sides, *head.trainable_variables])
+
+    return step
+
+
 def joint() -> Figures:
-    rows, figures = [], {}
+    rows, figures = [], {"eager": milliseconds(median_seconds(_tiny_eager_step(), 100))}
     for name, shape in (shapes.TRANSDUCER | {"Large": _LARGE}).items():
         model, repeats = _Model(shape), 1 if shape is _LARGE else 3
         step = model.step(model.joint)

@@ -91,4 +91,5 @@ def test_beside_a_gpu_only_the_ops_of_one_pass_take_stock_ops():
     reductions = "BeamStep", "CtcErrors", "CtcGreedyDecode", "MaskedMean", "RaggedMean"
     around_them = "BeamFollow", "BeamResults", "CtcConfidences", "CtcUsedFrames"
     of_arguments = "LengthMask", "LogProbabilities", "PadLabels"
-    assert without == {f"SeqOps>{name}" for name in (*reductions, *around_them, *of_arguments)}
+    names = *reductions, *around_them, *of_arguments, "TransducerGrid", "TransducerSimpleSides"
+    assert without == {f"SeqOps>{name}" for name in names}

@@ -102,7 +102,8 @@ def test_one_fault_is_an_error(name, jit, data):
         attributes[attribute] = data.draw(st.sampled_from(bad_attributes[attribute]))
     else:
         if fault == "size":
-            shape[data.draw(st.sampled_from(bound))] = data.draw(st.sampled_from([0, 1, 7]))
+            axis = data.draw(st.sampled_from(bound))
+            shape[axis] = data.draw(st.sampled_from([n for n in (0, 1, 7) if n != shape[axis]]))
         else:
             shape = data.draw(
                 st.sampled_from([[*shape, 2], [*shape, 1, 1]] + [shape[1:]] * bool(shape))

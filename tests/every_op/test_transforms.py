@@ -14,6 +14,9 @@ from tests.support.runner import slow_if_portable, with_gradient
 
 each_op = pytest.mark.parametrize("name", calls.WITH_GRADIENTS)
 each_differentiable = pytest.mark.parametrize("name", calls.DIFFERENTIABLE)
+each_with_a_jacobian = pytest.mark.parametrize(
+    "name", [x for x in calls.DIFFERENTIABLE if x not in calls.LOOPS]
+)
 
 
 def stack(results):
@@ -33,10 +36,12 @@ def test_graphs_and_xla(run, name):
 def test_vectorized_map(run, name):
     function = calls.WITH_GRADIENTS[name]
     *varied, last = stack([calls.arguments_of(name, seed=seed) for seed in range(3)])
+    # TensorFlow cannot vectorise its op that refuses a second derivative of the lattice.
+    may_loop = run.path != "kernel" or name == "transducer_simple"
 
     def mapped(last, *varied):
         # The kernels never fall back to a loop. The last argument does not vary, and the rest do.
-        return tf.vectorized_map(lambda a: function(*a, last), varied, run.path != "kernel")
+        return tf.vectorized_map(lambda a: function(*a, last), varied, may_loop)
 
     expected = stack([function(*a, last[0]) for a in zip(*varied, strict=True)])
     assert_same(run(mapped, last[0], *varied), expected)
@@ -49,7 +54,7 @@ def test_vectorized_map_over_end_tokens(path):
 
 
 @slow_if_portable
-@each_differentiable
+@each_with_a_jacobian
 def test_the_gradient_of_a_vectorized_map(path, name):
     function = calls.DIFFERENTIABLE[name]
     arguments = [calls.arguments_of(name, seed=seed) for seed in range(2)]
@@ -57,7 +62,7 @@ def test_the_gradient_of_a_vectorized_map(path, name):
     assert_same(mapped(*stack(arguments)), stack([with_gradient(function)(*a) for a in arguments]))
 
 
-@each_differentiable
+@each_with_a_jacobian
 def test_jacobian(run, name):
     function, arguments = calls.DIFFERENTIABLE[name], calls.arguments_of(name, batch=3)
 

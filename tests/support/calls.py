@@ -16,8 +16,9 @@ STORED_OPS = ["SeqOps>CtcAlignWildcards"]
 
 FORWARD = {name: example.call for name, example in EXAMPLES.items()}
 DIFFERENTIABLE = {name: FORWARD[name] for name, ops in OPS_OF.items() if "Grad" in ops[-1]}
-# Each of these is a whole search, with one of its ops inside a loop.
-LOOPS = [name for name, ops in OPS_OF.items() if "SeqOps>TransducerSearchRound" in ops]
+# Each of these runs some of its ops inside a loop, which cannot be vectorised.
+_IN_A_LOOP = {"SeqOps>TransducerSearchRound", "SeqOps>TransducerTile"}
+LOOPS = [name for name, ops in OPS_OF.items() if _IN_A_LOOP.intersection(ops)]
 CPU_ONLY = [name for name, ops in OPS_OF.items() if OPS[ops[0]].cpu_only]
 WITH_LENGTHS = [name for name, example in EXAMPLES.items() if example.arrays[-1] is LENGTHS]
 WITH_GRADIENTS = FORWARD | {name: with_gradient(f) for name, f in DIFFERENTIABLE.items()}

@@ -30,7 +30,7 @@ def expected(encoded, predicted, head, rows, keep=None, **options):
     """For the joiner `tanh(encoded + predicted) @ head`, with its gradients written out."""
     hidden = np.nan_to_num(np.tanh(np.float64(encoded)[:, :, None] + predicted[:, None]))
     losses, gradient = reference.batch(hidden @ head, *rows, keep, **options)
-    gradient *= FACTORS[:, None, None, None]
+    gradient *= FACTORS[: len(losses), None, None, None]
     of_sum = gradient @ head.T * (1 - hidden**2)
     return losses, of_sum.sum(2), of_sum.sum(1), np.einsum("btuh,btuc->hc", hidden, gradient)
 
@@ -111,8 +111,9 @@ def test_windows(run, options):
     assert_close(run(step_with(head, windows, **options), encoded, predicted, *rows), wanted)
 
 
-def test_windows_that_hold_everything_give_the_exact_loss(path, only_the_cpu):
-    """On a GPU, the stock scatter that sums the gradients adds in an order that varies."""
+def test_windows_that_hold_everything_give_the_exact_loss(request, path):
+    if path == "portable":  # On a GPU, the stock scatter adds in an order that varies.
+        request.getfixturevalue("only_the_cpu")
     encoded, predicted, head, rows = draw_sides({})
     arguments = [*map(tf.constant, (encoded, predicted, *rows))]
     pruned = step_with(head, np.tile(np.arange(7), [4, 9, 1]))(*arguments)
@@ -252,6 +253,65 @@ def test_joiners_that_cannot_be_repeated_are_refused(path):
             transducer_joint_loss([[1]], tf.ones([1, 2, 3]), tf.ones([1, 2, 3]), join, None, None)
 
 
+def test_a_small_eager_call_follows_a_joiner_that_changes(path):
+    """Each call makes a new function of the same code, which is traced only for a new width."""
+    traced = []
+
+    def step(encoded, predicted, head, rows):
+        def join(e, p):
+            traced.append(not tf.executing_eagerly())
+            return tf.tanh(e + p) @ head
+
+        with tf.GradientTape() as tape:
+            tape.watch(sources := [encoded, predicted, head])
+            loss = transducer_joint_loss(rows.labels, *sources[:2], join, *rows[1:])
+        return loss, *tape.gradient(loss, sources, tf.constant(FACTORS))
+
+    encoded, predicted, head, rows = draw_sides({})
+    narrow = rows._replace(labels=rows.labels % 2 + 1)
+    calls = [(head[:, :3], narrow), (head, rows), (-head, rows), (head[:, :3], narrow)]
+    for i, (weights, own) in enumerate(calls):
+        traced.clear()
+        results = step(*map(tf.constant, (encoded, predicted, weights)), own)
+        assert_close(results, expected(encoded, predicted, weights, own))
+        assert i == 0 or any(traced) == (i != 2)
+    with raises(tf.errors.InvalidArgumentError, "logits has only 3 classes"):
+        step(*map(tf.constant, (encoded, predicted, head[:, :3])), rows)
+
+
+def test_a_row_of_nan_with_a_weight_of_zero_leaves_no_trace(run):
+    encoded, predicted, head, rows = draw_sides({})
+    spoilt, weights = encoded.copy(), tf.Variable(head)
+    spoilt[3] = np.nan
+
+    def step(encoded):
+        def join(e, p):
+            return tf.tanh(e + p) @ weights
+
+        with tf.GradientTape() as tape:
+            loss = transducer_joint_loss(rows.labels, encoded, predicted, join, *rows[1:])
+        return tape.gradient(loss, weights, tf.constant(FACTORS * [1, 1, 1, 0], tf.float32))
+
+    wanted = expected(encoded[:3], predicted[:3], head, [x[:3] for x in rows])[3]
+    assert_close([run(step, spoilt)], [wanted])
+
+
+@pytest.mark.parametrize("max_bytes", [SMALL_TILES, 2**28])
+def test_a_joiner_may_ignore_an_input(run, max_bytes):
+    encoded, predicted, head, rows = draw_sides({})
+
+    def step(*sides):
+        with tf.GradientTape() as tape:
+            tape.watch(sides)
+            loss = transducer_joint_loss(
+                rows.labels, *sides, lambda _, p: tf.tanh(p) @ head, *rows[1:], max_bytes=max_bytes
+            )
+        return loss, *tape.gradient(loss, sides, tf.constant(FACTORS))
+
+    losses, _, of_predicted, _ = expected(0 * encoded, predicted, head, rows)
+    assert_close(run(step, encoded, predicted), [losses, np.zeros_like(encoded), of_predicted])
+
+
 def test_a_joiner_may_compute_what_it_does_not_return(kernels):
     encoded, predicted, head, rows = draw_sides({})
     dense = keras.layers.Dense(7, use_bias=False, kernel_initializer=lambda *_, **__: head)
@@ -270,15 +330,15 @@ def test_bad_arguments(run):
         )
 
     arguments = [[1, 0], [1, 2]], tf.ones([2, 2, 4])
-    if run.mode == "xla":
+    if not run.can_raise:
         assert_array_equal(np.isnan(run(loss, *arguments)), [False, True])
     else:
         with raises(tf.errors.InvalidArgumentError, "row 1 is 2 long.*one more than the labels"):
             run(loss, *arguments)
     with raises(TypeError, "There is no option blank"):
         loss(*arguments, blank=1)
-    with raises(ValueError, "windows.*encoded.*time axis"):
-        loss(*arguments, windows=tf.zeros([2, 4, 1], tf.int32))
+    with raises(ValueError, "windows.*differ in their time axis"):
+        loss([[1], [2]], arguments[1], windows=tf.zeros([2, 4, 1], tf.int32))
     with raises(ValueError, "max_bytes is 0"):
         loss(*arguments, max_bytes=0)
 

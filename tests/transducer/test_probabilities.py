@@ -80,7 +80,7 @@ each_function = pytest.mark.parametrize("score", LOSSES + SEARCHES)
 @each_function
 def test_probabilities_are_refused_in_every_mode(run, score):
     probabilities = softmax(LOGITS)
-    if run.can_raise if score is not simple else run.mode != "xla":
+    if run.can_raise:
         with raises(tf.errors.InvalidArgumentError, ERROR):
             run(score, probabilities)
     elif score in LOSSES:

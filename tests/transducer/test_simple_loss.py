@@ -11,7 +11,7 @@ from tests.support.runner import raises, to_numpy
 from tests.transducer import reference
 from tests.transducer.support import draw_rows, each_variant
 from tests.transducer.test_loss import eagerly, published
-from tf_seqops import transducer_joint_loss, transducer_simple_loss
+from tf_seqops import portable, transducer_joint_loss, transducer_simple_loss
 
 
 def step_with(**options):
@@ -156,6 +156,18 @@ def test_windows_hold_a_path_whenever_any_could(kernels, options):
         assert_array_equal(
             np.isfinite(loss), [fits_some_windows(*x, size, **options) for x in rows]
         )
+
+
+@pytest.mark.parametrize("options", SHAPES, ids=str)
+def test_the_twins_give_the_same(options):
+    """A window of 2 has no near ties, which the two could settle in different ways."""
+    encoder, predictor, rows = draw_sides(options, 40, 9, spread=0.5)
+    step = step_with(window_size=2, predictor_scale=0.25, **options)
+    ours = eagerly(step, encoder, predictor, *rows)
+    with portable():
+        theirs = eagerly(step, encoder, predictor, *rows)
+    for actual, expected in zip(ours, theirs, strict=True):
+        assert_allclose(actual, expected, 1e-6, 1e-6)
 
 
 @pytest.mark.parametrize("path", ["kernel"], indirect=True)

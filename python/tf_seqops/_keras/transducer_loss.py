@@ -7,18 +7,16 @@ import keras
 import tensorflow as tf
 
 from seqops._vocabulary.vocabulary import Vocabulary, check_classes
-from tf_seqops._arguments import checks, convert
+from tf_seqops._arguments import convert
 from tf_seqops._arguments.blanks import as_encoded
 from tf_seqops._arguments.masks import frame_mask_of, mask_of
-from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._keras import keras2
 from tf_seqops._keras.base import register
 from tf_seqops._keras.layer import Layer, Shape
-from tf_seqops._stock.axes import compact, length_mask, take
 from tf_seqops._stock.floats import sum_type
-from tf_seqops._transducer.joint_loss import transducer_joint_loss
+from tf_seqops._transducer.joint_loss import masked_joint_loss
 from tf_seqops._transducer.options import Options, to_options
-from tf_seqops._transducer.tiles import DEFAULT_MAX_BYTES
+from tf_seqops._transducer.passes import DEFAULT_MAX_BYTES
 
 
 @register
@@ -137,19 +135,19 @@ class TransducerLoss(Layer):
         self._refuse_remat("its loss would have no gradient")
         frames, mask = convert.to_floats("encoded", encoded), frame_mask_of(encoded)
         self._check_mask("encoded", logit_length if mask is None else mask)
-        if mask is not None:
-            frames, logit_length = _unmasked_first(frames, mask, logit_length)
         options = self._options()
         options["loss_dtype"] = options["loss_dtype"] or sum_type(frames)
-        losses = transducer_joint_loss(
+        losses = masked_joint_loss(
             labels,
             frames,
             predicted,
             self._join,
             label_length,
             logit_length,
+            frame_mask=mask,
+            windows=None,
             max_bytes=self.max_bytes,
-            **options,
+            options=to_options(**options),
         )
         self._add_mean_loss(losses, sample_weight)
         return as_encoded(encoded)
@@ -181,21 +179,3 @@ class TransducerLoss(Layer):
             classes = logits.shape[-1] - len(self._options()["durations"])
             check_classes(self.vocabulary, (None, None, classes))
         return logits
-
-
-def _unmasked_first(
-    encoded: tf.Tensor, mask: tf.Tensor, lengths: Any
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Moves the frames in use to the front of each row, and counts them."""
-    encoded, mask, lengths = conform(
-        Argument("encoded", encoded, ("batch", "time", "features")),
-        Argument("its mask", mask, ("batch", "time")),
-        lengths_argument("logit_length", convert.to_lengths("logit_length", lengths)),
-    )
-    time, bad = tf.shape(mask)[1], tf.constant(False)
-    if lengths is not None:
-        lengths, bad = checks.checked_lengths("logit_length", lengths, time, "frames in logits")
-        mask &= length_mask(lengths, time)
-    order = compact(tf.broadcast_to(tf.range(time), tf.shape(mask)), mask)
-    counts = tf.reduce_sum(tf.cast(mask, tf.int32), 1)
-    return take(encoded, tf.maximum(order, 0)), checks.mark(bad, counts)

@@ -7,15 +7,46 @@ import tensorflow as tf
 from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._runtime.examples import LENGTHS, Array, Example
-from tf_seqops._transducer import grid, lattice, loss, scores
+from tf_seqops._transducer import lattice, loss, scores
+from tf_seqops._transducer.grid import Grid
+from tf_seqops._transducer.joint_loss import transducer_joint_loss
 from tf_seqops._transducer.options import Options
 from tf_seqops._transducer.search_examples import SEARCHES
+from tf_seqops._transducer.simple_loss import transducer_simple_loss
 
 _LABELS = Array((2,), range(1, 4))
 
 
 def _transducer_loss(logits: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> Any:
     return loss.transducer_loss(labels, logits, None, lengths)
+
+
+def _transducer_joint(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> Any:
+    return _joined(encoded, labels, lengths)
+
+
+def _transducer_simple(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> Any:
+    return _added(encoded, labels, lengths)
+
+
+def _predict(labels: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    return tf.one_hot(tf.pad(tf.cast(labels, tf.int32), [[0, 0], [1, 0]]), 19, dtype=dtype)
+
+
+@public
+def _joined(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    predicted = _predict(labels, encoded.dtype)
+    return transducer_joint_loss(labels, encoded, predicted, tf.add, None, lengths)
+
+
+@public
+def _added(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """The result also depends on the windows."""
+    predicted = -_predict(labels, encoded.dtype)
+    losses, windows = transducer_simple_loss(
+        labels, encoded, predicted, None, lengths, window_size=2, predictor_scale=0.25
+    )
+    return losses + tf.cast(windows[:, 1, 0], losses.dtype)
 
 
 def _transducer_scores(logits: tf.Tensor, targets: tf.Tensor) -> Any:
@@ -35,9 +66,10 @@ def _scores_of(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
 
 @public
 def _loss_of(values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    options = Options(durations=(0, 1), delay_penalty=0.1)
-    rows = grid.to_rows(labels, None, None, values, (values, 2), options)
-    cells = rows.check(tf.shape(values)[1], tf.shape(values)[2], 6, options)
+    options = Options(durations=(0, 1), delay_penalty=0.1, from_logits=True)
+    frames = tf.fill(tf.shape(values)[:1], tf.shape(values)[1])
+    sizes, targets = tf.zeros_like(frames) + 2, tf.pad(labels, [[0, 0], [0, 1]])
+    cells = Grid(frames, sizes, targets, tf.shape(values)[1], frames < 0)
     wide = tf.cast(values, widest_type(values.dtype))
     return lattice.solve(wide, cells, options, values.dtype)[0]
 
@@ -48,6 +80,18 @@ EXAMPLES = [
         "TransducerLoss TransducerLossGrad",
         _transducer_loss,
         [Array(("time", 3, 19)), _LABELS, LENGTHS],
+    ),
+    Example(
+        "TransducerGrid TransducerList TransducerTile TransducerTileScores TransducerLattice "
+        "TransducerList TransducerTile TransducerLossGrad TransducerTileGrad",
+        _transducer_joint,
+        [Array(("time", 19)), _LABELS, LENGTHS],
+    ),
+    Example(
+        "TransducerSimpleSides TransducerSimpleScores TransducerLattice TransducerWindows "
+        "TransducerSimpleGrad",
+        _transducer_simple,
+        [Array(("time", 19)), _LABELS, LENGTHS],
     ),
     Example(
         "TransducerScores TransducerLossGrad",

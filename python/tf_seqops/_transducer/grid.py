@@ -1,4 +1,4 @@
-"""Checks a transducer's lengths and labels with stock ops, and finds the cells in use."""
+"""A transducer's lengths and labels, and the cells that those put in use."""
 
 from typing import Any, NamedTuple
 
@@ -6,9 +6,9 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.blanks import refuse_unread_mask
-from tf_seqops._arguments.labels import Labels, checked_blank, checked_labels, to_dense_labels
+from tf_seqops._arguments.labels import Labels, checked_blank, to_dense_labels
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
-from tf_seqops._stock.axes import length_mask, size_of
+from tf_seqops._stock.axes import length_mask
 from tf_seqops._transducer.options import Options
 
 
@@ -21,11 +21,10 @@ class Grid(NamedTuple):
     """[B]: the numbers of labels."""
     targets: tf.Tensor
     """[B, V]: the label that leads on from each position, or -1."""
-    time: tf.Tensor
-    blank: tf.Tensor
-    """Not negative."""
-    bad: tf.Tensor
-    """[B]. Only where assertions are dropped can there be any."""
+    time: Any
+    bad: Any = None
+    """[B] booleans, if stock ops made the checks. There can be any only where assertions are
+    dropped."""
 
     def spoilt_if(self, refused: tf.Tensor) -> "Grid":
         """Marks every row as bad if the scalar `refused` is true."""
@@ -35,13 +34,17 @@ class Grid(NamedTuple):
         return tf.shape(self.targets)[1]
 
     def used_frames(self) -> tf.Tensor:
-        return length_mask(self.frames, self.time)
+        return length_mask(self.frames, tf.cast(self.time, self.frames.dtype))
 
     def used_positions(self) -> tf.Tensor:
-        return length_mask(self.sizes + 1, self.positions())
+        return length_mask(self.sizes + 1, tf.cast(self.positions(), self.sizes.dtype))
 
     def used(self) -> tf.Tensor:
         return self.used_frames()[:, :, None] & self.used_positions()[:, None, :]
+
+    def for_ops(self) -> dict[str, tf.Tensor]:
+        """Returns the lengths, as the ops take them."""
+        return {"logit_length": self.frames, "label_length": self.sizes}
 
 
 class Rows(NamedTuple):
@@ -56,49 +59,32 @@ class Rows(NamedTuple):
         *tensors, labels, label_length, logit_length = conform(*others, *own)
         return Rows(Labels(labels, label_length, self.labels.padding_value), logit_length), tensors
 
-    def check(self, time: tf.Tensor, positions: tf.Tensor, width: Any, options: Options) -> Grid:
-        """Checks their values, for logits with `width` values in each cell."""
-        batch = tf.shape(self.labels.labels)[0]
-        classes, blank, fits = checked_classes(width, options)
-        bad, frames = tf.fill([batch], tf.logical_not(fits)), tf.fill([batch], time)
-        if self.logit_length is not None:
-            frames, outside = checks.checked_lengths(
-                "logit_length", self.logit_length, time, "frames in logits"
-            )
-            bad |= outside
-        labels, sizes, bad = checked_labels(self.labels, blank, classes, bad)
-        reason = " positions. The predictor needs one more than the labels, for the start."
-        bad |= checks.bad_rows(
-            "labels", sizes, sizes >= positions, " long, but there are only ", positions, reason
-        )
-        sizes = tf.where(bad, 0, sizes)
-        padded = tf.pad(labels, [[0, 0], [0, positions]])[:, :positions]
-        targets = tf.where(length_mask(sizes, positions), padded, -1)
-        return Grid(tf.where(bad, 0, frames), sizes, targets, time, blank, bad)
-
-    def check_with(self, logits: tf.Tensor, options: Options) -> tuple[tf.Tensor, Grid]:
-        """Checks their shapes and values beside whole logits, which it also returns."""
-        axes = "batch", "time", "positions", "classes"
-        rows, (logits,) = self.conform_to(Argument("logits", logits, axes))
-        _, time, positions, _ = tf.unstack(tf.shape(logits))
-        return logits, rows.check(time, positions, size_of(logits, 3), options)
+    def for_ops(self, options: Options) -> dict[str, Any]:
+        """Returns what an op takes to check them."""
+        return self.labels._asdict() | {
+            "logit_length": self.logit_length,
+            "blank_index": options.blank_index,
+        }
 
 
 def to_rows(
     labels: Any,
     label_length: Any,
     logit_length: Any,
-    frames: Any,
     positions: tuple[tf.Tensor, int],
     options: Options,
 ) -> Rows:
-    """Converts them. `frames` may have a Keras mask, and `positions` is a tensor and its axis."""
-    refuse_unread_mask(frames, logit_length, " In a model, use tf_seqops.layers.TransducerLoss.")
+    """Converts them. `positions` is a tensor, and its axis of those."""
     tensor, axis = positions
     dense = to_dense_labels(
         labels, label_length, options.padding_value, lambda: tf.shape(tensor)[axis]
     )
     return Rows(dense, convert.to_lengths("logit_length", logit_length))
+
+
+def refuse_mask(frames: Any, logit_length: Any) -> None:
+    """Raises if the frames have a Keras mask, and no lengths stand in for it."""
+    refuse_unread_mask(frames, logit_length, " In a model, use tf_seqops.layers.TransducerLoss.")
 
 
 def checked_classes(width: Any, options: Options) -> tuple[Any, tf.Tensor, Any]:

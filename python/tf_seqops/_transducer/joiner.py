@@ -1,8 +1,11 @@
 """The user's joiner, traced once so that the backward pass can repeat what the forward pass did."""
 
+import functools
+import inspect
 import re
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -10,7 +13,7 @@ import tensorflow as tf
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._runtime import tf_internals
-from tf_seqops._stock.axes import known_size
+from tf_seqops._stock.axes import known_size, size_of
 from tf_seqops._transducer import softmaxes
 from tf_seqops._transducer.options import Options
 from tf_seqops._transducer.rewind import Snapshot
@@ -19,45 +22,80 @@ _DRAWS = re.compile(r"Rng|Stateless(?!If|While|Case)|Stateful(?!PartitionedCall)
 _WRITES = re.compile(r"Assign\w*VariableOp|ResourceScatter")
 
 
-class Joiner:
-    """Gives `[N, C]` logits for `[N, E]` frames and `[N, P]` predictions."""
+class Outline(NamedTuple):
+    """What the loss must know of a joiner before it joins any cell."""
 
+    width: Any
+    """The logits of a cell: an int, if that is known while tracing."""
     dtype: tf.DType
     """That of `join_fn`'s result. The logarithms of probabilities may have a wider one."""
 
+
+# For each joiner that has passed the checks below in an eager call: its outline for each kind of
+# inputs.
+_outlines: "weakref.WeakKeyDictionary[Any, dict[Any, Outline]]" = weakref.WeakKeyDictionary()
+
+
+def last_outline(join_fn: Callable[..., Any], sides: list[tf.Tensor]) -> Outline | None:
+    """Returns what this joiner, or one with its code, was like. It may have changed since."""
+    return _outlines_of(join_fn).get(_specs_of(sides))
+
+
+def _outlines_of(join_fn: Any) -> dict[Any, Outline]:
+    """A training step often makes a new function each time, so a function is known by its code."""
+    if isinstance(join_fn, functools.partial):
+        return _outlines_of(join_fn.func)
+    code = getattr(inspect.unwrap(join_fn), "__code__", join_fn)
+    try:
+        return _outlines.setdefault(getattr(join_fn, "__self__", code), {})
+    except TypeError:  # Not every callable can be a key.
+        return {}
+
+
+def _specs_of(sides: list[tf.Tensor]) -> tuple[tf.TensorSpec, ...]:
+    return tuple(tf.TensorSpec([None, known_size(x, 2)], x.dtype) for x in sides)
+
+
+def join(
+    join_fn: Callable[..., Any], frames: tf.Tensor, predictions: tf.Tensor, options: Options
+) -> tuple[tf.Tensor, Outline]:
+    """Returns `[N, C]` logits for `[N, E]` frames and `[N, P]` predictions."""
+    values = join_checked(join_fn, frames, predictions, options)
+    outline = Outline(known_size(values, 1), values.dtype)
+    if options.from_logits is False:
+        values = softmaxes.to_log_probs(values, tf.constant(True), ["cell"], options)
+    return values, outline
+
+
+class Joiner:
+    """A trace of `join`, which is its `call`."""
+
+    outline: Outline
+
     def __init__(
-        self,
-        join_fn: Callable[..., Any],
-        encoded: tf.Tensor,
-        predicted: tf.Tensor,
-        options: Options,
+        self, join_fn: Callable[..., Any], sides: list[tf.Tensor], options: Options
     ) -> None:
         """Takes the whole `[B, T, E]` and `[B, V, P]` tensors."""
 
-        def join(frames: tf.Tensor, predictions: tf.Tensor) -> tf.Tensor:
-            values = join_checked(join_fn, frames, predictions, options)
-            self.dtype = values.dtype
-            if options.from_logits is not False:
-                return values
-            return softmaxes.to_log_probs(values, tf.constant(True), ["cell"], options)
+        def logits_of(frames: tf.Tensor, predictions: tf.Tensor) -> tf.Tensor:
+            logits, self.outline = join(join_fn, frames, predictions, options)
+            return logits
 
         def trace() -> Any:
-            specs = [tf.TensorSpec([None, known_size(x, 2)], x.dtype) for x in (encoded, predicted)]
-            return tf.function(join, autograph=False).get_concrete_function(*specs)
+            return tf.function(logits_of, autograph=False).get_concrete_function(*_specs_of(sides))
 
         self.call = trace()
-        (logits,) = self.call.outputs
         self.variables = list(self.call.trainable_variables)
         self.tensors = [x for x in self.call.captured_inputs if x.dtype.is_floating]
         """What it reads from outside, such as tied weights. Those need gradients too."""
         self.is_random = _check_repeatable(self.call.graph)
         _refuse_added_losses(self.call.graph, trace)
 
-        self.width: Any = known_size(logits, 1)
-        """The logits of a cell: an int, if that is known while tracing."""
-        if self.width is None:
-            probe = (tf.zeros([1, tf.shape(x)[2]], x.dtype) for x in (encoded, predicted))
-            self.width = tf.shape(self.call(*probe))[1]
+        if self.outline.width is None:
+            probe = (tf.zeros([1, size_of(x, 2)], x.dtype) for x in sides)
+            self.outline = self.outline._replace(width=size_of(self.call(*probe), 1))
+        if tf.executing_eagerly():
+            _outlines_of(join_fn)[_specs_of(sides)] = self.outline
 
     def snapshots(self) -> tuple[Snapshot, Snapshot]:
         """Returns the states of its random generators, and its other variables.

@@ -1,20 +1,23 @@
 """The transducer's loss from the joiner and its two inputs."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert, scalars
-from tf_seqops._arguments.shapes import Argument
+from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._runtime import public
-from tf_seqops._transducer.grid import to_rows
-from tf_seqops._transducer.joiner import Joiner
+from tf_seqops._runtime.dispatch import widest_type
+from tf_seqops._transducer import passes, tiles_portable
+from tf_seqops._transducer.grid import Grid, Rows, refuse_mask, to_rows
+from tf_seqops._transducer.joiner import Joiner, Outline, last_outline
 from tf_seqops._transducer.lattice import solve
-from tf_seqops._transducer.options import to_options
-from tf_seqops._transducer.scores import were_refused
-from tf_seqops._transducer.tiles import DEFAULT_MAX_BYTES, joined_scores
-from tf_seqops._transducer.windows import cells_in
+from tf_seqops._transducer.options import Options, to_options
+from tf_seqops._transducer.passes import DEFAULT_MAX_BYTES
+from tf_seqops._transducer.rows import find_grid
+from tf_seqops._transducer.tiles import KernelTiles, Tiles
 
 
 @public
@@ -48,9 +51,9 @@ def transducer_joint_loss(
         encoded: `[B, T, E]`, the encoder's frames.
         predicted: `[B, U + 1, P]`, the predictor's output at the start and after each label.
         join_fn: Takes `[N, E]` and `[N, P]`, and returns `[N, C]` logits, each row from its own
-            inputs alone. It is traced, even in an eager call. Keras's dropout gets the same mask in
-            both passes. `tf.nn.dropout` could not, and is refused. So is a layer that adds a loss,
-            as one with an `activity_regularizer` does.
+            inputs alone. It must be fit to trace, even for an eager call. Keras's dropout gets the
+            same mask in both passes. `tf.nn.dropout` could not, and is refused. So is a layer that
+            adds a loss, as one with an `activity_regularizer` does.
         label_length: `[B]` numbers of tokens. With `None`, the padding shows them.
         logit_length: `[B]` numbers of frames in use, or `None` for all.
         windows: `[B, T, S]` positions to keep in each frame, as `transducer_simple_loss` gives
@@ -61,24 +64,92 @@ def transducer_joint_loss(
     Returns:
         `[B]` losses.
     """
-    settings, max_bytes = to_options(**options), scalars.to_index("max_bytes", max_bytes)
+    refuse_mask(encoded, logit_length)
+    arguments = labels, encoded, predicted, join_fn, label_length, logit_length
+    return masked_joint_loss(*arguments, None, windows, max_bytes, to_options(**options))
+
+
+@public
+def masked_joint_loss(
+    labels: Any,
+    encoded: Any,
+    predicted: Any,
+    join_fn: Callable[[tf.Tensor, tf.Tensor], Any],
+    label_length: Any,
+    logit_length: Any,
+    frame_mask: tf.Tensor | None,
+    windows: Any,
+    max_bytes: int,
+    options: Options,
+) -> tf.Tensor:
+    """Does `transducer_joint_loss` on the frames that the `[B, T]` mask keeps."""
+    max_bytes = scalars.to_index("max_bytes", max_bytes)
     if max_bytes <= 0:
         raise ValueError(f"max_bytes is {max_bytes}, but must be above 0.")
-    encoded, predicted = (
-        convert.to_floats("encoded", encoded),
-        convert.to_floats("predicted", predicted),
-    )
-    windows = None if windows is None else convert.to_ints("windows", windows)
-    rows = to_rows(labels, label_length, logit_length, encoded, (predicted, 1), settings)
-    rows, (encoded, predicted, windows) = rows.conform_to(
+    encoded = convert.to_floats("encoded", encoded)
+    predicted = convert.to_floats("predicted", predicted)
+    sides = conform(
         Argument("encoded", encoded, ("batch", "time", "encoder's features")),
         Argument("predicted", predicted, ("batch", "positions", "predictor's features")),
-        Argument("windows", windows, ("batch", "time", "window")),
     )
-    joiner = Joiner(join_fn, encoded, predicted, settings)
-    grid = rows.check(tf.shape(encoded)[1], tf.shape(predicted)[1], joiner.width, settings)
-    wanted = grid.used() if windows is None else grid.used() & cells_in(windows, grid.positions())
-    scores = joined_scores(joiner, encoded, predicted, grid.targets, wanted, settings, max_bytes)
-    if settings.from_logits is None:
-        grid = grid.spoilt_if(were_refused(scores))
-    return solve(scores, grid, settings, joiner.dtype)[0]
+    rows = to_rows(labels, label_length, logit_length, (sides[1], 1), options)
+    windows = None if windows is None else convert.to_ints("windows", windows)
+    call = _Call(join_fn, sides, rows, frame_mask, windows, max_bytes, options)
+
+    joiner = None
+    if tf.executing_eagerly():
+        outline = last_outline(join_fn, sides)
+        outline = outline or (joiner := Joiner(join_fn, sides, options)).outline
+        if (loss := call.without_a_trace(outline)) is not None:
+            return loss
+    joiner = joiner or Joiner(join_fn, sides, options)
+    grid, tiles = call.lay_out(joiner.outline)
+    scores = passes.joined_scores(joiner, tiles, max_bytes)
+    return solve(scores, grid, options, joiner.outline.dtype)[0]
+
+
+class _Call(NamedTuple):
+    join_fn: Callable[..., Any]
+    sides: list[tf.Tensor]
+    rows: Rows
+    frame_mask: tf.Tensor | None
+    windows: tf.Tensor | None
+    max_bytes: int
+    options: Options
+
+    def lay_out(self, outline: Outline) -> tuple[Grid, Tiles]:
+        """Checks the rows, and chooses between the kernels and their twins."""
+        by_kernel = all(KernelTiles.can_take(x.dtype) for x in (*self.sides, outline))
+        grid, sides = find_grid(
+            self.rows, self.sides, outline.width, self.options, by_kernel, self.frame_mask
+        )
+        if by_kernel:
+            return grid, KernelTiles(sides, grid, self.windows, self.options)
+        wanted, dtype = grid.used(), widest_type(outline.dtype)
+        if self.windows is not None:
+            _, windows = conform(
+                Argument("encoded", sides[0], ("batch", "time", "features")),
+                Argument("windows", self.windows, ("batch", "time", "window")),
+            )
+            wanted &= tiles_portable.cells_in(windows, grid.positions())
+        return grid, tiles_portable.tiles_of(sides, grid.targets, wanted, self.options, dtype)
+
+    def without_a_trace(self, outline: Outline) -> tf.Tensor | None:
+        """Returns the loss of an eager call whose cells fit in one tile, or else `None`.
+
+        It also gives up if the joiner no longer has this outline.
+        """
+        (batch, time, _), (_, positions, _) = (x.shape.as_list() for x in self.sides)
+        most = passes.tile_size(outline, self.sides, self.max_bytes)
+        if batch * time * positions > most:
+            return None
+        try:
+            grid, tiles = self.lay_out(outline)
+        except (ValueError, tf.errors.InvalidArgumentError):
+            return None  # The labels may suit the joiner as it is now.
+        scores = passes.scores_of_one_tile(self.join_fn, outline, tiles)
+        if scores is None:
+            return None
+        loss = solve(scores, grid, self.options, outline.dtype)[0]
+        # A tape would carry NaN to the joiner's weights even from a row that has a weight of 0.
+        return None if np.isnan(loss.numpy()).any() else loss

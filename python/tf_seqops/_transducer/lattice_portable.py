@@ -9,8 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._native.limits import IMPOSSIBLE_SCORE, LARGEST_LOSS, NEGLIGIBLE_OCCUPANCY
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import IMPOSSIBLE_SCORE, LARGEST_LOSS, NEGLIGIBLE_OCCUPANCY
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import swap_first_axes
 from tf_seqops._stock.scan import scan, traced_when_eager

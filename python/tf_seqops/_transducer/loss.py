@@ -8,9 +8,10 @@ import tensorflow as tf
 from tf_seqops._arguments import convert
 from tf_seqops._runtime import Op, public, tf_internals
 from tf_seqops._transducer import loss_portable, softmaxes
-from tf_seqops._transducer.grid import to_rows
+from tf_seqops._transducer.grid import refuse_mask, to_rows
 from tf_seqops._transducer.lattice import OVER_ROWS
 from tf_seqops._transducer.options import to_options
+from tf_seqops._transducer.rows import grid_of_logits
 from tf_seqops._transducer.scores import LOSS_GRAD
 
 
@@ -82,22 +83,21 @@ def transducer_loss(
         from_logits=from_logits,
     )
     logits = convert.to_floats("logits", logits)
-    rows = to_rows(labels, label_length, logit_length, logits, (logits, 2), options)
+    refuse_mask(logits, logit_length)
+    rows = to_rows(labels, label_length, logit_length, (logits, 2), options)
     softmaxes.refuse_softmax_op(logits, options)
     if options.from_logits is False:
         # The logarithms may have a wider type, which is not to be the loss's.
         options = options._replace(loss_dtype=options.type_of_loss(logits.dtype))
-        values, grid = rows.check_with(logits, options)
+        values, grid = grid_of_logits(rows, logits, options)
         logits = softmaxes.to_log_probs(values, grid.used(), ("row", "frame", "position"), options)
     if not _LOSS.has_kernel(logits.dtype):
         return loss_portable.transducer_loss(logits, rows, options)
     results = _LOSS(
         logits=logits,
-        logit_length=rows.logit_length,
-        blank_index=options.blank_index,
         refuse_probabilities=options.from_logits is None,
         save_for_gradient=tf_internals.is_on_a_tape(logits),
-        **rows.labels._asdict(),
+        **rows.for_ops(options),
         **options.for_lattice(),
     )
     return options.cast_loss(results.loss, logits.dtype)

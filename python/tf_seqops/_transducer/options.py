@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seqops._native.limits import LARGEST_OPTION, LONGEST_DURATION
 from tf_seqops._arguments import scalars
-from tf_seqops._arguments.limits import LARGEST_OPTION, LONGEST_DURATION
 
 
 class Options(NamedTuple):
@@ -26,6 +26,10 @@ class Options(NamedTuple):
         if self.durations:
             return [(frames, positions) for frames in self.durations for positions in (0, 1)]
         return [(1, 0), (int(self.topology == "modified"), 1)]
+
+    def columns(self) -> int:
+        """Returns K, the number of a cell's scores."""
+        return 2 + len(self.durations)
 
     def for_lattice(self) -> dict[str, Any]:
         """Returns what the ops take for a lattice."""

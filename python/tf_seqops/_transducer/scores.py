@@ -17,7 +17,7 @@ def score_cells(
 ) -> tf.Tensor:
     """Returns the `[N, K]` scores of `[N, C + D]` logits, given the label that leaves each cell.
 
-    Where nothing can raise, refused probabilities get scores of `+inf`, which `were_refused` finds.
+    Where nothing can raise, refused probabilities get scores of `+inf`, which `were_marked` finds.
     """
     if _SCORES.has_kernel(logits.dtype):
         return _SCORES(
@@ -33,7 +33,7 @@ def score_cells(
     return infinity_where(refuse_evidence(evidence_in(logits, tf.constant(True), options)), scores)
 
 
-def were_refused(scores: tf.Tensor) -> tf.Tensor:
+def were_marked(scores: tf.Tensor) -> tf.Tensor:
     """Returns a scalar. A real score is a log-probability, and so not above 0."""
     return tf.reduce_any(scores > 1)
 
@@ -68,9 +68,9 @@ def _gradient(node: tf.Operation, grad_scores: tf.Tensor) -> list[tf.Tensor]:
     return [_gradient_by_kernel(logits, targets, grad_scores, node.get_attr("blank_index"))]
 
 
-def _second_derivative(*_: Any) -> list[tf.Tensor]:
+def refuse_second_derivative(*_: Any) -> list[tf.Tensor]:
     raise NotImplementedError(scores_portable.NO_SECOND_DERIVATIVE)
 
 
 _SCORES = Op("TransducerScores", _gradient)
-LOSS_GRAD = Op("TransducerLossGrad", _second_derivative)
+LOSS_GRAD = Op("TransducerLossGrad", refuse_second_derivative)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from seqops._native.limits import IMPOSSIBLE_SCORE
 from tf_seqops._arguments import checks
-from tf_seqops._arguments.limits import IMPOSSIBLE_SCORE
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._stock import floats
 from tf_seqops._transducer.grid import split_heads
@@ -25,7 +25,7 @@ def score_cells(logits: tf.Tensor, targets: tf.Tensor, options: Options) -> tf.T
         tokens, *durations = (
             _log_softmax(tf.cast(head, dtype)) for head in split_heads(logits, options)
         )
-        columns = _token_columns(tokens, targets, options)
+        columns = token_columns(tokens, targets, options)
         # The last position of a row has no target, and so reads this extra class.
         impossible = tf.constant(IMPOSSIBLE_SCORE, dtype)
         tokens = tf.pad(tokens, [[0, 0]] * axes + [[0, 1]], constant_values=impossible)
@@ -42,7 +42,7 @@ def gradient_of_cells(
     grad_scores = tf.cast(tf.convert_to_tensor(grad_scores), dtype)
     tokens, *durations = split_heads(tf.cast(logits, dtype), options)
     classes = tf.shape(tokens)[-1]
-    chosen = tf.unstack(_token_columns(tokens, targets, options), 2, -1)
+    chosen = tf.unstack(token_columns(tokens, targets, options), 2, -1)
     blank, label = (
         tf.one_hot(column, classes, dtype=dtype) * grad_scores[..., i : i + 1]
         for i, column in enumerate(chosen)
@@ -61,7 +61,7 @@ def without_derivative(result: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.PreventGradient(input=result, message=NO_SECOND_DERIVATIVE)
 
 
-def _token_columns(tokens: tf.Tensor, targets: tf.Tensor, options: Options) -> tf.Tensor:
+def token_columns(tokens: tf.Tensor, targets: tf.Tensor, options: Options) -> tf.Tensor:
     """Returns `[..., 2]`: the classes of the blank and of the target, or C for no target."""
     classes = tf.shape(tokens)[-1]
     blank = tf.constant(options.blank_index, tf.int64) % tf.cast(tf.maximum(classes, 1), tf.int64)

@@ -1,27 +1,21 @@
 """The loss of a joiner that only adds, which finds the windows for the pruned loss."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
+from seqops._native.limits import LARGEST_INDEX
 from tf_seqops._arguments import convert, scalars
-from tf_seqops._arguments.limits import IMPOSSIBLE_SCORE, LARGEST_INDEX
-from tf_seqops._arguments.probabilities import refuse_evidence
 from tf_seqops._arguments.shapes import Argument
-from tf_seqops._runtime import public
-from tf_seqops._runtime.dispatch import widest_type
-from tf_seqops._stock import floats
+from tf_seqops._runtime import Op, public
 from tf_seqops._stock.axes import size_of
-from tf_seqops._transducer import softmaxes
-from tf_seqops._transducer.grid import Grid, split_heads, to_rows
-from tf_seqops._transducer.joiner import Joiner
-from tf_seqops._transducer.lattice import solve
+from tf_seqops._stock.floats import sum_type
+from tf_seqops._transducer import simple_loss_portable, softmaxes, windows_portable
+from tf_seqops._transducer.grid import Grid, Rows, refuse_mask, to_rows
+from tf_seqops._transducer.lattice import OVER_ROWS, solve
 from tf_seqops._transducer.options import Options, to_amount, to_options
-from tf_seqops._transducer.tiles import joined_scores
-from tf_seqops._transducer.windows import choose_windows
-
-# A sum of products below this may have lost some of them to underflow.
-_LEAST_EXACT_SUM = {tf.float32: 1e-25, tf.float64: 1e-280}
+from tf_seqops._transducer.rows import find_grid
+from tf_seqops._transducer.scores import refuse_second_derivative
 
 
 @public
@@ -69,90 +63,93 @@ def transducer_simple_loss(
     scale = to_amount("predictor_scale", predictor_scale, 1)
     encoder = convert.to_floats("encoder_logits", encoder_logits)
     predictor = convert.to_floats("predictor_logits", predictor_logits)
-    rows = to_rows(labels, label_length, logit_length, encoder, (predictor, 1), settings)
-    rows, (encoder, predictor) = rows.conform_to(
-        Argument("encoder_logits", encoder, ("batch", "time", "classes")),
-        Argument("predictor_logits", predictor, ("batch", "positions", "classes")),
-    )
-    grid = rows.check(tf.shape(encoder)[1], tf.shape(predictor)[1], size_of(encoder, 2), settings)
-    wide = floats.sum_type(encoder, predictor)
-    dtype = encoder.dtype if encoder.dtype == predictor.dtype else wide
-    encoder, grid = _as_logits(encoder, grid.used_frames(), "frame", grid, settings)
-    predictor, grid = _as_logits(predictor, grid.used_positions(), "position", grid, settings)
-    settings = settings._replace(from_logits=True)
-    scores = _scores(tf.cast(encoder, wide), tf.cast(predictor, wide), grid, scale, settings)
+    refuse_mask(encoder, logit_length)
+    rows = to_rows(labels, label_length, logit_length, (predictor, 1), settings)
+    sides = [encoder, predictor]
+    for side in sides:
+        softmaxes.refuse_softmax_op(side, settings)
+    dtype = encoder.dtype if encoder.dtype == predictor.dtype else sum_type(*sides)
+    by_kernel = _SIDES.has_kernel(dtype)
+    if settings.from_logits is False or not by_kernel:
+        grid, sides = _checked(rows, sides, settings, by_kernel)
+    if sides[0].dtype != sides[1].dtype:
+        sides = [tf.cast(x, sum_type(*sides)) for x in sides]
+    if not by_kernel:
+        scores, grid = simple_loss_portable.score_sums(sides, grid, scale, settings)
+        loss, occupancy = solve(scores, grid, settings._replace(from_logits=True), dtype)
+        return loss, windows_portable.choose_windows(occupancy, grid, size, settings)
+    scores, grid = _score_sums(sides, rows, scale, settings)
     loss, occupancy = solve(scores, grid, settings, dtype)
-    return loss, choose_windows(occupancy, grid, size, settings)
+    lattice = settings.for_lattice()
+    shape = {name: lattice[name] for name in ("durations", "modified", "fast_emit")}
+    return loss, _WINDOWS(occupancy=occupancy, window_size=size, **shape, **grid.for_ops())
 
 
-def _as_logits(
-    values: tf.Tensor, used: tf.Tensor, axis: str, grid: Grid, options: Options
+def _checked(
+    rows: Rows, sides: list[tf.Tensor], options: Options, by_kernel: bool
+) -> tuple[Grid, list[tf.Tensor]]:
+    """Returns the grid, and the two sides as logits."""
+    rows, sides = rows.conform_to(
+        Argument("encoder_logits", sides[0], ("batch", "time", "classes")),
+        Argument("predictor_logits", sides[1], ("batch", "positions", "classes")),
+    )
+    grid, _ = find_grid(rows, sides, size_of(sides[0], 2), options, by_kernel)
+    if options.from_logits is not False:
+        return grid, sides
+    return grid, [
+        softmaxes.to_log_probs(sides[0], grid.used_frames(), ("row", "frame"), options),
+        softmaxes.to_log_probs(sides[1], grid.used_positions(), ("row", "position"), options),
+    ]
+
+
+def _score_sums(
+    sides: list[tf.Tensor], rows: Rows, scale: float, options: Options
 ) -> tuple[tf.Tensor, Grid]:
-    """Applies `from_logits` to one side, whose second axis has that name."""
-    softmaxes.refuse_softmax_op(values, options)
-    if options.from_logits is None:
-        evidence = softmaxes.evidence_in(values[:, :1], used[:, :1], options)
-        evidence = softmaxes.add_evidence(evidence, values, used, options)
-        return values, grid.spoilt_if(refuse_evidence(evidence))
-    if options.from_logits:
-        return values, grid
-    return softmaxes.to_log_probs(values, used, ("row", axis), options), grid
+    """The ops and the products between them, as tf_ops/ops/transducer/simple/op.h has them."""
+    logits = {"encoder_logits": sides[0], "predictor_logits": sides[1]}
+    count = len(options.durations)
+    found = _SIDES(
+        duration_count=count,
+        mark_probabilities=options.from_logits is None,
+        **logits,
+        **rows.for_ops(options),
+    )
+    grid = Grid(found.frames, found.sizes, found.targets, size_of(found.encoder_exps, 1))
+    scored = _SCORES(
+        sums=tf.matmul(found.encoder_exps, found.predictor_exps, transpose_b=True),
+        encoder_exps=found.encoder_exps,
+        predictor_exps=found.predictor_exps,
+        encoder_normalizers=found.encoder_normalizers,
+        predictor_normalizers=found.predictor_normalizers,
+        targets=grid.targets,
+        blank_index=options.blank_index,
+        duration_count=count,
+        predictor_scale=scale,
+        **logits,
+        **grid.for_ops(),
+    )
+    return scored.scores, grid
 
 
-class _Side(NamedTuple):
-    """One head of the encoder's or the predictor's logits."""
-
-    shifted: tf.Tensor
-    """[B, T or V, classes]. Its largest value in each step is 0."""
-    broken: tf.Tensor
-    """[B, T or V]: the steps in use that have no softmax. They hold zeros, as padding does."""
-
-    @classmethod
-    def of(cls, logits: tf.Tensor, used: tf.Tensor) -> "_Side":
-        clean, nan, dead = floats.clean_frames(logits, used)
-        clean = tf.cast(clean, widest_type(logits.dtype))
-        top = tf.stop_gradient(tf.reduce_max(clean, 2, keepdims=True))
-        return cls(tf.maximum(clean - top, 2 * IMPOSSIBLE_SCORE), nan | dead)
-
-
-def _scores(
-    encoder: tf.Tensor, predictor: tf.Tensor, grid: Grid, scale: float, options: Options
-) -> tf.Tensor:
-    """A softmax's sum for all cells is one matrix product of the two sides' exponentials."""
-    joint, alone, inexact = [], [], tf.zeros_like(grid.used())
-    heads = zip(split_heads(encoder, options), split_heads(predictor, options), strict=True)
-    for i, (of_frames, of_positions) in enumerate(heads):
-        frames = _Side.of(of_frames, grid.used_frames())
-        positions = _Side.of(of_positions, grid.used_positions())
-        exponentials = tf.exp(positions.shifted)
-        sums = tf.matmul(tf.exp(frames.shifted), exponentials, transpose_b=True)
-        lost = sums < _LEAST_EXACT_SUM[sums.dtype]
-        inexact |= lost | frames.broken[:, :, None] | positions.broken[:, None]
-        by_frame, by_position = frames.shifted[:, :, None], positions.shifted
-        if i == 0:
-            by_frame, by_position = _blank_and_target(frames.shifted, positions.shifted, grid)
-        sums = tf.where(lost, tf.ones([], sums.dtype), sums)
-        joint.append(by_frame + by_position[:, None] - tf.math.log(sums)[..., None])
-        alone.append(by_position - tf.math.log(tf.reduce_sum(exponentials, 2, keepdims=True)))
-
-    # The product cannot serve cells whose two sides disagree by hundreds. They are joined instead.
-    scores, inexact = tf.concat(joint, 3), inexact & grid.used()
-    if not tf.executing_eagerly() or tf.reduce_any(inexact):
-        joiner = Joiner(tf.add, encoder, predictor, options)
-        exact = joined_scores(joiner, encoder, predictor, grid.targets, inexact, options)
-        scores = tf.where(inexact[..., None], exact, scores)
-    if not scale:
-        return scores
-    mixed = (1 - scale) * scores + scale * tf.concat(alone, 2)[:, None]
-    return tf.where(scores > IMPOSSIBLE_SCORE, mixed, scores)
+def _gradient(node: tf.Operation, grad_scores: Any, _: Any) -> list[tf.Tensor]:
+    """It goes straight to the logits, and so covers the product and the exponentials too."""
+    if grad_scores is None:
+        return []
+    shared, grad_scores = _SCORES.arguments_of(node), tf.convert_to_tensor(grad_scores)
+    del shared["sums"], shared["encoder_normalizers"], shared["duration_count"]
+    inverse_sums = node.outputs[1]
+    weights = (grad_scores[..., 0] + grad_scores[..., 1]) * inverse_sums
+    grads = _GRAD(
+        grad_scores=grad_scores,
+        inverse_sums=inverse_sums,
+        encoder_products=tf.matmul(weights, shared["predictor_exps"]),
+        predictor_products=tf.matmul(weights, shared["encoder_exps"], transpose_a=True),
+        **shared,
+    )
+    return [tf.cast(x, node.inputs[0].dtype) for x in grads]
 
 
-def _blank_and_target(
-    frames: tf.Tensor, positions: tf.Tensor, grid: Grid
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Picks the `[B, T, V, 2]` logits of the encoder, and the `[B, V, 2]` of the predictor."""
-    # A position with no target reads the blank again, since no path can use that score.
-    blanks = tf.zeros_like(grid.targets) + grid.blank
-    classes = tf.stack([blanks, tf.where(grid.targets < 0, blanks, grid.targets)], 2)
-    by_frame = tf.gather(tf.transpose(frames, [0, 2, 1]), classes, axis=1, batch_dims=1)
-    return tf.transpose(by_frame, [0, 3, 1, 2]), tf.gather(positions, classes, batch_dims=2)
+_SIDES = Op("TransducerSimpleSides", one_pass=True)
+_SCORES = Op("TransducerSimpleScores", _gradient)
+_GRAD = Op("TransducerSimpleGrad", refuse_second_derivative)
+_WINDOWS = Op("TransducerWindows", batching=OVER_ROWS)

@@ -7,8 +7,8 @@ Status ExpectClasses(const Call& call, const ShapeInference& shapes,
   const int64_t width = shapes.size(kLogitAxis);
   if (width == kUnknown || durations == kUnknown) return {};
   if (width > kLargestIndex) {
-    return Status::Invalid("logits ", ToString(call[kLogits].shape),
-                           " may have at most ", kLargestIndex, " classes.");
+    return Status::Invalid("logits may have at most ", kLargestIndex,
+                           " classes, but has ", width, ".");
   }
   if (durations > 0 && width <= durations) {
     return Status::Invalid("logits has ", width,
@@ -30,8 +30,8 @@ Status ExpectColumns(const Input& input, const ShapeInference& shapes,
       columns, ".");
 }
 
-Logits Logits::Read(const Call& call, int64_t durations) {
-  const Array& logits = call[kLogits];
+Logits Logits::Read(const Call& call, int64_t durations, const Input& input) {
+  const Array& logits = call[input];
   const int64_t classes = logits.shape.back() - durations;
   return {logits.data, logits.dtype, classes, durations,
           ReadBlank(call, classes)};

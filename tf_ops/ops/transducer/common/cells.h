@@ -12,7 +12,8 @@
 //   logits --(scores)--> scores --(lattice)--> loss and occupancy
 //   logits and occupancy --(loss_grad)--> the gradient
 //
-// The op in ../loss does both steps of the first line. B is the batch, T the
+// The op in ../loss does both steps of the first line. The other folders hold
+// the steps of the losses that never have all logits. B is the batch, T the
 // frames, V the positions, C the classes, D the durations and K is 2 + D.
 
 #ifndef TF_OPS_OPS_TRANSDUCER_COMMON_CELLS_H_
@@ -57,7 +58,8 @@ struct Softmax {
 
 // The logits of all cells, end to end.
 struct Logits {
-  static Logits Read(const Call& call, int64_t durations);
+  static Logits Read(const Call& call, int64_t durations,
+                     const Input& input = kLogits);
 
   // Checks `count` targets in the host's memory, in rows of `positions`.
   Status CheckTargets(const int32_t* targets, int64_t count,

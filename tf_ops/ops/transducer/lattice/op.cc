@@ -3,8 +3,6 @@
 namespace seqops::transducer::lattice {
 namespace {
 
-constexpr Axis kDurationAxis = Axis::NeverPadded(5, "durations");
-
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(
       kScores, {kBatchAxis, kTimeAxis, kPositionAxis, kColumnAxis}));
@@ -56,9 +54,15 @@ const Op& Definition() {
              {kScores, kLogitLength, kLabelLength, kDurations},
              {kLoss, kOccupancy},
              {kModified, kSigma, kFastEmit, kDelayPenalty, kZeroInfinity,
-              kSaveForGradient},
+              kSaveForGradient, kRefuseMarked},
              Infer};
   return *op;
+}
+
+Problem Problem::Read(const Call& call) {
+  Problem problem = Read(call, kScores);
+  problem.refuse_marked = call[kRefuseMarked];
+  return problem;
 }
 
 Problem Problem::Read(const Call& call, const Input& cells) {
@@ -85,6 +89,9 @@ Status Problem::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(CheckFramesAndDurations());
   for (int64_t row = 0; row < grid.batch; ++row) {
     SEQOPS_RETURN_IF_ERROR(grid.CheckLabelFits(row, grid.LabelsOf(row)));
+  }
+  for (int64_t cell = 0; refuse_marked && cell < grid.cells(); ++cell) {
+    if (IsMarked(cell)) return ProbabilitiesError();
   }
   return {};
 }

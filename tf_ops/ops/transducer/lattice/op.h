@@ -40,6 +40,11 @@ inline constexpr Attr<float> kFastEmit = {"fast_emit", 0};
 // A label gains this for each frame that it comes before the middle of its row
 // (Kang et al., 2023).
 inline constexpr Attr<float> kDelayPenalty = {"delay_penalty", 0};
+// Whether a blank's score of +inf, with which an earlier step has marked
+// probabilities, is the error for those.
+inline constexpr Attr<bool> kRefuseMarked = {"refuse_marked", false};
+
+inline constexpr Axis kDurationAxis = Axis::NeverPadded(5, "durations");
 
 const Op& Definition();
 
@@ -62,7 +67,7 @@ struct Arc {
 };
 
 struct Problem {
-  static Problem Read(const Call& call) { return Read(call, kScores); }
+  static Problem Read(const Call& call);
   // For an op whose cells are in another input, and which sets `scores` itself.
   static Problem Read(const Call& call, const Input& cells);
   Status CheckValues() const;
@@ -72,6 +77,11 @@ struct Problem {
 
   SEQOPS_HOST_DEVICE int64_t columns() const {
     return kFirstDuration + duration_count;
+  }
+  SEQOPS_HOST_DEVICE bool IsMarked(int64_t cell) const {
+    if (scores[cell * columns() + kBlankColumn] != INFINITY) return false;
+    const Place place = grid.PlaceOf(cell);
+    return grid.Uses(place.row, place.t, place.u);
   }
 
   // The arcs come in pairs of a blank and a label, with a pair for each
@@ -113,6 +123,8 @@ struct Problem {
 
   float* loss;
   float* occupancy;
+
+  bool refuse_marked = false;
 };
 
 }  // namespace seqops::transducer::lattice

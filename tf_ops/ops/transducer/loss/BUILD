@@ -7,6 +7,7 @@ seqops_op(
     uses = [
         "//tf_ops/ops/labelled",
         "//tf_ops/ops/transducer/common",
+        "//tf_ops/ops/transducer/grid",
         "//tf_ops/ops/transducer/lattice",
         "//tf_ops/ops/transducer/scores",
     ],

@@ -1,14 +1,15 @@
 #include "tf_ops/ops/transducer/loss/op.h"
 
+#include "tf_ops/ops/transducer/grid/op.h"
+
 namespace seqops::transducer::loss {
 namespace {
-
-constexpr Axis kLabelAxis = {6, "label"};
 
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(
       kLogits, {kBatchAxis, kTimeAxis, kPositionAxis, kLogitAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLabels, {kBatchAxis, kLabelAxis}));
+  SEQOPS_RETURN_IF_ERROR(
+      shapes.Expect(kLabels, {kBatchAxis, grid::kLabelAxis}));
   int64_t durations;
   SEQOPS_RETURN_IF_ERROR(lattice::InferLattice(call, shapes, durations));
   shapes.Produce(kFoundTargets, {kBatchAxis, kPositionAxis});
@@ -38,12 +39,7 @@ Problem Problem::Read(const Call& call) {
 
 Status Problem::CheckValues() const {
   SEQOPS_RETURN_IF_ERROR(paths.CheckFramesAndDurations());
-  SEQOPS_RETURN_IF_ERROR(labels.Check(paths.grid.batch));
-  for (int64_t row = 0; row < paths.grid.batch; ++row) {
-    SEQOPS_RETURN_IF_ERROR(
-        paths.grid.CheckLabelFits(row, labels.Find(row).size));
-  }
-  return {};
+  return grid::CheckLabels(labels, paths.grid);
 }
 
 lattice::Problem Problem::Solving(const int64_t* label_sizes,

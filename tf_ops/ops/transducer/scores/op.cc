@@ -4,20 +4,25 @@ namespace seqops::transducer::scores {
 namespace {
 
 Status Infer(const Call& call, ShapeInference& shapes) {
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLogits, {kBatchAxis, kLogitAxis}));
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTargets, {kBatchAxis}));
+  SEQOPS_RETURN_IF_ERROR(ExpectDurationCount(call, shapes));
+  shapes.Produce(kScores, {kBatchAxis,
+                           Axis::Fixed(kFirstDuration + call[kDurationCount])});
+  return {};
+}
+
+}  // namespace
+
+Status ExpectDurationCount(const Call& call, const ShapeInference& shapes) {
   const int64_t durations = call[kDurationCount];
   if (!LengthFits(durations, kLongestDuration + 1)) {
     return Status::Invalid("duration_count is ", durations,
                            ", but must be from 0 to ", kLongestDuration + 1,
                            ".");
   }
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLogits, {kBatchAxis, kLogitAxis}));
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(kTargets, {kBatchAxis}));
-  shapes.Produce(kScores,
-                 {kBatchAxis, Axis::Fixed(kFirstDuration + durations)});
   return ExpectClasses(call, shapes, durations);
 }
-
-}  // namespace
 
 const Op& Definition() {
   static const Op* const op =
@@ -30,12 +35,10 @@ const Op& Definition() {
 }
 
 Problem Problem::Read(const Call& call) {
-  constexpr Extent kOne = {1, nullptr};
   const int64_t cells = call[kLogits].shape[0];
   return {Logits::Read(call, call[kDurationCount]),
-          {cells, kOne, kOne, {}, {}, call.ExtentOf(kBatchAxis.id, cells)},
-          call[kTargets].As<int32_t>(),
-          call[kRefuseProbabilities],
+          OneCellInEachRow(call.ExtentOf(kBatchAxis.id, cells)),
+          call[kTargets].As<int32_t>(), call[kRefuseProbabilities],
           call[kScores].As<double>()};
 }
 

@@ -23,8 +23,20 @@ namespace seqops::transducer::scores {
 inline constexpr Output kScores = {"scores", DType::kFloat64};
 
 inline constexpr Attr<int64_t> kDurationCount = {"duration_count", 0};
+// For the steps that may not wait to refuse probabilities. With this, they give
+// them a score of +inf, which ../lattice can then refuse.
+inline constexpr Attr<bool> kMarkProbabilities = {"mark_probabilities", false};
 
 const Op& Definition();
+
+// Checks duration_count, and that the logits have room for that many.
+Status ExpectDurationCount(const Call& call, const ShapeInference& shapes);
+
+// The grid [N, 1, 1].
+inline Grid OneCellInEachRow(Extent cells) {
+  constexpr Extent kOne = {1, nullptr};
+  return {cells.bound, kOne, kOne, {}, {}, cells};
+}
 
 // It describes any grid of cells. The op's own is [N, 1, 1].
 struct Problem {
@@ -47,9 +59,9 @@ struct Problem {
   }
 
   // The logarithm of exp(logit - max) / exp(log_sum), for a Softmax's maximum.
-  static SEQOPS_HOST_DEVICE double Score(float logit, float max,
+  static SEQOPS_HOST_DEVICE double Score(double logit, double max,
                                          double log_sum) {
-    const double score = (double{logit} - max) - log_sum;
+    const double score = (logit - max) - log_sum;
     if (score > kImpossibleScore) return score;
     return max == max ? kImpossibleScore : NAN;
   }

@@ -9,10 +9,22 @@
 
 namespace seqops::transducer::lattice {
 
+struct NothingIsMarked {
+  SEQOPS_HOST_DEVICE int64_t threads() const {
+    return problem.refuse_marked ? problem.grid.cells() : 0;
+  }
+  __device__ bool IsBroken() const {
+    return cuda::AnyItem(threads(),
+                         [&](int64_t cell) { return problem.IsMarked(cell); });
+  }
+
+  Problem problem;
+};
+
 inline Status QueueCheck(const Problem& problem, cuda::ValueCheck& check) {
-  check.SpareCopyOf(kScores);
+  if (!problem.refuse_marked) check.SpareCopyOf(kScores);
   return check.Require(DurationsFit(problem.durations, problem.duration_count),
-                       RowsFit{problem.grid});
+                       RowsFit{problem.grid}, NothingIsMarked{problem});
 }
 
 }  // namespace seqops::transducer::lattice

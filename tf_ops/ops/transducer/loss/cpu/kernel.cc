@@ -3,6 +3,7 @@
 
 #include "tf_ops/ops/transducer/lattice/cpu/kernel.h"
 #include "tf_ops/core/registry.h"
+#include "tf_ops/ops/transducer/grid/cpu/kernel.h"
 #include "tf_ops/ops/transducer/loss/op.h"
 #include "tf_ops/ops/transducer/scores/cpu/kernel.h"
 
@@ -23,16 +24,8 @@ struct Scratch {
 
 Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
   Scratch scratch(problem, pool.size(), workspace);
-  const int64_t positions = problem.paths.grid.positions.bound;
-  for (int64_t row = 0; row < problem.paths.grid.batch; ++row) {
-    const LabelRange label = problem.labels.Find(row);
-    scratch.label_sizes[row] = label.size;
-    for (int64_t u = 0; u < positions; ++u) {
-      problem.targets[row * positions + u] =
-          u < label.size ? problem.labels[label.begin + u] : -1;
-    }
-  }
-  const int64_t* sizes = scratch.label_sizes.data();
+  int64_t* const sizes = scratch.label_sizes.data();
+  grid::ListTargets(problem.labels, problem.paths.grid, sizes, problem.targets);
   const scores::Problem scoring = problem.Scoring(sizes, scratch.scores.data());
   SEQOPS_RETURN_IF_ERROR(scoring.CheckLogits());
   scores::Compute(scoring, pool);

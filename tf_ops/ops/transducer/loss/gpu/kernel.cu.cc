@@ -3,7 +3,7 @@
 #include "tf_ops/ops/transducer/lattice/gpu/kernel.cu.h"
 #include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/probabilities.cu.h"
-#include "tf_ops/ops/labelled/gpu/find_label.cu.h"
+#include "tf_ops/ops/transducer/grid/gpu/kernel.cu.h"
 #include "tf_ops/ops/transducer/loss/gpu/check.cu.h"
 #include "tf_ops/ops/transducer/loss/op.h"
 #include "tf_ops/ops/transducer/scores/gpu/kernel.cu.h"
@@ -28,18 +28,13 @@ struct Scratch {
 };
 
 // A block for each row.
-__global__ void __launch_bounds__(cuda::kBlock)
+__global__ void __launch_bounds__(cuda::kBlock, 1)
     ListTargets(Problem problem, int64_t* label_sizes) {
-  const Grid& grid = problem.paths.grid;
-  for (int64_t row = blockIdx.x; row < grid.batch; row += gridDim.x) {
-    bool bad = false;
-    const LabelRange label = FindAndCheckLabel(problem.labels, row, bad);
-    const int64_t size = bad ? -1 : label.size;
+  const Grid& cells = problem.paths.grid;
+  for (int64_t row = blockIdx.x; row < cells.batch; row += gridDim.x) {
+    const int64_t size =
+        grid::ListTargetsOf(row, problem.labels, cells, problem.targets);
     if (threadIdx.x == 0) label_sizes[row] = size;
-    for (int64_t u = threadIdx.x; u < grid.positions.bound; u += cuda::kBlock) {
-      problem.targets[row * grid.positions.bound + u] =
-          u < size ? problem.labels[label.begin + u] : -1;
-    }
   }
 }
 

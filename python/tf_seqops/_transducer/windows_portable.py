@@ -1,9 +1,9 @@
-"""The windows of the pruned loss (Kuang et al., 2022): the positions to keep in each frame."""
+"""The windows of the pruned loss in stock ops: the positions to keep in each frame."""
 
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._stock.axes import add_up, take
+from tf_seqops._stock.axes import take
 from tf_seqops._transducer.grid import Grid
 from tf_seqops._transducer.options import Options
 from tf_seqops._transducer.stops import most_stops
@@ -59,13 +59,3 @@ def _gains(occupancy: tf.Tensor, size: int, options: Options) -> tf.Tensor:
     from_here = tf.cumsum(leaving, 2, reverse=True)
     beyond = tf.pad(from_here, [[0, 0], [0, 0], [0, size]])[..., size:]
     return from_here - beyond - entering
-
-
-def cells_in(windows: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-    """Returns `[B, T, positions]` booleans. A window may stick out of the grid."""
-    windows, positions = tf.cast(windows, tf.int64), tf.cast(positions, tf.int64)
-    batch, time, _ = tf.unstack(tf.shape(windows, tf.int64))
-    count = batch * time * positions
-    cells = tf.reshape(tf.range(batch * time) * positions, [batch, time, 1]) + windows
-    places = tf.reshape(tf.where((windows >= 0) & (windows < positions), cells, count), [-1])
-    return tf.reshape(add_up(tf.ones_like(places), places, count) > 0, [batch, time, positions])
