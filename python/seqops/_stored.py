@@ -19,7 +19,8 @@ def with_format(settings: Stored) -> Stored:
 def current_vocabulary(stored: Stored) -> Stored:
     """Returns the fields of a vocabulary's `Description`."""
     fields = dict(stored)
-    if _pop_format(fields, "vocabulary") is None:
+    check_format(fields, "vocabulary")
+    if fields.pop("format", None) is None:
         is_new = not fields.pop("is_old", False)  # Version 0.3.0 marked those of 0.2.0 so.
         adds_a_space = fields["kind"] in ("sentencepiece", "wordpiece", "words")
         fields |= {"has_byte_pieces": is_new, "knows_scripts": is_new}
@@ -30,7 +31,8 @@ def current_vocabulary(stored: Stored) -> Stored:
 def current_decoder(stored: Stored) -> Stored:
     """Returns the fields of a decoder's `Settings`, with the vocabulary still as it is stored."""
     fields = dict(stored)
-    if _pop_format(fields, "decoder") is not None:
+    check_format(fields, "decoder")
+    if fields.pop("format", None) is not None:
         return fields
     if isinstance(fields["vocabulary"], list):
         fields = _from_0_2_0(fields)
@@ -55,10 +57,8 @@ def _from_0_2_0(fields: Stored) -> Stored:
     }
 
 
-def _pop_format(fields: Stored, owner: str) -> int | None:
-    stated: int | None = fields.pop("format", None)
-    if stated not in (None, FORMAT):
+def check_format(fields: Stored, owner: str) -> None:
+    if (stated := fields.get("format", FORMAT)) != FORMAT:
         raise ValueError(
             f"This {owner} was stored in format {stated}, by a later version. Upgrade the package."
         )
-    return stated

@@ -25,7 +25,7 @@ def workers():
 
 def interrupt_the_kernel():
     def wait_and_signal():
-        while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "run":
+        while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "__call__":
             time.sleep(0.001)
         time.sleep(0.05)
         os.kill(os.getpid(), signal.SIGINT)

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from seqops import _native
+from seqops import _native, _stored
 from seqops._ngram.files import write_whole
 from seqops._ngram.model import NGramModel, read_table, table_of
 from seqops._text.search import Search, stored_search
@@ -38,6 +38,7 @@ def read_search(path: Path) -> Search:
         try:
             with zipfile.ZipFile(file) as archive:
                 settings, model = json.loads(archive.read(_SETTINGS)), None
+                _stored.check_format(settings, "decoder")
                 if settings.pop("has_language_model"):
                     with archive.open(_MODEL) as member:
                         model = NGramModel(read_table(member, archive.getinfo(_MODEL).file_size))

@@ -7,16 +7,12 @@ import numpy as np
 
 from seqops import _native
 from seqops._arguments import to_ints, to_plain
-from seqops._native.limits import LARGEST_LOSS
 from seqops._vocabulary.vocabulary import Vocabulary, check_classes
 
-RULED_OUT = -10 * LARGEST_LOSS
-"""A finite logit that acts as `-inf`: a label that needs its class has an infinite loss."""
-
-NEGATIVE = ", but may not be negative. If these are logits, leave out from_logits=False."
 UNEVEN = "The arrays in logits must all have the same classes and type."
 PAST_THE_ROW = ", but that row has fewer frames."
 
+_LOGARITHMS = _native.Op("LogProbabilities")
 _NATIVE_TYPES = np.dtype(np.float32), np.dtype(np.float16)
 
 
@@ -125,21 +121,9 @@ def _padded(logits: Any, shorter: np.ndarray | None, classes: int) -> tuple[np.n
     return padded, shorter
 
 
-def _logarithms(probabilities: Any, lengths: Any, mask: Any) -> np.ndarray:
+def _logarithms(probabilities: Any, lengths: Any, mask: Any) -> Any:
     """Returns float32 logits. A probability of 0 rules its class out."""
     used = np.ones(probabilities.shape[:2], bool) if mask is None else mask
     if lengths is not None and lengths.size == len(used):
         used = used & (np.arange(probabilities.shape[1]) < lengths.reshape(-1, 1))
-    values = probabilities[used].astype(np.float32)
-    for frame, column in np.argwhere(values < 0)[:1]:
-        row, time = np.argwhere(used)[frame]
-        raise ValueError(
-            f"probabilities: row {row}, frame {time}, class {column} is "
-            f"{float(values[frame, column])}{NEGATIVE}"
-        )
-    # The softmax of a frame that is all `RULED_OUT` would be uniform.
-    floors = np.where(values.any(1, keepdims=True), np.float32(RULED_OUT), np.float32(-np.inf))
-    logits = np.empty(probabilities.shape, np.float32)
-    with np.errstate(divide="ignore"):
-        logits[used] = np.maximum(np.log(values), floors)
-    return logits
+    return _LOGARITHMS(probabilities=probabilities, used=used).logits

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from seqops._native.limits import DISTRIBUTION_SLACK
-from seqops._text.frames import RULED_OUT
 from tf_seqops._arguments import checks, probabilities_portable
+from tf_seqops._arguments.probabilities_portable import RULED_OUT
 from tf_seqops._runtime import Op, tf_internals
 from tf_seqops._stock import floats
 from tf_seqops._stock.logarithm import with_finite_inverse

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from seqops._text.frames import NEGATIVE, RULED_OUT
+from seqops._native.limits import LARGEST_LOSS
 from tf_seqops._arguments import checks
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import along_batch
 from tf_seqops._stock.logarithm import logarithm
+
+RULED_OUT = -10 * LARGEST_LOSS
+"""A finite logit that acts as `-inf`: a label that needs its class has an infinite loss."""
 
 
 def to_log_probs(probabilities: tf.Tensor, used: tf.Tensor, axes: Sequence[str]) -> tf.Tensor:
@@ -19,7 +22,7 @@ def to_log_probs(probabilities: tf.Tensor, used: tf.Tensor, axes: Sequence[str])
         "probabilities",
         probabilities,
         probabilities < zero,
-        NEGATIVE,
+        ", but may not be negative. If these are logits, leave out from_logits=False.",
         axes=axes,
     )
     is_zero = tf.equal(probabilities, zero)

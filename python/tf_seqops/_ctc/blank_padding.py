@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from seqops._text.frames import RULED_OUT
 from tf_seqops._arguments import checks
+from tf_seqops._arguments.probabilities_portable import RULED_OUT
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._ctc.used_frames import as_logits, find_used_frames
 from tf_seqops._stock import floats
