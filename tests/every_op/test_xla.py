@@ -86,6 +86,8 @@ def test_new_ragged_labels_do_not_recompile(path):
 def test_rows_chosen_at_run_time(request, path, name, keep):
     if path == "portable":  # For a GPU, XLA cannot compile these stock ops with such sizes.
         request.getfixturevalue("only_the_cpu")
+        if name in ("transducer_joint", "transducer_simple"):
+            pytest.skip("In stock ops, XLA cannot compile a list of cells for such a batch.")
 
     def chosen(keep, *arguments):
         return calls.WITH_GRADIENTS[name](*(tf.boolean_mask(x, keep) for x in arguments))

@@ -101,7 +101,8 @@ __device__ __forceinline__ void CopyRow(const gather::Side& side, int64_t row,
 // lanes of a warp find this many at once, and then copy them together.
 constexpr int kCellsForWarp = 8;
 
-__global__ void __launch_bounds__(kBlock) GatherCells(gather::Problem problem) {
+__global__ void __launch_bounds__(kBlock, 4)
+    GatherCells(gather::Problem problem) {
   for (int64_t first = cuda::Warp::first() * kCellsForWarp;
        first < problem.size; first += cuda::Warp::stride() * kCellsForWarp) {
     const int count = cuda::Min<int64_t>(problem.size - first, kCellsForWarp);
