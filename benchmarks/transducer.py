@@ -126,7 +126,7 @@ def _tiny_eager_step() -> Callable[[], Any]:
         with tf.GradientTape() as tape:
             tape.watch(sides)
             loss = tf_seqops.transducer_joint_loss(
-                labels, *sides, lambda e, p: head(tf.tanh(e + p)), sizes, frames
+                labels, sides[0], sides[1], lambda e, p: head(tf.tanh(e + p)), sizes, frames
             )
         return tape.gradient(loss, [*sides, *head.trainable_variables])
 

@@ -94,7 +94,8 @@ def scores_of_one_tile(
 
         return tiles.last_scores(tiles.score(tiles.first_scores(), tile, logits)), gradient
 
-    logits, found = join(join_fn, *inputs_of(*tiles.sides), tiles.options)
+    frames, predictions = inputs_of(*tiles.sides)
+    logits, found = join(join_fn, frames, predictions, tiles.options)
     return scores_of(logits) if found == outline else None
 
 

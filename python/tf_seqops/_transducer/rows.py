@@ -28,7 +28,7 @@ def find_grid(
     """
     encoded, predicted = sides
     if by_kernel:
-        *found, order = _GRID(
+        frames, sizes, targets, order = _GRID(
             encoded=encoded,
             predicted=predicted,
             logits=tf.zeros([0, width]),
@@ -36,7 +36,7 @@ def find_grid(
             duration_count=len(options.durations),
             **rows.for_ops(options),
         )
-        grid = Grid(*found, time=size_of(encoded, 1))  # type: ignore[misc]
+        grid = Grid(frames, sizes, targets, size_of(encoded, 1))
     else:
         grid, order = grid_portable.find_grid(rows, sides, width, options, frame_mask)
     return grid, [encoded if frame_mask is None else take(encoded, order), predicted]

@@ -1,7 +1,6 @@
 """Finds a way through a row's frames, by its durations, that stops in as many as any can.
 
-It mostly hops by the shortest duration, d. Of any d longer hops, some add up to a multiple of d,
-and shorter ones could replace those. So it needs fewer than d longer hops, which it takes last.
+This is tf_ops/ops/transducer/windows/stops.h in stock ops, and that explains the method.
 """
 
 import functools

@@ -71,8 +71,8 @@ class _Tiles(Tiles):
         rows = [frames, frames // time * positions + sources % positions]
         own = tf.where(slots < cells.total, sources, self._total)
         grads = None if cells.grad_scores is None else tf.gather(cells.grad_scores, own)
-        inputs = map(tf.gather, self._flat, rows)
-        return _Tile(*inputs, tf.gather(self._targets, rows[1]), own, rows, grads)
+        encoded, predicted = map(tf.gather, self._flat, rows)
+        return _Tile(encoded, predicted, tf.gather(self._targets, rows[1]), own, rows, grads)
 
     def first_scores(self) -> tf.Tensor:
         return impossible_scores([self._total + 1], self.options, self._dtype)
