@@ -1,12 +1,19 @@
 """On the kernel path, a graph stays on a GPU. `tests/support/host_ops.py` has the rule."""
 
+import functools
 import inspect
 
+import keras
 import pytest
 import tensorflow as tf
 
 import tf_seqops
-from tests.support.host_ops import assert_stays_on_a_gpu, find_host_ops, trace_beside_a_gpu
+from tests.support.host_ops import (
+    assert_only_text_leaves_a_gpu,
+    assert_stays_on_a_gpu,
+    find_host_ops,
+    trace_beside_a_gpu,
+)
 from tests.support.models import masked
 from tf_seqops import compat, layers, losses, metrics
 
@@ -23,6 +30,7 @@ class Given:
         ragged = tf.RaggedTensor.from_tensor(dense, row_splits_dtype=tf.int32)
         forms = {"ragged": ragged, "sparse": ragged.to_sparse(), "float": tf.ones([B, L])}
         self.labels, self.tokens = forms.get(form, dense), dense
+        self.texts = tf.fill([B], "a b")
         self.splits = T * tf.range(B + 1)
         self.x, self.predicted = tf.zeros([B, T, C]), tf.zeros([B, L + 1, C])
         self.cells, self.tree = tf.zeros([B, T, L + 1, C]), tf.zeros([T, B, W], tf.int32)
@@ -64,6 +72,30 @@ def ragged(x, splits):
     return tf.RaggedTensor.from_row_splits(tf.reshape(x, [-1, C]), splits, validate=False)
 
 
+def joint_loss(x, predicted, labels, sizes, times, **options):
+    return tf_seqops.transducer_joint_loss(labels, x, predicted, tf.add, sizes, times, **options)
+
+
+def pruned_loss(x, predicted, labels, sizes, times):
+    simple, windows = tf_seqops.transducer_simple_loss(labels, x, predicted, sizes, times)
+    return simple + joint_loss(x, predicted, labels, sizes, times, windows=windows)
+
+
+def transducer_layer(x, predicted, labels, times, mask):
+    layer = layers.TransducerLoss(keras.layers.Add())
+    layer(labels, masked(x, mask), predicted, logit_length=times, sample_weight=x[:, 0, 0])
+    return layer.losses[0]
+
+
+def model_of(x):
+    """Returns a transducer's predictor, joiner and first state."""
+    return lambda tokens, state: (state + tf.one_hot(tokens, C), state), tf.add, x[:, 0]
+
+
+def transducer_search(x, times, **options):
+    return tf_seqops.transducer_decode(x, times, *model_of(x), **options).tokens
+
+
 # Each name begins with the public name that it covers.
 CASES = {
     "ctc_loss": lambda x, labels, sizes, times: tf_seqops.ctc_loss(
@@ -89,6 +121,25 @@ CASES = {
     "masked_mean": lambda x, times: tf_seqops.masked_mean(x, lengths=times),
     "masked_mean with weights": lambda x: tf_seqops.masked_mean(x, x[:, :, 0]),
     "masked_mean of ragged rows": lambda x, splits: tf_seqops.masked_mean(ragged(x, splits)),
+    "transducer_loss": lambda cells, labels, sizes, times: tf_seqops.transducer_loss(
+        labels, cells, sizes, times
+    ),
+    "transducer_loss of probabilities": lambda cells, tokens, times: tf_seqops.transducer_loss(
+        tokens, cells, None, times, from_logits=False
+    ),
+    "transducer_joint_loss": lambda x, predicted, labels, sizes, times: joint_loss(
+        x, predicted, labels, sizes, times
+    ),
+    "transducer_joint_loss of probabilities": lambda x, predicted, tokens, times: joint_loss(
+        x, predicted, tokens, None, times, from_logits=False
+    ),
+    "transducer_simple_loss and the pruned one": pruned_loss,
+    "TransducerLoss": transducer_layer,
+    "transducer_decode": lambda x, times: transducer_search(x, times),
+    "transducer_decode with a beam": lambda x, times: transducer_search(x, times, beam_width=W),
+    "transducer_decode of probabilities": lambda x, times: transducer_search(
+        x, times, from_logits=False
+    ),
     "beam_search": lambda x, times: search(x, times),
     "beam_search with every option": search_with_every_option,
     "tile_batch": lambda x, tokens, sizes, times, tree: tf_seqops.tile_batch(
@@ -117,10 +168,20 @@ CASES = {
     "CharacterErrorRate": metric(metrics.CharacterErrorRate(VOCABULARY)),
     "NoAlignmentRate": metric(metrics.NoAlignmentRate()),
 }
+TEXT_CASES = {
+    "TextDecoder": lambda decoder, x, times: decoder(x, times),
+    "TextDecoder aligning": lambda decoder, texts, x, times: decoder.align(texts, x, times),
+    "TextDecoder of a transducer": lambda decoder, x, times: decoder.transduce(
+        x, times, *model_of(x)
+    ),
+    "TextDecode": lambda decoder, x, mask: layers.TextDecode(decoder)(masked(x, mask)),
+    "Vocabulary": lambda _, texts: VOCABULARY.to_text(VOCABULARY.encode(texts)),
+    "error_rate": lambda _, texts: tf_seqops.error_rate(texts, texts),
+}
 
 
-def parameters_of(name):
-    return list(inspect.signature(CASES[name]).parameters)
+def parameters_of(case):
+    return list(inspect.signature(case).parameters)
 
 
 def with_gradients(call):
@@ -141,22 +202,30 @@ def with_gradients(call):
         (name, form)
         for name in CASES
         for form in ("dense", "ragged", "sparse", "float")
-        if form == "dense" or "labels" in parameters_of(name)
+        if form == "dense" or "labels" in parameters_of(CASES[name])
     ],
 )
 def test_a_graph_stays_on_a_gpu(kernels, name, form):
     given = Given(form)
-    arguments = [getattr(given, parameter) for parameter in parameters_of(name)]
+    arguments = [getattr(given, parameter) for parameter in parameters_of(CASES[name])]
     assert_stays_on_a_gpu(with_gradients(CASES[name]), *arguments)
+
+
+@pytest.mark.parametrize("name", TEXT_CASES)
+def test_text_is_one_stretch_on_the_cpu(kernels, name):
+    given, case = (
+        Given("dense"),
+        functools.partial(TEXT_CASES[name], tf_seqops.TextDecoder(VOCABULARY)),
+    )
+    assert_only_text_leaves_a_gpu(case, *(getattr(given, x) for x in parameters_of(case)))
 
 
 def test_no_public_name_is_left_out():
     names = {name for module in (compat, layers, losses, metrics) for name in module.__all__}
     names |= {name for name in tf_seqops.__all__ if inspect.isfunction(getattr(tf_seqops, name))}
-    # These make no graph, or one of strings alone.
-    names -= {"library_path", "portable", "runtime_info", "subtitles", "error_rate"}
-    names -= {"TextDecode", "TransducerLoss"} | {x for x in names if x.startswith("transducer")}
-    assert names == {name.split()[0] for name in CASES}
+    # These make no graph.
+    names -= {"library_path", "portable", "runtime_info", "subtitles"}
+    assert names | {"TextDecoder", "Vocabulary"} == {name.split()[0] for name in CASES | TEXT_CASES}
 
 
 def in_a_loop(step, value):
@@ -191,3 +260,8 @@ def test_the_portable_path_fails():
     assert_stays_on_a_gpu(tf_seqops.ctc_loss, *arguments)
     with tf_seqops.portable(), pytest.raises(AssertionError, match="These leave"):
         assert_stays_on_a_gpu(tf_seqops.ctc_loss, *arguments)
+
+
+def test_text_outside_the_scope_of_the_cpu_fails():
+    with pytest.raises(AssertionError, match="not placed on the CPU"):
+        assert_only_text_leaves_a_gpu(tf.strings.as_string, tf.range(B))

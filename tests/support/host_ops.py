@@ -43,6 +43,20 @@ def assert_stays_on_a_gpu(function, *arguments):
     assert len(found.outside_loops) <= MOST_OUTSIDE_LOOPS, f"These leave: {found.outside_loops}"
 
 
+def assert_only_text_leaves_a_gpu(function, *arguments):
+    """The rule for text, whose ops are the CPU's by design.
+
+    Each op that leaves must have been placed on the CPU on purpose, so that the work on text is
+    one stretch there. A round of a loop may hold one op of ours among those.
+    """
+    graph = trace_beside_a_gpu(function, *arguments)
+    leaving = [(op, in_loop) for op, in_loop in walk(graph) if leaves(op)]
+    strays = [op.name for op, _ in leaving if "CPU" not in op.device]
+    assert not strays, f"These leave, and are not placed on the CPU: {strays}"
+    ours = [op.name for op, in_loop in leaving if in_loop and op.type in OPS]
+    assert len(ours) <= 1, f"These leave in each round of a loop: {ours}"
+
+
 def trace_beside_a_gpu(function, *arguments):
     """Returns the graph that `function` gives while the package sees a GPU."""
     if not _gpu_kernels("MatMul"):
