@@ -205,7 +205,7 @@ def test_padding_value(run, function):
         ([[0, 5], [1, 0]], "index 0,? 5, which is outside its shape 2,? 2"),
         ([[-1, 0], [1, 0]], "index -1,? 0, which is outside"),
         ([[0, 0], [2, 0]], "index 2,? 0, which is outside"),
-        ([[1, 1], [1, 1]], "index 1,? 1 more than once"),
+        ([[1, 1], [1, 1]], "index 1,? 1, .* occurs more than once"),
     ],
 )
 def test_bad_sparse_indices(run, indices, message):

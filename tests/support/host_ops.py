@@ -20,10 +20,10 @@ from tf_seqops._runtime.op import OPS
 LONGEST_SHAPE = 8
 MOST_OUTSIDE_LOOPS = 3
 
-_READ_ONLY_SHAPES = {"Shape", "ShapeN", "Size", "Rank"}
+_READ_ONLY_SHAPES = {"Shape", "ShapeN", "Size", "Rank", "BroadcastGradientArgs"}
 # The optimiser removes these, or they do no work.
 _NO_WORK = {"Placeholder", "Const", "NoOp", "Identity", "IdentityN", "StopGradient", "EnsureShape"}
-_NO_WORK |= _READ_ONLY_SHAPES | {"BroadcastGradientArgs"}
+_NO_WORK |= _READ_ONLY_SHAPES
 # A function's int32 arguments and results are on the host anyway, so these cost a copy only in a
 # loop.
 _VIEWS = {"Reshape", "ExpandDims", "Squeeze"}
@@ -107,7 +107,7 @@ def leaves(op):
 
 
 def is_array(tensor):
-    if tensor.dtype in (tf.resource, tf.variant):
+    if tensor.dtype in (tf.resource, tf.variant) or tensor.op.type in _READ_ONLY_SHAPES:
         return False
     count = tensor.shape.num_elements()
     return count is None or count > LONGEST_SHAPE

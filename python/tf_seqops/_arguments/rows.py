@@ -51,21 +51,18 @@ def _sparse_rows(name: str, tensor: tf.SparseTensor) -> Rows:
     places, indices = tf.gather(places, order), tf.gather(indices, order)
     outside = tf.reduce_any((indices < 0) | (indices >= shape), 1)
     repeated = tf.equal(places, tf.concat([[-1], places], 0)[:-1])
+    bad = outside | repeated
 
-    def refuse(bad: tf.Tensor, *reason: object) -> list[tf.Operation]:
-        def message() -> list[object]:
-            # The spare row leaves something to point at in an empty tensor.
-            index = tf.gather(tf.concat([indices, [[0, 0]]], 0), checks.first_of(bad))
-            return [f"{name} has the sparse index ", index, *reason]
+    def message() -> list[object]:
+        # The spare row leaves something to point at in an empty tensor.
+        index = tf.gather(tf.concat([indices, [[0, 0]]], 0), checks.first_of(bad))
+        reason = ", which is outside its shape ", shape, " or occurs more than once."
+        return [f"{name} has the sparse index ", index, *reason]
 
-        return checks.require(~tf.reduce_any(bad), message)
-
-    with tf.control_dependencies(refuse(outside, ", which is outside its shape ", shape, ".")):
-        checked = refuse(repeated & ~outside, " more than once.")
-    with tf.control_dependencies(checked):
+    with tf.control_dependencies(checks.require(~tf.reduce_any(bad), message)):
         # A segment sum drops negative rows. On a GPU it can add int32, but not int64.
         rows = checks.mark(outside, indices[:, 0])
     lengths = tf.math.unsorted_segment_sum(tf.cast(~outside, tf.int32), rows, shape[0])
     splits = tf.concat([[0], tf.cumsum(tf.cast(lengths, tf.int64))], 0)
-    splits = checks.mark(tf.reduce_any(outside | repeated), splits)
+    splits = checks.mark(tf.reduce_any(bad), splits)
     return Rows(tf.gather(tensor.values, order), splits)

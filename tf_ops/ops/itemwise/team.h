@@ -22,16 +22,18 @@
 
 namespace seqops::itemwise {
 
-// The team of one thread.
+// The team of one thread, on either device.
 struct Alone {
   static constexpr int size() { return 1; }
   static constexpr int rank() { return 0; }
   template <typename T, typename Combine>
-  static T Reduce(T value, Combine) {
+  static constexpr T Reduce(T value, Combine) {
     return value;
   }
-  static bool Any(bool flag) { return flag; }
-  static int Scan(int value, int& total) { return (total += value) - value; }
+  static constexpr bool Any(bool flag) { return flag; }
+  static constexpr int Scan(int value, int& total) {
+    return (total += value) - value;
+  }
 };
 
 // Calls `visit(i)` for this thread's share of [0, count).

@@ -7,19 +7,12 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tf_ops/ops/itemwise/team.h"
 #include "tf_ops/ops/transducer/simple/op.h"
 
 namespace seqops::transducer::simple {
 
-// A team of one thread, on either device.
-struct Alone {
-  static constexpr int size() { return 1; }
-  static constexpr int rank() { return 0; }
-  template <typename Combine>
-  static constexpr double Reduce(double value, Combine) {
-    return value;
-  }
-};
+using itemwise::Alone;
 
 template <typename Team>
 SEQOPS_HOST_DEVICE double Total(double own) {
