@@ -114,6 +114,10 @@ void Viterbi::Begin(int64_t row, View<const UsedFrame> frames,
   }
   costs_.assign(states_.size(), INFINITY);
   next_.assign(states_.size(), INFINITY);
+  // Enough for a narrow band through a sentence.
+  const int64_t rows = std::min<int64_t>(frames.size(), 1024);
+  trail_.reserve(rows);
+  trail_costs_.reserve(8 * rows);
   band_ = {0, 0};
   MakeSteps();
 }

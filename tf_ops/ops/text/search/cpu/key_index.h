@@ -82,7 +82,8 @@ class KeyIndex {
     Rebuild();
   }
   [[gnu::noinline]] void Rebuild() {
-    buckets_.assign(mask_ + 1, 0);
+    // A new vector is zeroed many times as fast as assign would do it.
+    buckets_ = std::vector<uint32_t>(mask_ + 1);
     first_ = 1;
     for (int64_t i = 0; i < size_; ++i) Link(i, entries_[i].key);
   }

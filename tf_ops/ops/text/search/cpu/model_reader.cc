@@ -13,6 +13,11 @@ ModelReader::ModelReader(View<const uint32_t> table, View<const int32_t> twins)
   if (table.size() == 0) return;
   opened_ = model_.Open(table);
   is_open_ = opened_.ok();
+  if (!is_open_) return;
+  constexpr int64_t kHistoriesOfASentence = 512;
+  histories_.reserve(kHistoriesOfASentence);
+  readings_.reserve(kHistoriesOfASentence);
+  ids_.reserve(kHistoriesOfASentence * model_.order());
 }
 
 double ModelReader::UnknownLogProb() const {
