@@ -22,11 +22,12 @@ _TOLERANCES = {tf.float32: 1e-5, tf.float16: 2e-3, tf.bfloat16: 2e-2, tf.int32: 
 
 
 def _with_gradient(call: Callable[..., Any], first: tf.Tensor, *others: tf.Tensor) -> Any:
-    """Returns a call's results and, if its first is made of floats, the gradient of that."""
+    """Returns a call's results and, if its first has one, the gradient of that."""
     with tf.GradientTape() as tape:
         tape.watch([first] * first.dtype.is_floating)
         results = tf.nest.flatten(call(first, *others))
-    return results + ([tape.gradient(results[0], first)] if results[0].dtype.is_floating else [])
+    gradient = tape.gradient(results[0], first) if results[0].dtype.is_floating else None
+    return results if gradient is None else [*results, gradient]
 
 
 def _agree(ours: tf.Tensor, theirs: tf.Tensor) -> bool:
@@ -47,7 +48,7 @@ def _check(example: Example, dtype: tf.DType) -> Iterator[tuple[str, str]]:
         try:
             with tf.device(device.name):
                 actual = tf.function(function, autograph=False, jit_compile=jit)(*arguments)
-            same = all(map(_agree, actual, expected))
+            same = len(actual) == len(expected) and all(map(_agree, actual, expected))
             verdict = "ok" if same else "FAILED: it differs from the portable path"
         except tf.errors.OpError as error:
             verdict = f"FAILED: {error.message}"
