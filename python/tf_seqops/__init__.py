@@ -30,6 +30,7 @@ from tf_seqops._runtime.dispatch import portable
 from tf_seqops._runtime.info import library_path, runtime_info
 from tf_seqops._text.decoder import TextDecoder
 from tf_seqops._text.error_rate import error_rate
+from tf_seqops._text.reader import TransducerReader
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.subtitles import subtitles
 from tf_seqops._text.transcripts import Transcripts
@@ -46,7 +47,7 @@ __all__ = [  # noqa: RUF022
     "transducer_joint_loss", "transducer_simple_loss", "transducer_loss",
     "transducer_decode", "Emitted",
     "beam_search", "Beams", "tile_batch", "gather_tree", "gather_tree_from_array",
-    "TextDecoder", "Transcripts", "TextStream", "Vocabulary", "NGramModel",
-    "subtitles", "error_rate",
+    "TextDecoder", "Transcripts", "TextStream", "TransducerReader",
+    "Vocabulary", "NGramModel", "subtitles", "error_rate",
     "portable", "runtime_info", "library_path", "compat", "layers", "losses", "metrics",
 ]  # fmt: skip

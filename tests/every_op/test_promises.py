@@ -61,7 +61,7 @@ def signatures():
                 continue
             lines.append(signature(name, value.__init__ if module in KERAS_MODULES else value))
             methods = ["__call__", "call", "update_state"]
-            if name.endswith(("NGramModel", "TextDecoder", "TextStream", "Vocabulary")):
+            if name.endswith(("NGramModel", "TextDecoder", "TextStream", "Reader", "Vocabulary")):
                 methods += [x for x, _ in inspect.getmembers(value, callable) if x[0] != "_"]
             for method in methods:
                 if inspect.isclass(value) and is_ours(value, method):

@@ -13,7 +13,7 @@ from seqops._text.base import search_of
 from tests.support.runner import run_python
 from tests.text.support import LETTERS, SENTENCES, doubtful, plain, texts
 from tf_seqops import NGramModel, TextDecoder, layers
-from tf_seqops._text.decoder import tensors_of
+from tf_seqops._text.search import tensors_of
 
 LOGITS = np.concatenate(
     [doubtful("the cot sat", "the cat sat"), doubtful("a zod ranxx", "a zed ran__")]

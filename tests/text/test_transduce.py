@@ -5,7 +5,7 @@ import collections
 import numpy as np
 import pytest
 import tensorflow as tf
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import tf_seqops
 from tests.support.runner import raises, run_python
@@ -15,10 +15,6 @@ from tests.text.test_search import MODELS, OPTIONS, OTHER_SCRIPTS, VOCABULARIES
 from tests.transducer.reference import every_label
 from tests.transducer.support import Toy
 from tf_seqops import NGramModel, TextDecoder, Vocabulary
-from tf_seqops._text.guide import TextGuide
-from tf_seqops._transducer import search as rounds
-from tf_seqops._transducer.model import Model
-from tf_seqops._transducer.options import Options
 
 
 def read(decoder, logits, lengths=None, **options):
@@ -173,25 +169,6 @@ def test_a_blank_penalty_brings_back_a_dropped_word():
     decoder = TextDecoder(LETTERS)
     assert texts(read(decoder, logits).text) == ["a"]
     assert texts(read(decoder, logits, blank_penalty=14).text) == ["a cats"]
-
-
-def test_the_guided_search_goes_on_from_a_carry():
-    decoder = TextDecoder(LETTERS, language_model=NGramModel.from_text(SENTENCES), hotwords=["zed"])
-    toy = Toy(len(LETTERS), blank_bias=3)
-    encoded = toy.frames([20, 20])
-
-    def search(chunks):
-        carry = None
-        for chunk in np.split(encoded, chunks, 1):
-            model = Model(chunk, None, *toy.arguments(chunk), Options(), 2, 0)
-            guide = TextGuide(decoder._tensors, model, 3, None)
-            found, carry = rounds.search(model, guide.slots, carry, guide)
-        return found
-
-    whole, last = search(1), search(5)
-    assert min(whole.lengths) > 0
-    assert_array_equal(last.all_steps[:, :, :2], whole.all_steps[:, :, :2])
-    assert_allclose(last.best_scores, whole.best_scores, 1e-6)
 
 
 def test_frames_that_stop_within_a_word_of_the_lexicon():

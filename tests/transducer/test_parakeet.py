@@ -10,7 +10,8 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tf_seqops
-from tests.text.support import shared, texts
+from tests.text.support import joined, shared, texts
+from tests.text.support import plain as to_lists
 
 pytestmark = pytest.mark.large
 
@@ -48,6 +49,15 @@ class Parakeet:
 
     def join(self, encoded, predicted):
         return self._dense(keras.ops.relu(encoded + predicted), "head.weight", "head.bias")
+
+    def reader(self, **options):
+        return tf_seqops.TextDecoder(self.vocabulary).for_transducer(
+            self.predict,
+            self.join,
+            lambda batch: [[tf.zeros([batch, 640])] * 2] * 2,
+            durations=DURATIONS,
+            **options,
+        )
 
     def read(self, encoded=None, bonus=None, **settings):
         decoder = tf_seqops.TextDecoder(self.vocabulary, hotword_score=bonus)
@@ -116,3 +126,15 @@ def test_unspoken_hotwords_do_no_harm(parakeet):
 def test_no_bonus_repeats_a_hotword(parakeet, bonus):
     for name in "Anne", "Ed", "Dashwood", "Willoughby":
         assert parakeet.read(bonus=bonus, hotwords=[name]) == parakeet.data["text"].tolist()
+
+
+def test_chunks_of_8_frames_give_the_text_of_one_call(parakeet):
+    reader, (encoded, lengths, *_) = parakeet.reader(), parakeet.arguments
+    whole = to_lists(reader(encoded, lengths))
+    for row, length in enumerate(lengths):
+        stream, pieces = reader.stream(), []
+        for first in range(0, length, 8):
+            stream.feed(encoded[row, first : min(first + 8, length)])
+            pieces.append(stream.take())
+        text, _, *words, _ = joined([*pieces, stream.finish()])
+        assert [text, *words] == [[whole[field][row]] for field in (0, 2, 3, 4)]

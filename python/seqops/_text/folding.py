@@ -3,7 +3,7 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 
 import numpy as np
 
@@ -95,6 +95,21 @@ def for_transcripts(in_bytes: bool) -> Folding:
         return letter if " " in parts else parts
 
     return Folding(rule)
+
+
+def nearest_spellings(alphabet: Set[str]) -> dict[str, str]:
+    """Returns how an alphabet can write letters that it lacks: in the other case, or plainer."""
+    loose, forms = for_transcripts(in_bytes=False), {}
+    for letter in {
+        *_may_fold(),
+        *(x.lower() for x in _may_fold() if len(x.lower()) == 1),
+    } - alphabet:
+        folded = loose.fold(letter)
+        bare = "".join(x for x in folded if not unicodedata.combining(x))
+        choices = letter.swapcase(), folded, folded.upper(), bare, bare.upper()
+        if form := next((x for x in choices if len(x) <= 3 and alphabet >= set(x)), None):
+            forms[letter] = form
+    return forms
 
 
 @functools.cache

@@ -86,8 +86,11 @@ class Search:
 
     def stream_arguments(self) -> dict[str, Any]:
         """Likewise for the op of a stream."""
-        longest = _LONGEST_WORD if " " in self.pieces.alphabet else _LONGEST_WITHOUT_SPACES
-        return self.word_arguments() | {"longest_word": longest}
+        return self.word_arguments() | {"longest_word": self.longest_word()}
+
+    def longest_word(self) -> int:
+        """Returns the characters after which a stream hands a word out in parts."""
+        return _LONGEST_WORD if " " in self.pieces.alphabet else _LONGEST_WITHOUT_SPACES
 
     def to_frames(self, logits: Any, logit_length: Any) -> Frames:
         return to_frames(logits, logit_length, self.settings.vocabulary, self.settings.from_logits)

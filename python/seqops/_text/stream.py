@@ -45,7 +45,11 @@ def advance(
     Either text begins with a space if one parts it from the text before.
     """
     check_chunk(search.pieces, tuple(np.shape(logits)))
-    out = search.advance(state, search.to_frames(logits, None), last)
+    return results_of(search.advance(state, search.to_frames(logits, None), last))
+
+
+def results_of(out: Any) -> tuple[Transcript, str, np.ndarray]:
+    """Does the rest of `advance`, given the outputs of a stream's op with its details."""
     end_of_strings = out.code_splits[-2]
     text, partial, *words = strings_of(out.codes[:end_of_strings], out.code_splits[:-1])
     score, model_score = out.score.tolist()
@@ -78,7 +82,7 @@ class StreamBase(Generic[_Result]):
         self._search, self._held = search, _Held(first_state(hotwords))
         self._lock = threading.Lock()
         if hotwords is not None:  # This shows at once whether they can be spelt.
-            advance(search, self._held.state, self._no_frames(), last=False)
+            self._advance(self._held.state, self._no_frames(), last=False)
 
     def feed(self, logits: Any) -> str:
         """Adds frames, and returns the best text since the last `take`. Its end may still change.
@@ -87,7 +91,7 @@ class StreamBase(Generic[_Result]):
 
         Args:
             logits: `[T, C]`, with any number of frames. A frame with NaN or `+inf`, or with only
-                `-inf`, is an error.
+                `-inf`, is an error. For a transducer, these are the encoder's `[T, E]` frames.
         """
         with self._lock:
             if not self._held.is_open:
@@ -129,13 +133,18 @@ class StreamBase(Generic[_Result]):
         """Returns a result in the framework's form, without a space before its text."""
         raise NotImplementedError
 
+    def _advance(
+        self, state: np.ndarray, chunk: Any, last: bool
+    ) -> tuple[Transcript, str, np.ndarray]:
+        return advance(self._search, state, chunk, last)
+
     def _no_frames(self) -> np.ndarray:
         return np.zeros([0, len(self._search.pieces.names)], np.float32)
 
     def _after(self, logits: Any, last: bool) -> tuple[_Held, str]:
         state, text, pieces, _ = self._held
         try:
-            piece, partial, state = advance(self._search, state, logits, last)
+            piece, partial, state = self._advance(state, logits, last)
         except ValueError as error:
             raise ValueError(f"{error} The stream goes on without this chunk.") from None
         if last or piece.words:

@@ -1,7 +1,10 @@
 """Searches for the weights that make the fewest word errors."""
 
+import contextlib
+import functools
 import itertools
-from collections.abc import Callable, Iterable
+import statistics
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from seqops._arguments import check_rows
@@ -20,34 +23,82 @@ _BETAS = -2.0, 0.0, 1.5, 3.0, 5.0
 # After that grid, a finer one is laid around the best point so far for each of these steps.
 _STEPS = (0.25, 1.0), (0.125, 0.5), (0.0625, 0.25)
 _BONUSES = 0.0, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 14.0
+_PENALTIES = 0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0
 
 Weights = tuple[float, float]
 
 
 def tuned(search: Search, frames: Frames, references: Any) -> Search:
     """Returns the search that gives the best texts, which is never worse than this one."""
-    hotwords = search.settings.hotwords
-    has_bonus = None in hotwords.values() if isinstance(hotwords, dict) else bool(hotwords)
-    if search.language_model is None and not has_bonus:
+    if search.language_model is None and not _has_a_bonus_to_tune(search):
         raise ValueError(
             "Without a language_model or a list of hotwords, there is nothing to tune."
         )
+
+    def texts_of(trial: Search) -> list[str]:
+        read = trial.read(frames, finds_words=False)
+        return strings_of(read.text_codes, read.text_offsets)
+
+    rows = 1 if frames.rows is None else frames.rows
+    with _judging(search, references, "logits", rows) as errors_in:
+        return _best_search(search, lambda trial: errors_in(texts_of(trial)))
+
+
+def tuned_with_a_penalty(
+    search: Search,
+    penalty: float,
+    texts_of: Callable[[Search, float], list[str]],
+    references: Any,
+    rows: int,
+) -> tuple[Search, float]:
+    """Likewise for a transducer, whose `blank_penalty` it chooses too."""
+    with _judging(search, references, "encoded", rows) as errors_in:
+
+        @functools.cache
+        def errors_of(trial: Search, value: float) -> int:
+            return errors_in(texts_of(trial, value))
+
+        def best_penalty(trial: Search, start: float) -> float:
+            least = min(errors_of(trial, value) for value in _PENALTIES)
+            if errors_of(trial, start) <= least:
+                return start
+            # The middle of equally good values is the safest for other speech.
+            return statistics.median_low(x for x in _PENALTIES if errors_of(trial, x) == least)
+
+        first = best_penalty(search, penalty)
+        search = _best_search(search, lambda trial: errors_of(trial, first))
+        return search, best_penalty(search, first)
+
+
+@contextlib.contextmanager
+def _judging(
+    search: Search, references: Any, source: str, rows: int
+) -> Iterator[Callable[[list[str]], int]]:
+    """Gives a function that counts the word errors of texts, and shows the progress."""
     texts = with_plain_spaces("references", to_strings("references", references)[0], search.pieces)
-    check_rows("references", len(texts), "logits", 1 if frames.rows is None else frames.rows)
+    check_rows("references", len(texts), source, rows)
     count = _error_counter(search, texts)
     with progress_bar("Tuning", " trials") as advance:
 
-        def errors_of(trial: Search) -> int:
+        def errors_in(read: list[str]) -> int:
             advance(1)
-            read = trial.read(frames, finds_words=False)
-            return count(strings_of(read.text_codes, read.text_offsets))
+            return count(read)
 
-        if search.language_model is not None:
-            search = _with_best_weights(search, errors_of)
-        if has_bonus:
-            fixed = search.with_changes(hotword_score=0)
-            trials = (fixed.with_changes(hotword_score=bonus) for bonus in _BONUSES)
-            search = min(itertools.chain([search], trials), key=errors_of)
+        yield errors_in
+
+
+def _has_a_bonus_to_tune(search: Search) -> bool:
+    hotwords = search.settings.hotwords
+    return None in hotwords.values() if isinstance(hotwords, dict) else bool(hotwords)
+
+
+def _best_search(search: Search, errors_of: Callable[[Search], int]) -> Search:
+    if search.language_model is not None:
+        search = _with_best_weights(search, errors_of)
+    if _has_a_bonus_to_tune(search):
+        fixed = search.with_changes(hotword_score=0)
+        trials = (fixed.with_changes(hotword_score=bonus) for bonus in _BONUSES)
+        search = min(itertools.chain([search], trials), key=errors_of)
     return search
 
 

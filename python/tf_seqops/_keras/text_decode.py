@@ -21,7 +21,8 @@ from tf_seqops._keras.base import is_inferring_shapes, register
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
 from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime.dispatch import on_the_cpu
-from tf_seqops._text.decoder import TextDecoder, stored_decoder, tensors_of
+from tf_seqops._text.decoder import TextDecoder, stored_decoder
+from tf_seqops._text.search import tensors_of
 
 # Version 0.2.0 stored the language model as an asset, which Keras drops for some kinds of path. It
 # now lies among the weights, under this key.

@@ -11,20 +11,18 @@ from seqops._text.frames import Frames as PlainFrames
 from seqops._text.search import Search, stored_search
 from seqops._text.tuning import tuned
 from seqops._text.written import to_wildcard
-from seqops._vocabulary.vocabulary import as_kind, check_blank
+from seqops._vocabulary.vocabulary import as_kind
 from tf_seqops._arguments import scalars
 from tf_seqops._ctc.frames import Frames, to_decoded_frames
 from tf_seqops._ngram.model import NGramModel
 from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._runtime.tables import HoldsTables
-from tf_seqops._text import stream, transduce, written
-from tf_seqops._text.search import TensorSearch
+from tf_seqops._text import stream, written
+from tf_seqops._text.reader import TransducerReader, reader_for
+from tf_seqops._text.search import TensorSearch, require_eager, tensors_of
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.transcripts import Transcripts
-from tf_seqops._transducer.decode import to_width
-from tf_seqops._transducer.model import Model
-from tf_seqops._transducer.options import to_options
 from tf_seqops._vocabulary.texts import to_texts
 from tf_seqops._vocabulary.vocabulary import Vocabulary
 
@@ -38,7 +36,7 @@ class TextDecoder(DecoderBase, HoldsTables):
     (array([b'ab a'], dtype=object), [[0, 5]], [[3, 6]])
 
     All its methods but `tune`, `stream` and `save` also work in `tf.function`, `tf.data` and a
-    SavedModel, on the CPU. `transduce` reads a transducer in the same way.
+    SavedModel, on the CPU. `for_transducer` reads a transducer in the same way.
     """
 
     @property
@@ -108,8 +106,8 @@ class TextDecoder(DecoderBase, HoldsTables):
     ) -> Transcripts:
         """Returns `Transcripts` of a transducer, under the same score as for CTC.
 
-        It is the beam search of `transducer_decode`, which explains the first arguments. The model
-        may run on any device. A row in which it finds no allowed text gives "" and `-inf`.
+        It is the short form of a call of what `for_transducer` makes. Its search is the beam of
+        `transducer_decode`, which explains the first arguments.
 
         >>> decoder = tf_seqops.TextDecoder(["", " ", "a", "b"])
         >>> def predict(tokens, state):
@@ -135,23 +133,43 @@ class TextDecoder(DecoderBase, HoldsTables):
             blank_penalty: Is taken from the blank's logit, before the softmax.
             hotwords: As for a call of the decoder.
         """
-        check_blank(self.vocabulary, blank_index)
-        blank, width = self._search.pieces.blank, to_width(beam_width)
-        from_logits = self._search.settings.from_logits
-        options = to_options(
-            blank_index=blank, durations=durations, topology=topology, from_logits=from_logits
-        )
-        model = Model(
-            encoded,
-            encoded_length,
+        reader = self.for_transducer(
             predict_fn,
             join_fn,
-            initial_state,
-            options,
-            max_tokens_per_frame,
-            blank_penalty,
+            lambda _: initial_state,
+            beam_width=beam_width,
+            blank_penalty=blank_penalty,
+            blank_index=blank_index,
+            durations=durations,
+            topology=topology,
+            max_tokens_per_frame=max_tokens_per_frame,
         )
-        return transduce.transduce(self._tensors, model, width, hotwords)
+        return reader(encoded, encoded_length, hotwords=hotwords)
+
+    def for_transducer(
+        self,
+        predict_fn: Any,
+        join_fn: Callable[[tf.Tensor, tf.Tensor], Any] | None = None,
+        initial_state: Callable[[Any], Any] | None = None,
+        *,
+        beam_width: int = 4,
+        blank_penalty: float = 0.0,
+        **options: Any,
+    ) -> TransducerReader:
+        """Returns a `TransducerReader`, which has this decoder's methods for a transducer.
+
+        Args:
+            predict_fn: As for `transduce`. Or it is a `models.Transducer`, which then gives the next
+                two arguments and its own options.
+            join_fn: As for `transduce`.
+            initial_state: A function from the size of a batch to the predictor's first state.
+            beam_width: As for `transduce`.
+            blank_penalty: Likewise.
+            options: Its `blank_index`, `durations`, `topology` and `max_tokens_per_frame`.
+        """
+        return reader_for(
+            self, predict_fn, join_fn, initial_state, beam_width, blank_penalty, options
+        )
 
     @public
     def align(
@@ -217,7 +235,7 @@ class TextDecoder(DecoderBase, HoldsTables):
             logit_length: `[B]` frames in use, or `None` for all.
             references: The `[B]` true texts.
         """
-        _require_eager("tune")
+        require_eager("TextDecoder.tune")
         frames = self._to_frames(logits, logit_length)
         arrays = {name: x.numpy() if tf.is_tensor(x) else x for name, x in frames._asdict().items()}
         search = tuned(self._search, PlainFrames(arrays, len(frames.logits)), references)
@@ -229,7 +247,7 @@ class TextDecoder(DecoderBase, HoldsTables):
         Args:
             hotwords: More hotwords, for this stream alone.
         """
-        _require_eager("stream")
+        require_eager("TextDecoder.stream")
         return TextStream(self._search, hotwords)
 
     @public
@@ -276,11 +294,6 @@ class TextDecoder(DecoderBase, HoldsTables):
         self._tensors = TensorSearch(search, others)
 
 
-def tensors_of(decoder: TextDecoder) -> TensorSearch:
-    """Gives the rest of the package what a decoder keeps from its users."""
-    return decoder._tensors  # noqa: SLF001
-
-
 def stored_decoder(
     settings: dict[str, Any], language_model: seqops.NGramModel | None
 ) -> TextDecoder:
@@ -289,8 +302,3 @@ def stored_decoder(
 
 
 _unpickle = stored_decoder  # The pickles of versions 0.2.0 and 0.3.0 hold this name.
-
-
-def _require_eager(method: str) -> None:
-    if not tf.executing_eagerly():
-        raise RuntimeError(f"TextDecoder.{method} works only eagerly, and not in a graph.")

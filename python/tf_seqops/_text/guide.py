@@ -1,6 +1,6 @@
 """Steers a transducer's beam by a decoder's language model, lexicon, pattern and hotwords."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
@@ -8,10 +8,7 @@ from seqops._native.limits import LARGEST_WEIGHT
 from seqops._vocabulary.vocabulary import check_classes
 from tf_seqops._runtime import Op
 from tf_seqops._runtime.dispatch import on_the_cpu
-from tf_seqops._stock.axes import take
-from tf_seqops._text.hotwords import call_arguments
 from tf_seqops._text.search import TensorSearch
-from tf_seqops._transducer import search as rounds
 from tf_seqops._transducer.grid import split_heads
 from tf_seqops._transducer.model import Model
 from tf_seqops._transducer.search import Moves
@@ -23,17 +20,35 @@ _EXTEND = Op("TextExtend", batching=None, cpu_only=True)
 _HOTWORD_MARGIN = 6.0
 
 
-class TextGuide:
-    """Has three rankings, which tf_ops/ops/text/extend/op.h describes."""
+def widths_of(search: TensorSearch, width: int, brings_hotwords: bool) -> tuple[int, int, int]:
+    """Returns how many slots each of the three rankings fills.
 
-    def __init__(self, search: TensorSearch, model: Model, width: int, hotwords: Any) -> None:
+    Unfinished hotwords have slots of their own, so that they push nothing else out. One more slot
+    keeps a text that the rules allow to end.
+    """
+    settings = search.settings
+    has_rules = settings.lexicon is not None or settings.pattern is not None
+    return width, width * bool(brings_hotwords or settings.hotwords), int(has_rules)
+
+
+class TextGuide:
+    """Has three rankings, which tf_ops/ops/text/extend/op.h describes.
+
+    Args:
+        search: The decoder's tables.
+        model: The transducer.
+        width: The slots of the first ranking.
+        more: The op's inputs for the hotwords of this call, if it brings any.
+    """
+
+    last_terms: tf.Tensor
+    """`[B, S]`: after the search, what each slot's text adds to its score in the first ranking."""
+
+    def __init__(
+        self, search: TensorSearch, model: Model, width: int, more: dict[str, Any]
+    ) -> None:
         settings = search.settings
-        with on_the_cpu():
-            more = {} if hotwords is None else call_arguments(hotwords)
-        # Unfinished hotwords have slots of their own, so that they push nothing else out. One more
-        # slot keeps a text that the rules allow to end.
-        promised = width * bool(more or settings.hotwords)
-        ending = int(settings.lexicon is not None or settings.pattern is not None)
+        _, promised, ending = widths_of(search, width, bool(more))
         # Under a lexicon, the leader may have begun a word that the frames do not end.
         threshold = search.beam()[1] if settings.lexicon is None else LARGEST_WEIGHT
         self.slots = width + promised + ending
@@ -65,29 +80,5 @@ class TextGuide:
         with on_the_cpu():
             none = tf.zeros([0, len(self._vocabulary)])
             found = _EXTEND(prefixes=notes, log_probs=none, **moves._asdict(), **self._arguments)
-            endings = found.terms[:, :, 0, 2]
+            self.last_terms, _, endings = tf.unstack(found.terms[:, :, 0], 3, 2)
         return found.next_prefixes, {"result_keys": found.text_keys, "endings": endings}
-
-
-class TimedTokens(NamedTuple):
-    """Each row's best tokens. A row whose score is not finite has none."""
-
-    tokens: tf.Tensor
-    """`[B, N]` int32, padded with -1."""
-    starts: tf.Tensor
-    """`[B, N]` int32: the frame of each token."""
-    ends: tf.Tensor
-    """`[B, N]` int32: the frame after it."""
-    probabilities: tf.Tensor
-    """`[B, N]` float32."""
-    scores: tf.Tensor
-    """`[B]` float32."""
-
-
-def guided_search(search: TensorSearch, model: Model, width: int, hotwords: Any) -> TimedTokens:
-    guide = TextGuide(search, model, width, hotwords)
-    found, _ = rounds.search(model, guide.slots, None, guide)
-    with on_the_cpu():
-        _, starts, ends, bits = tf.unstack(take(found.all_steps, found.best), 4, 1)
-        probabilities = tf.bitcast(bits, tf.float32)
-    return TimedTokens(found.tokens, starts, ends, probabilities, found.best_scores)

@@ -95,3 +95,14 @@ class TensorSearch(HoldsTables):
         more = {} if hotwords is None else call_arguments(hotwords)
         arguments = self.arguments(top_paths, bool(more)) | self.plain.word_arguments() | more
         return self.run(_READ, frames, **arguments, finds_words=finds_words)
+
+
+def tensors_of(decoder: Any) -> TensorSearch:
+    """Gives the rest of the package what a `TextDecoder` keeps from its users."""
+    search: TensorSearch = decoder._tensors  # noqa: SLF001
+    return search
+
+
+def require_eager(method: str) -> None:
+    if not tf.executing_eagerly():
+        raise RuntimeError(f"{method} works only eagerly, and not in a graph.")

@@ -20,7 +20,7 @@ _ADVANCE = Op("TextAdvance", batching=None, cpu_only=True)
 
 
 class TextStream(StreamBase[Transcripts]):
-    """One row that is read chunk by chunk. `TextDecoder.stream` makes it.
+    """One row that is read chunk by chunk. A `stream` method makes it.
 
     >>> stream = tf_seqops.TextDecoder(["", " ", "a", "b"]).stream()
     >>> stream.feed(20 * tf.one_hot([2, 3], 4)), stream.feed(20 * tf.one_hot([3, 1, 2], 4))
@@ -46,22 +46,37 @@ def advance(
     search: TensorSearch, state: Any, logits: Any, last: Any
 ) -> tuple[Transcripts, tf.Tensor, tf.Tensor]:
     """Does `TextDecoder.advance`."""
-    (state,) = conform(Argument("state", convert.to_strings("state", state), ()))
-    is_whole = tf.equal(tf.strings.length(state) % 4, 0)
-    with tf.control_dependencies(checks.require(is_whole, lambda: [CUT_SHORT])):
-        cells = tf.io.decode_raw(state, tf.int32)
+    cells = to_cells(state)
     logits = convert.to_floats("logits", logits)
     if logits.shape.rank is not None:
         check_chunk(search.pieces, tuple(logits.shape))
     frames = search.conform(to_frames(tf.expand_dims(logits, 0), None, False, search.pieces.blank))
-    cells, codes, offsets, *times, score = search.run(
+    outputs = search.run(
         _ADVANCE,
         frames,
         **search.arguments(1, for_hotwords=True),
         **search.plain.stream_arguments(),
         state=cells,
-        last=tf.cast(convert.to_tensor("last", last), tf.bool),
+        last=to_last(last),
     )
+    return results_of(outputs)
+
+
+def to_cells(state: Any) -> tf.Tensor:
+    """Converts the argument `state`."""
+    (state,) = conform(Argument("state", convert.to_strings("state", state), ()))
+    is_whole = tf.equal(tf.strings.length(state) % 4, 0)
+    with tf.control_dependencies(checks.require(is_whole, lambda: [CUT_SHORT])):
+        return tf.io.decode_raw(state, tf.int32)
+
+
+def to_last(last: Any) -> tf.Tensor:
+    return tf.cast(convert.to_tensor("last", last), tf.bool)
+
+
+def results_of(outputs: Any) -> tuple[Transcripts, tf.Tensor, tf.Tensor]:
+    """Returns what `advance` does, given the outputs of a stream's op."""
+    cells, codes, offsets, *times, score = outputs
     text, partial, words = tf.split(strings_of(codes, offsets), [1, 1, -1])
     first_words = tf.pad(tf.shape(words, tf.int64), [[1, 0]])
     text, score = tf.reshape(tf.strings.strip(text), [1]), tf.cast(score, tf.float32)

@@ -52,7 +52,7 @@ class Model:
                 f"max_tokens_per_frame is {self.most_tokens}, but must be from 1 to 1000."
             )
         self.blank_penalty = to_amount("blank_penalty", blank_penalty)
-        self.options, self._predict_fn, self._join_fn = options, predict_fn, join_fn
+        self.options, self._predict_fn, self.join_fn = options, predict_fn, join_fn
         self._nest = initial_state
         state = [convert.to_tensor("initial_state", x) for x in tensors_of(initial_state)]
         if any(not x.shape.rank for x in state):
@@ -133,7 +133,7 @@ class Model:
         return [checked, *following]
 
     def join(self, frames: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
-        return join_checked(self._join_fn, frames, predicted, self.options)
+        return join_checked(self.join_fn, frames, predicted, self.options)
 
     def to_carry(self, memory: Memory, **others: tf.Tensor) -> Carry:
         """Returns a flat dict of tensors that have the batch first, which a signature can hold."""

@@ -63,13 +63,13 @@ Problem Problem::Read(const Call& call) {
           call[kTokenEnds].As<const int32_t>(),
           call[kTokenProbabilities].As<const float>(),
           call[kTokenStarts].present,
-          Vocabulary::Read(call),
-          call[kClassIsWord],
-          call[kFindsWords],
-          RowsOf<int32_t>(call[kPunctuation])};
+          {Vocabulary::Read(call), call[kClassIsWord],
+           RowsOf<int32_t>(call[kPunctuation])},
+          call[kFindsWords]};
 }
 
 Status Problem::CheckValues() const {
+  const Vocabulary& vocabulary = wording.vocabulary;
   for (int64_t i = 0; i < batch * width; ++i) {
     if (tokens[i] < vocabulary.classes()) continue;
     return Status::Invalid("tokens: row ", i / width, ", position ", i % width,

@@ -49,6 +49,13 @@ void ProduceTranscripts(int64_t texts, ShapeInference& shapes);
 
 const Op& Definition();
 
+// How a text is cut into words, and which of their letters take time.
+struct Wording {
+  Vocabulary vocabulary;
+  bool class_is_word;
+  View<const int32_t> punctuation;
+};
+
 struct Problem {
   static Problem Read(const Call& call);
   Status CheckValues() const;
@@ -61,9 +68,8 @@ struct Problem {
   const int32_t *starts, *ends;
   const float* probabilities;
   bool has_times;
-  Vocabulary vocabulary;
-  bool class_is_word, finds_words;
-  View<const int32_t> punctuation;
+  Wording wording;
+  bool finds_words;
 };
 
 }  // namespace seqops::text::spell

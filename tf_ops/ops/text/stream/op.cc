@@ -12,6 +12,10 @@ constexpr Axis kCellAxis =
 constexpr Axis kOrderAxis = Axis::NeverPadded(kCellAxis.id + 1, "pieces");
 constexpr Axis kMarkAxis = Axis::NeverPadded(kCellAxis.id + 2, "marks");
 
+uint64_t HashOf(const void* data, size_t bytes) {
+  return HashBytes({static_cast<const char*>(data), bytes});
+}
+
 Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(search::Settings::Expect(call, shapes));
   if (const int64_t rows = shapes.size(kBatchAxis);
@@ -23,15 +27,24 @@ Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kPunctuation, {kMarkAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kState, {kCellAxis}));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kLast, {}));
+  ProduceChunk(call, shapes);
+  return {};
+}
+
+}  // namespace
+
+std::vector<Output> ChunkOutputs() {
+  return {kNextState, kCodes,       kCodeSplits, kStarts,
+          kEnds,      kConfidences, kScore};
+}
+
+void ProduceChunk(const Call& call, ShapeInference& shapes) {
   for (const Output& output :
        {kNextState, kCodes, kCodeSplits, kStarts, kEnds, kConfidences}) {
     shapes.Produce(output, {Axis::FoundByKernel()});
   }
   shapes.Produce(kScore, {Axis::Fixed(1 + call[kGivesDetails])});
-  return {};
 }
-
-}  // namespace
 
 const Op& Definition() {
   static const Op* const op = [] {
@@ -42,23 +55,17 @@ const Op& Definition() {
     std::vector<AnyAttr> attrs = {kFreeSpaces};
     for (const AnyAttr& attr : search::Settings::Attrs()) attrs.push_back(attr);
     attrs.insert(attrs.end(), {kWordSplits, kLongestWord, kGivesDetails});
-    return new Op{
-        "SeqOps>TextAdvance",
-        inputs,
-        {kNextState, kCodes, kCodeSplits, kStarts, kEnds, kConfidences, kScore},
-        attrs,
-        Infer};
+    return new Op{"SeqOps>TextAdvance", inputs, ChunkOutputs(), attrs, Infer};
   }();
   return *op;
 }
 
-uint64_t ChecksumOf(const Call& call, View<const int32_t> cells) {
-  const auto hash_of = [](const void* data, size_t bytes) {
-    return HashBytes({static_cast<const char*>(data), bytes});
-  };
-  uint64_t hash =
-      Mix(hash_of(cells.data(), 4 * cells.size()),
-          hash_of(call[search::kWeights].data, sizeof(search::Weights)));
+uint64_t ChecksumOf(uint64_t fingerprint, View<const int32_t> cells) {
+  return Mix(HashOf(cells.data(), 4 * cells.size()), fingerprint);
+}
+
+uint64_t FingerprintOf(const Call& call) {
+  uint64_t hash = HashOf(call[search::kWeights].data, sizeof(search::Weights));
   for (const Input& table :
        {kLetters, kLanguageModel, kWords, kPhrases, search::kPattern}) {
     hash = Mix(hash, call[table].Count());

@@ -9,6 +9,7 @@
 #define TF_OPS_OPS_TEXT_STREAM_OP_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "tf_ops/ops/text/common/texts.h"
 #include "tf_ops/ops/text/search/op.h"
@@ -39,11 +40,17 @@ inline constexpr Output kConfidences = {"confidences", DType::kFloat32};
 // [1] Those of all chunks add up to the whole text's.
 inline constexpr Output kScore = {"score", DType::kFloat64};
 
+// All of those, and their shapes.
+std::vector<Output> ChunkOutputs();
+void ProduceChunk(const Call& call, ShapeInference& shapes);
+
 const Op& Definition();
 
-// A state ends with this, of all its other cells. It also covers the decoder's
-// settings and the sizes of its tables, so another decoder's state is refused.
-uint64_t ChecksumOf(const Call& call, View<const int32_t> cells);
+// It covers the decoder's settings and the sizes of its tables, so that another
+// decoder's state is refused.
+uint64_t FingerprintOf(const Call& call);
+// A state ends with this, of all its other cells.
+uint64_t ChecksumOf(uint64_t fingerprint, View<const int32_t> cells);
 
 struct Problem : ctc::FrameProblem {
   static Problem Read(const Call& call);

@@ -47,7 +47,8 @@ void ForgeEveryCell(bool has_lexicon) {
       std::vector<int32_t> cells(sound.begin(), sound.end());
       cells[cell] = odd;
       const int64_t body = cells.size() - 2;
-      const uint64_t checksum = ChecksumOf(call, {cells.data(), body});
+      const uint64_t checksum =
+          ChecksumOf(FingerprintOf(call), {cells.data(), body});
       std::memcpy(&cells[body], &checksum, sizeof(checksum));
       for (const bool last : {false, true}) {
         const Result out = RunOp(

@@ -53,9 +53,10 @@ SEQOPS_HOST_DEVICE Origin TraceBack(const Problem& problem, int64_t row,
           static_cast<int32_t>(Clamp(size, 0, most))};
 }
 
+// Writes the score of each slot's result, and returns the best.
 template <typename Team>
-SEQOPS_HOST_DEVICE Pick FindBestResult(Team team, const Problem& problem,
-                                       int64_t row) {
+SEQOPS_HOST_DEVICE Pick ScoreResults(Team team, const Problem& problem,
+                                     int64_t row, bool is_spoilt) {
   const int slots = problem.in.slots_in_row;
   const int64_t first = row * slots;
   const auto score_of = [&](int s) {
@@ -67,7 +68,9 @@ SEQOPS_HOST_DEVICE Pick FindBestResult(Team team, const Problem& problem,
   };
   return FindBest(team, slots, [&](int own) {
     const auto is_same = [&](int s) { return key_of(s) == key_of(own); };
-    return Pick{AddUpEquals(own, slots, score_of, is_same), own, 0};
+    const double result = AddUpEquals(own, slots, score_of, is_same);
+    problem.results[first + own] = is_spoilt ? NAN : result;
+    return Pick{result, own, 0};
   });
 }
 
@@ -122,7 +125,7 @@ SEQOPS_HOST_DEVICE void EndRow(Team team, const Problem& problem,
   const bool is_spoilt =
       own.findings.has_nan || (own.findings.ShowProbabilities() &&
                                problem.FindingsOfAllRows().ShowProbabilities());
-  const Pick best = FindBestResult(team, problem, row);
+  const Pick best = ScoreResults(team, problem, row, is_spoilt);
   const bool has_result = !is_spoilt && IsPossible(best.value);
   WriteTokens(team, problem, scratch, row, has_result ? best.group : -1);
 

@@ -296,7 +296,7 @@ Status Infer(const Call& call, ShapeInference& shapes) {
   for (const Output& output : {kLengths, kBestScores, kBest, kElapsed}) {
     shapes.Produce(output, {kBatchAxis});
   }
-  for (const Output& output : {kAhead, kScores, kKeys, kMemories}) {
+  for (const Output& output : {kResults, kAhead, kScores, kKeys, kMemories}) {
     shapes.Produce(output, slots);
   }
   shapes.Produce(kAllSteps, {kBatchAxis, kSlotAxis, Axis::Fixed(call[kColumns]),
@@ -311,7 +311,7 @@ const Op& Definition() {
       new Op{"SeqOps>TransducerSearchEnd",
              {kRows, kSlots, kSteps, kWidth, kPastSteps, kResultKeys, kEndings},
              {kTokens, kFrames, kLengths, kBestScores, kBest, kElapsed, kAhead,
-              kScores, kKeys, kMemories, kAllSteps},
+              kScores, kKeys, kMemories, kAllSteps, kResults},
              {kColumns},
              Infer};
   return *op;
@@ -336,7 +336,8 @@ Problem Problem::Read(const Call& call) {
           call[kScores].As<double>(),
           call[kKeys].As<int64_t>(),
           call[kMemories].As<int64_t>(),
-          call[kAllSteps].As<int32_t>()};
+          call[kAllSteps].As<int32_t>(),
+          call[kResults].As<double>()};
 }
 
 Status Problem::CheckValues() const {

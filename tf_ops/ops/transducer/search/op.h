@@ -235,6 +235,9 @@ inline constexpr Output kFrames = {"frames", DType::kInt32};
 inline constexpr Output kLengths = {"lengths", DType::kInt32};
 inline constexpr Output kBestScores = {"best_scores", DType::kFloat32};
 inline constexpr Output kBest = {"best", DType::kInt64};
+// [B, S]: the score of each slot's result. Of equal results the best has their
+// sum, and the others have kNever.
+inline constexpr Output kResults = {"results", DType::kFloat64};
 // The carry. [B]: the frames since the first call. [B, S] each: how far a
 // hypothesis has got past them, its score, its key and its memory. Then the
 // next call's kPastSteps.
@@ -275,6 +278,7 @@ struct Problem {
   double* scores;
   int64_t *keys, *memories;
   int32_t* all_steps;
+  double* results;
 };
 
 }  // namespace end

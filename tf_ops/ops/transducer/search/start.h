@@ -93,7 +93,7 @@ SEQOPS_HOST_DEVICE void StartRow(Team team, const Problem& problem,
   // The few durations of a short chunk's few cells can sum to 1 by chance,
   // which over a long stream would happen. So only the first chunk tries the
   // durations by themselves.
-  if (problem.elapsed.present) {
+  if (own.elapsed > 0) {
     own.findings.Note(Findings::kDurationHead, Evidence::kLogits);
   }
   state.rows[row] = own;

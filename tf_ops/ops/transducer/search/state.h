@@ -94,7 +94,8 @@ struct Slot {
 struct Step {
   // Or -1.
   int32_t token;
-  // Its frame and the one after it, counted from the first call.
+  // Its frame and the one after it, counted from the first call. With a
+  // duration, the end may lie past the frames so far.
   int32_t start, end;
   float probability;
   Link previous;

@@ -34,7 +34,7 @@ SEQOPS_HOST_DEVICE inline void AddToken(const Problem& problem,
   const int64_t slots = problem.in.slots_in_row, i = row * slots + slot;
   Slot& hypothesis = problem.out.state.slots[i];
   const int32_t token = readings.Tokens(reading)[column - 1];
-  const int64_t end = Clamp(hypothesis.frame, start + 1, own.length);
+  const int64_t end = Clamp(hypothesis.frame, start + 1, kLargestIndex);
   problem.out.new_tokens[i] = token;
   problem.out.steps[i] = {token, static_cast<int32_t>(own.elapsed + start),
                           static_cast<int32_t>(own.elapsed + end),

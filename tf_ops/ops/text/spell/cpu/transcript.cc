@@ -1,6 +1,9 @@
 #include "tf_ops/ops/text/spell/cpu/transcript.h"
 
-#include "tf_ops/ops/text/spell/op.h"
+#include <algorithm>
+
+#include "tf_ops/core/limits.h"
+#include "tf_ops/ops/text/common/cpu/tidy_text.h"
 
 namespace seqops::text::spell {
 
@@ -11,6 +14,34 @@ void Transcript::AddWord(const SpeltRow& row, int32_t begin, int32_t end,
   starts.push_back(time.start);
   ends.push_back(time.end);
   confidences.push_back(time.confidence);
+}
+
+void Transcript::AddWords(const Wording& wording, View<const int32_t> tokens,
+                          View<const Time> times) {
+  const SpeltRow row({{}, {}, wording.vocabulary, {}, kNoFreeSpaces}, tokens,
+                     wording.class_is_word);
+  TidyText tidy;
+  tidy.Read(row.texts(), /*row=*/0, /*class_is_word=*/false);
+  const HostVector<TidyText::Span> timed =
+      tidy.TimedLetters(wording.punctuation, wording.vocabulary.in_bytes);
+  HostVector<Time> of_words(tidy.words.size(), {kLargestIndex, 0, 1});
+  int64_t token = 0;
+  for (int32_t cursor = 0; cursor < tidy.last_cursor(); ++cursor) {
+    const TidyText::Slot& letter = tidy.letters[cursor];
+    if (letter.word == TidyText::kNoWord) continue;
+    while (row.StartOf(token + 1) <= letter.source) ++token;
+    Time& time = of_words[letter.word];
+    time.confidence = std::min(time.confidence, times[token].confidence);
+    if (!timed[letter.word].Has(cursor)) continue;
+    time.start = std::min(time.start, times[token].start);
+    time.end = std::max(time.end, times[token].end);
+  }
+  for (size_t i = 0; i < of_words.size(); ++i) {
+    // Bytes can spell U+FFFF, which is a word without letters, and so has no
+    // start.
+    of_words[i].start = std::min(of_words[i].start, of_words[i].end);
+    AddWord(row, tidy.words[i].begin, tidy.words[i].end, of_words[i]);
+  }
 }
 
 Status Deliver(const Call& call, const HostVector<Transcript>& transcripts) {

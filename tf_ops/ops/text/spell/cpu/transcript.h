@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "tf_ops/ops/text/spell/cpu/speller.h"
+#include "tf_ops/ops/text/spell/op.h"
 
 namespace seqops::text::spell {
 
@@ -17,6 +18,9 @@ struct Transcript {
 
   // Adds the letters [begin, end) of a row as a word.
   void AddWord(const SpeltRow& row, int32_t begin, int32_t end, Time time);
+  // Adds all words of some tokens, each of which has its own time.
+  void AddWords(const Wording& wording, View<const int32_t> tokens,
+                View<const Time> times);
 
   Codes text, word_codes;
   // For each word.

@@ -2,8 +2,9 @@
 
 namespace seqops::text::stream {
 
-Cut LastCut(const Problem& problem, Path path, Cut done) {
-  const Vocabulary& vocabulary = problem.texts.vocabulary;
+Cut LastCut(const spell::Wording& wording, int64_t longest_word,
+            View<const int32_t> tokens, Cut done) {
+  const Vocabulary& vocabulary = wording.vocabulary;
   const auto is_alone = [&](int32_t code) {
     return StandsAlone(code, vocabulary.splits);
   };
@@ -11,7 +12,7 @@ Cut LastCut(const Problem& problem, Path path, Cut done) {
     return IsWide(code) || is_alone(code);
   };
   // The characters of the word at hand.
-  int64_t letters = done.is_in_a_long_word ? problem.longest_word : 0;
+  int64_t letters = done.is_in_a_long_word ? longest_word : 0;
   Cut cut = done, last = {0, 0, done.is_in_a_long_word};
   int32_t last_code = kSpace;
   bool has_word = false;  // Since `last`.
@@ -24,18 +25,17 @@ Cut LastCut(const Problem& problem, Path path, Cut done) {
     has_word = false;
   };
   Utf8Reader reader;
-  // The last place between two links and two characters, until the next
+  // The last place between two tokens and two characters, until the next
   // character shows whether a word ends there.
   int32_t open_place = -1;
-  for (int32_t i = 0; i < path.size(); ++i) {
-    vocabulary.Spell(path[i].token, reader, [&](const Letter& letter) {
+  for (int32_t i = 0; i < tokens.size(); ++i) {
+    vocabulary.Spell(tokens[i], reader, [&](const Letter& letter) {
       // Beside other scripts, a user could not tell if a space goes between.
       const bool is_split = is_unspaced(last_code) &&
                             is_unspaced(letter.code) &&
                             (is_alone(last_code) || is_alone(letter.code));
       const bool ends_word = letter.code == kSpace || is_split;
-      const bool is_long =
-          problem.longest_word > 0 && letters >= problem.longest_word;
+      const bool is_long = longest_word > 0 && letters >= longest_word;
       if (open_place >= 0 && (ends_word || is_long))
         cut_at(open_place, ends_word);
       letters = letter.code == kSpace ? 0 : letters + 1;
@@ -46,7 +46,7 @@ Cut LastCut(const Problem& problem, Path path, Cut done) {
     });
     if (reader.state() != 0) continue;
     open_place = i + 1;
-    if (last_code == kSpace || problem.settings.class_is_word) cut_at(i + 1);
+    if (last_code == kSpace || wording.class_is_word) cut_at(i + 1);
   }
   return cut;
 }

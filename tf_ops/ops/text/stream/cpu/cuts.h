@@ -1,19 +1,16 @@
-// Where a path through a beam's links can be cut between words.
+// Where a row of tokens can be cut between words.
 
 #ifndef TF_OPS_OPS_TEXT_STREAM_CPU_CUTS_H_
 #define TF_OPS_OPS_TEXT_STREAM_CPU_CUTS_H_
 
 #include <cstdint>
 
-#include "tf_ops/ops/text/search/cpu/beam.h"
-#include "tf_ops/ops/text/stream/op.h"
+#include "tf_ops/ops/text/spell/op.h"
 
 namespace seqops::text::stream {
 
-using Path = View<const search::Beam::Link>;
-
-// Its places are numbers of links. In a word that is longer than
-// Problem::longest_word, the rest of the links each count as a word.
+// Its places are numbers of tokens. In a word that is longer than
+// `longest_word`, the rest of the tokens each count as a word.
 struct Cut {
   // The words up to here are whole, whatever follows.
   int32_t end = 0;
@@ -23,8 +20,9 @@ struct Cut {
 };
 
 // Returns the last cut that has a word more than `done`, or else that one. The
-// path begins with the last word of `done`.
-Cut LastCut(const Problem& problem, Path path, Cut done);
+// tokens begin with the last word of `done`.
+Cut LastCut(const spell::Wording& wording, int64_t longest_word,
+            View<const int32_t> tokens, Cut done);
 
 }  // namespace seqops::text::stream
 

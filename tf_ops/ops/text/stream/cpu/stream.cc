@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kLongWait = 1000;
 constexpr double kHopeless = 200;
 
-HostVector<int32_t> TokensOf(Path path) {
+HostVector<int32_t> TokensOf(const HostVector<search::Beam::Link>& path) {
   HostVector<int32_t> tokens;
   tokens.reserve(path.size());
   for (const search::Beam::Link& link : path) tokens.push_back(link.token);
@@ -23,11 +23,6 @@ HostVector<int32_t> TokensOf(Path path) {
 }
 
 }  // namespace
-
-Status BadState() {
-  return Status::Invalid(
-      "state is not one that this decoder's start or advance gave.");
-}
 
 Stream::Stream(const Problem& problem, const search::Settings& settings)
     : problem_(problem),
@@ -77,10 +72,12 @@ Status Stream::Take(Piece& piece) {
     return {};
   }
   if (shared < done_.end) return BadState();
-  const HostVector<search::Beam::Link> links = beam_.PathTo(best->link);
-  const Path path = ViewOf(links);
-  const Cut cut = LastCut(problem_, path.Slice(0, shared), done_);
+  const HostVector<search::Beam::Link> path = beam_.PathTo(best->link);
   const HostVector<int32_t> tokens = TokensOf(path);
+  const Cut cut =
+      LastCut({problem_.texts.vocabulary, settings_.class_is_word,
+               problem_.punctuation},
+              problem_.longest_word, ViewOf(tokens).Slice(0, shared), done_);
   piece.partial_text = spell::TextOf(settings_.vocabulary, ViewOf(tokens),
                                      cut.end, /*ends=*/false);
   if (cut.end > done_.end) {
@@ -115,7 +112,7 @@ Status Stream::Finish(Piece& piece) {
   if (texts->empty()) return {};
   piece.model_score = texts->front().model_score - model_score_;
   const HostVector<int32_t> tokens =
-      TokensOf(ViewOf(beam_.PathTo(texts->front().link)));
+      TokensOf(beam_.PathTo(texts->front().link));
   if (tokens.size() < size_t(done_.end)) return BadState();
   return HandOut(ViewOf(tokens), tokens.size(), /*ends=*/true, piece);
 }

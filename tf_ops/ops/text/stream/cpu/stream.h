@@ -8,21 +8,13 @@
 
 #include <cstdint>
 
-#include "tf_ops/ops/text/spell/cpu/transcript.h"
 #include "tf_ops/ops/text/stream/cpu/cuts.h"
 #include "tf_ops/ops/text/stream/cpu/held_frames.h"
+#include "tf_ops/ops/text/stream/cpu/piece.h"
+#include "tf_ops/ops/text/stream/cpu/state.h"
 #include "tf_ops/ops/text/stream/op.h"
 
 namespace seqops::text::stream {
-
-// What a chunk gives, as op.h describes it.
-struct Piece : spell::Transcript {
-  spell::Codes partial_text;
-  HostVector<int32_t> tokens;
-  double score = 0, model_score = 0;
-};
-
-Status BadState();
 
 class Stream {
  public:
