@@ -34,6 +34,7 @@ from tf_seqops._text.reader import TransducerReader
 from tf_seqops._text.stream import TextStream
 from tf_seqops._text.subtitles import subtitles
 from tf_seqops._text.transcripts import Transcripts
+from tf_seqops._transducer.align import transducer_align
 from tf_seqops._transducer.decode import Emitted, transducer_decode
 from tf_seqops._transducer.joint_loss import transducer_joint_loss
 from tf_seqops._transducer.loss import transducer_loss
@@ -45,7 +46,7 @@ __all__ = [  # noqa: RUF022
     "ctc_loss", "ctc_greedy_decode", "ctc_beam_search_decode", "Decoded",
     "ctc_align", "Alignment", "ctc_confidences", "edit_distance", "masked_mean",
     "transducer_joint_loss", "transducer_simple_loss", "transducer_loss",
-    "transducer_decode", "Emitted",
+    "transducer_decode", "Emitted", "transducer_align",
     "beam_search", "Beams", "tile_batch", "gather_tree", "gather_tree_from_array",
     "TextDecoder", "Transcripts", "TextStream", "TransducerReader",
     "Vocabulary", "NGramModel", "subtitles", "error_rate",

@@ -92,6 +92,9 @@ RAW_CALLS = {
     "transducer_lattice": RawCall(
         "SeqOps>TransducerLattice", {"scores": Input("BTV2", np.float64, -1), **ROWS}, OPTIONS
     ),
+    "transducer_align": RawCall(
+        "SeqOps>TransducerAlign", {"scores": Input("BTV2", np.float64, -1), **ROWS}, OPTIONS
+    ),
     "transducer_grid": RawCall(
         "SeqOps>TransducerGrid",
         SIDES

@@ -188,3 +188,37 @@ def every_label(model, frames, topology="regular", durations=None, max_tokens_pe
 
     walk(0, (), 0, 0.0)
     return {tokens: np.logaddexp.reduce(scores) for tokens, scores in found.items()}
+
+
+def best_of_every_path(
+    logits,
+    label,
+    blank_index=0,
+    sigma=0.0,
+    delay_penalty=0.0,
+    topology="regular",
+    durations=None,
+    **_,
+):
+    """Walks down every path. Returns the best one's frame and log-probability for each label."""
+    time, classes = len(logits), logits.shape[2] - len(durations or ())
+    tokens = log_softmax(logits[..., :classes])
+    steps = log_softmax(logits[..., classes:]) if durations else None
+
+    def paths(t, u, weight, frames, ends_well):
+        if t == time and u == len(label) and ends_well:
+            yield weight, frames
+        for y, d, j in arcs_of(topology, durations) if t < time else ():
+            if u + y <= len(label):
+                own = tokens[t, u, label[u] if y else blank_index] + (
+                    steps[t, u, j] if durations else 0
+                )
+                own += y * delay_penalty * ((time - 1) / 2 - t) - sigma
+                yield from paths(
+                    t + d, u + y, weight + own, frames + [t] * y, not y or topology == "modified"
+                )
+
+    _, frames = max(paths(0, 0, 0, [], True), default=(0, None))
+    if frames is None:
+        return [-1] * len(label), [-np.inf] * len(label)
+    return frames, [tokens[t, u, label[u]] for u, t in enumerate(frames)]

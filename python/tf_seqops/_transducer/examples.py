@@ -8,6 +8,7 @@ from tf_seqops._runtime import public
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._runtime.examples import LENGTHS, Array, Example
 from tf_seqops._transducer import lattice, loss, scores
+from tf_seqops._transducer.align import transducer_align
 from tf_seqops._transducer.grid import Grid
 from tf_seqops._transducer.joint_loss import transducer_joint_loss
 from tf_seqops._transducer.options import Options
@@ -29,6 +30,10 @@ def _transducer_simple(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor
     return _added(encoded, labels, lengths)
 
 
+def _transducer_align(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> Any:
+    return _aligned(encoded, labels, lengths)
+
+
 def _predict(labels: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     return tf.one_hot(tf.pad(tf.cast(labels, tf.int32), [[0, 0], [1, 0]]), 19, dtype=dtype)
 
@@ -37,6 +42,12 @@ def _predict(labels: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 def _joined(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     predicted = _predict(labels, encoded.dtype)
     return transducer_joint_loss(labels, encoded, predicted, tf.add, None, lengths)
+
+
+@public
+def _aligned(encoded: tf.Tensor, labels: tf.Tensor, lengths: tf.Tensor) -> Any:
+    predicted = _predict(labels, encoded.dtype)
+    return transducer_align(labels, encoded, predicted, tf.add, None, lengths)
 
 
 @public
@@ -85,6 +96,11 @@ EXAMPLES = [
         "TransducerGrid TransducerList TransducerTile TransducerTileScores TransducerLattice "
         "TransducerList TransducerTile TransducerLossGrad TransducerTileGrad",
         _transducer_joint,
+        [Array(("time", 19)), _LABELS, LENGTHS],
+    ),
+    Example(
+        "TransducerGrid TransducerList TransducerTile TransducerTileScores TransducerAlign",
+        _transducer_align,
         [Array(("time", 19)), _LABELS, LENGTHS],
     ),
     Example(

@@ -83,19 +83,9 @@ def masked_joint_loss(
     options: Options,
 ) -> tf.Tensor:
     """Does `transducer_joint_loss` on the frames that the `[B, T]` mask keeps."""
-    max_bytes = scalars.to_index("max_bytes", max_bytes)
-    if max_bytes <= 0:
-        raise ValueError(f"max_bytes is {max_bytes}, but must be above 0.")
-    encoded = convert.to_floats("encoded", encoded)
-    predicted = convert.to_floats("predicted", predicted)
-    sides = conform(
-        Argument("encoded", encoded, ("batch", "time", "encoder's features")),
-        Argument("predicted", predicted, ("batch", "positions", "predictor's features")),
-    )
-    rows = to_rows(labels, label_length, logit_length, (sides[1], 1), options)
-    windows = None if windows is None else convert.to_ints("windows", windows)
-    call = _Call(join_fn, sides, rows, frame_mask, windows, max_bytes, options)
-
+    arguments = labels, encoded, predicted, join_fn, label_length, logit_length
+    call = to_call(*arguments, frame_mask, windows, max_bytes, options)
+    sides = call.sides
     joiner = None
     if tf.executing_eagerly():
         outline = last_outline(join_fn, sides)
@@ -104,11 +94,13 @@ def masked_joint_loss(
             return loss
     joiner = joiner or Joiner(join_fn, sides, options)
     grid, tiles = call.lay_out(joiner.outline)
-    scores = passes.joined_scores(joiner, tiles, max_bytes)
+    scores = passes.joined_scores(joiner, tiles, call.max_bytes)
     return solve(scores, grid, options, joiner.outline.dtype)[0]
 
 
-class _Call(NamedTuple):
+class Call(NamedTuple):
+    """The arguments of a function that joins cells, converted."""
+
     join_fn: Callable[..., Any]
     sides: list[tf.Tensor]
     rows: Rows
@@ -153,3 +145,29 @@ class _Call(NamedTuple):
         loss = solve(scores, grid, self.options, outline.dtype)[0]
         # A tape would carry NaN to the joiner's weights even from a row that has a weight of 0.
         return None if np.isnan(loss.numpy()).any() else loss
+
+
+def to_call(
+    labels: Any,
+    encoded: Any,
+    predicted: Any,
+    join_fn: Callable[[tf.Tensor, tf.Tensor], Any],
+    label_length: Any,
+    logit_length: Any,
+    frame_mask: tf.Tensor | None,
+    windows: Any,
+    max_bytes: int,
+    options: Options,
+) -> Call:
+    max_bytes = scalars.to_index("max_bytes", max_bytes)
+    if max_bytes <= 0:
+        raise ValueError(f"max_bytes is {max_bytes}, but must be above 0.")
+    encoded = convert.to_floats("encoded", encoded)
+    predicted = convert.to_floats("predicted", predicted)
+    sides = conform(
+        Argument("encoded", encoded, ("batch", "time", "encoder's features")),
+        Argument("predicted", predicted, ("batch", "positions", "predictor's features")),
+    )
+    rows = to_rows(labels, label_length, logit_length, (sides[1], 1), options)
+    windows = None if windows is None else convert.to_ints("windows", windows)
+    return Call(join_fn, sides, rows, frame_mask, windows, max_bytes, options)

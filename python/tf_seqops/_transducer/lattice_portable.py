@@ -25,16 +25,10 @@ _NOWHERE = -1e30
 def solve(scores: tf.Tensor, grid: Grid, options: Options) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the losses and the occupancy, in the type of the scores."""
     used, zero = grid.used()[..., None], tf.zeros([], scores.dtype)
-    moves = [[frames + positions, positions] for frames, positions in options.arcs()]
 
     @tf.custom_gradient
     def loss_of(scores: tf.Tensor) -> tuple[Any, Callable[..., tf.Tensor]]:
-        invalid = used & (floats.is_nan(scores) | (scores > floats.largest(scores.dtype)))
-        nan = tf.reduce_any(invalid, [1, 2, 3])
-        weights = _weigh_arcs(tf.where(used & ~invalid, scores, zero), grid, options)
-        ring = tf.range(max(diagonals for diagonals, _ in moves))
-        total, flows = _sweep(weights, grid.frames, grid.sizes, moves, ring)
-
+        nan, total, flows = _flows(scores, grid, options, _sweep_all)
         finite = (total >= -LARGEST_LOSS) & ~nan
         # Only the delay penalty can make a loss negative, other than by rounding.
         counts = finite if options.delay_penalty else finite & (total < 0)
@@ -47,6 +41,30 @@ def solve(scores: tf.Tensor, grid: Grid, options: Options) -> tuple[tf.Tensor, t
 
     loss, occupancy = loss_of(scores)
     return loss, occupancy
+
+
+def best_path(scores: tf.Tensor, grid: Grid, options: Options) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns each label's frame and score. The whole mass takes the best arc out of each cell."""
+    nan, total, flows = _flows(scores, grid, options, _sweep_best)
+    is_taken = tf.reduce_sum(flows[:, :, :-1, 1::2], 3) > 0
+    frames = tf.reduce_sum(tf.where(is_taken, tf.range(grid.time)[:, None], 0), 1)
+    log_probs = tf.reduce_sum(floats.zero_unless(is_taken, scores[:, :, :-1, 1]), 1)
+    is_label, has_path = grid.used_positions()[:, 1:], ((total >= -LARGEST_LOSS) & ~nan)[:, None]
+    log_probs = floats.infinity_where(~has_path, log_probs, -1)
+    log_probs = floats.zero_unless(is_label, checks.mark(nan[:, None], log_probs))
+    return checks.mark(~(is_label & has_path), frames), log_probs
+
+
+def _flows(
+    scores: tf.Tensor, grid: Grid, options: Options, sweep: Callable[..., Any]
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns which rows have a score that is no log-probability, and then what `sweep` gives."""
+    used, zero = grid.used()[..., None], tf.zeros([], scores.dtype)
+    moves = [[frames + positions, positions] for frames, positions in options.arcs()]
+    invalid = used & (floats.is_nan(scores) | (scores > floats.largest(scores.dtype)))
+    weights = _weigh_arcs(tf.where(used & ~invalid, scores, zero), grid, options)
+    ring = tf.range(max(diagonals for diagonals, _ in moves))
+    return tf.reduce_any(invalid, [1, 2, 3]), *sweep(weights, grid.frames, grid.sizes, moves, ring)
 
 
 def gradient_of_scores(scores: tf.Tensor, occupancy: tf.Tensor, grad_loss: Any) -> tf.Tensor:
@@ -88,13 +106,27 @@ def _by_column(flows: tf.Tensor, options: Options) -> tf.Tensor:
 
 
 @traced_when_eager
+def _sweep_all(*arguments: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return _sweep(False, *arguments)
+
+
+@traced_when_eager
+def _sweep_best(*arguments: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return _sweep(True, *arguments)
+
+
 def _sweep(
-    weights: tf.Tensor, frames: tf.Tensor, sizes: tf.Tensor, moves: tf.Tensor, ring: tf.Tensor
+    only_best: bool,
+    weights: tf.Tensor,
+    frames: tf.Tensor,
+    sizes: tf.Tensor,
+    moves: tf.Tensor,
+    ring: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the log-weight of each row's paths, and the `[B, T, V, A]` flow through each arc.
 
     Each arc `moves` by some diagonals and positions. Both sweeps carry `[B, V, R]` values of the
-    next R diagonals, which `ring` numbers.
+    next R diagonals, which `ring` numbers. With `only_best`, the best path alone counts.
     """
     dtype, (batch, time, positions, arcs) = weights.dtype, tf.unstack(tf.shape(weights))
     nowhere, zero = tf.constant(_NOWHERE, dtype), tf.zeros([], dtype)
@@ -120,7 +152,9 @@ def _sweep(
         above = tf.pad(reached[:, 1:], [[0, 0], [0, 1], [0, 0]], constant_values=nowhere)
         terms = tf.maximum(weights + tf.where(is_label, above, reached), nowhere)
         top = tf.reduce_max(terms, 2, keepdims=True)
-        parts = tf.exp(terms - top)
+        parts = (
+            tf.one_hot(tf.argmax(terms, 2), arcs, dtype=dtype) if only_best else tf.exp(terms - top)
+        )
         whole = tf.reduce_sum(parts, 2, keepdims=True)
         return [tf.concat([top + tf.math.log(whole), later[..., :-1]], 2), parts / whole]
 

@@ -4,21 +4,13 @@ namespace seqops::transducer::lattice {
 namespace {
 
 Status Infer(const Call& call, ShapeInference& shapes) {
-  SEQOPS_RETURN_IF_ERROR(shapes.Expect(
-      kScores, {kBatchAxis, kTimeAxis, kPositionAxis, kColumnAxis}));
-  int64_t durations, scored;
-  SEQOPS_RETURN_IF_ERROR(InferLattice(call, shapes, durations));
-  SEQOPS_RETURN_IF_ERROR(ExpectColumns(kScores, shapes, scored));
-  if (durations == scored || durations == kUnknown || scored == kUnknown)
-    return {};
-  return Status::Invalid("scores has columns for ", scored,
-                         " durations, but there are ", durations, ".");
+  int64_t durations;
+  SEQOPS_RETURN_IF_ERROR(ExpectScores(call, shapes, durations));
+  return InferLattice(call, shapes, durations);
 }
 
-}  // namespace
-
-Status InferLattice(const Call& call, ShapeInference& shapes,
-                    int64_t& durations) {
+Status ExpectRowsAndArcs(const Call& call, ShapeInference& shapes,
+                         int64_t& durations) {
   SEQOPS_RETURN_IF_ERROR(shapes.ExpectLengths(kLogitLength));
   SEQOPS_RETURN_IF_ERROR(shapes.ExpectLengths(kLabelLength));
   SEQOPS_RETURN_IF_ERROR(shapes.Expect(kDurations, {kDurationAxis}));
@@ -36,6 +28,27 @@ Status InferLattice(const Call& call, ShapeInference& shapes,
     return Status::Invalid(option.name, " is ", call[option],
                            ", but must be from 0 to ", kLargestOption, ".");
   }
+  return {};
+}
+
+}  // namespace
+
+Status ExpectScores(const Call& call, ShapeInference& shapes,
+                    int64_t& durations) {
+  SEQOPS_RETURN_IF_ERROR(shapes.Expect(
+      kScores, {kBatchAxis, kTimeAxis, kPositionAxis, kColumnAxis}));
+  int64_t scored;
+  SEQOPS_RETURN_IF_ERROR(ExpectRowsAndArcs(call, shapes, durations));
+  SEQOPS_RETURN_IF_ERROR(ExpectColumns(kScores, shapes, scored));
+  if (durations == scored || durations == kUnknown || scored == kUnknown)
+    return {};
+  return Status::Invalid("scores has columns for ", scored,
+                         " durations, but there are ", durations, ".");
+}
+
+Status InferLattice(const Call& call, ShapeInference& shapes,
+                    int64_t& durations) {
+  SEQOPS_RETURN_IF_ERROR(ExpectRowsAndArcs(call, shapes, durations));
   shapes.Produce(kLoss, {kBatchAxis});
   // The formula is for callers whose sizes are symbols: see seqops_plan_axes.
   const Axis columns = {
@@ -66,13 +79,28 @@ Problem Problem::Read(const Call& call) {
 }
 
 Problem Problem::Read(const Call& call, const Input& cells) {
+  Problem problem = ReadInputs(call, cells);
+  problem.zero_infinity = call[kZeroInfinity];
+  problem.save_for_gradient = call[kSaveForGradient];
+  problem.loss = call[kLoss].As<float>();
+  problem.occupancy = call[kOccupancy].As<float>();
+  return problem;
+}
+
+Problem Problem::ReadInputs(const Call& call, const Input& cells) {
   const Array& durations = call[kDurations];
-  return {Grid::Read(call, cells), call[cells].As<double>(),
-          durations.As<int32_t>(), durations.present ? durations.shape[0] : 0,
-          call[kModified],         call[kZeroInfinity],
-          call[kSaveForGradient],  call[kSigma],
-          call[kFastEmit],         call[kDelayPenalty],
-          call[kLoss].As<float>(), call[kOccupancy].As<float>()};
+  return {Grid::Read(call, cells),
+          call[cells].As<double>(),
+          durations.As<int32_t>(),
+          durations.present ? durations.shape[0] : 0,
+          call[kModified],
+          /*zero_infinity=*/false,
+          /*save_for_gradient=*/false,
+          call[kSigma],
+          call[kFastEmit],
+          call[kDelayPenalty],
+          /*loss=*/nullptr,
+          /*occupancy=*/nullptr};
 }
 
 Status Problem::CheckFramesAndDurations() const {

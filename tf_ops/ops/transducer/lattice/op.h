@@ -48,6 +48,11 @@ inline constexpr Axis kDurationAxis = Axis::NeverPadded(5, "durations");
 
 const Op& Definition();
 
+// Checks the scores, the lengths, the durations and the options. Gives D, or
+// kUnknown.
+Status ExpectScores(const Call& call, ShapeInference& shapes,
+                    int64_t& durations);
+
 // For an op that has these arguments too, and has expected its cells: checks
 // the lengths, durations and options, and produces the two outputs. Gives D, or
 // kUnknown.
@@ -70,6 +75,8 @@ struct Problem {
   static Problem Read(const Call& call);
   // For an op whose cells are in another input, and which sets `scores` itself.
   static Problem Read(const Call& call, const Input& cells);
+  // Likewise for an op that has other outputs.
+  static Problem ReadInputs(const Call& call, const Input& cells);
   Status CheckValues() const;
   // All but the lengths of the labels.
   Status CheckFramesAndDurations() const;

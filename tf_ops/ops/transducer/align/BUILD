@@ -1,0 +1,9 @@
+load("//tf_ops:rules.bzl", "seqops_op")
+
+package(default_visibility = ["//tf_ops:__subpackages__"])
+
+seqops_op(uses = [
+    "//tf_ops/ops/labelled",
+    "//tf_ops/ops/transducer/common",
+    "//tf_ops/ops/transducer/lattice",
+])
