@@ -1,15 +1,19 @@
 """`transducer_decode` against plain loops and every path."""
 
+from unittest import mock
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.support.host_ops import assert_stays_on_a_gpu
 from tests.support.runner import only_path, raises, run_python, to_numpy
 from tests.transducer import reference
 from tests.transducer.support import Toy
 from tf_seqops import transducer_decode, transducer_loss
+from tf_seqops._transducer import search
 
 SHAPES = {
     "regular": {"max_tokens_per_frame": 2},
@@ -215,16 +219,31 @@ def test_keras_layers_in_any_policy(run, policy, width):
         return transducer_decode(
             encoded,
             None,
-            lambda y, s: cell(embed(y), s),
+            lambda y, s: cell(embed(tf.cast(y, tf.int64)), s),
             lambda e, p: head(e + p),
             state,
             beam_width=width,
             topology="modified",
         )
 
-    found = run(decode, tf.cast(3 * Toy(2).frames([9, 9])[..., :4], policy.compute_dtype))
+    encoded = tf.cast(3 * Toy(2).frames([9, 9])[..., :4], policy.compute_dtype)
+    found = run(decode, encoded)
+    assert_stays_on_a_gpu(decode, tf.tile(encoded, [5, 1, 1]))
     assert found.scores.dtype == tf.float32
     assert all(tokens and -20 < score < 0 for tokens, _, score in rows_of(found))
+
+
+@each_shape
+@each_width
+def test_whole_lists_give_the_results_of_cut_ones(kernels, options, width):
+    """Beside a GPU, the model runs on every entry of a round's lists."""
+    model, lengths = Toy(5, blank_bias=1.5, **options), [12, 0, 7]
+    encoded, decode = model.frames(lengths), decoder_of(model, beam_width=width, **options)
+    with mock.patch.object(search, "has_only_a_cpu", return_value=False):
+        whole = rows_of(tf.function(decode, SPECS, autograph=False)(encoded, lengths))
+    cut = rows_of(decode(encoded, lengths))
+    assert [x[:2] for x in whole] == [x[:2] for x in cut]
+    assert_allclose([x[2] for x in whole], [x[2] for x in cut], 1e-5)
 
 
 def test_bad_arguments(path):

@@ -133,7 +133,7 @@ class _Rounds:
         """Returns the last state, memory, and notes and moves, and then all rounds' steps."""
         no_step = self._started.step
         record = Record.growing(no_step, self._model.most_rounds(), fixed=self._is_xla)
-        memory = memory if self._cuts_lists else list(map(one_more, memory))
+        memory = list(map(one_more, memory)) if self._is_xla else memory  # For the surplus targets.
         first = tf.constant(0), record, _select(_State, self._started), memory, guided
         shapes = tf.nest.map_structure(_invariant, first)
         if guided:
@@ -164,9 +164,7 @@ class _Rounds:
                 done.token_count, done.tokens, done.sources, done.targets
             )
             results = self._model.predict(tokens, [tf.gather(x, sources) for x in memory[1:]])
-            targets = tf.expand_dims(targets, 1)
-            pairs = zip(memory, results, strict=True)
-            return [tf.tensor_scatter_nd_update(old, targets, new) for old, new in pairs]
+            return self._put(memory, tf.expand_dims(targets, 1), results)
 
         if self._cuts_lists:
             following = tf.nest.flatten(tf.cond(done.token_count > 0, updated, lambda: memory))
@@ -174,6 +172,15 @@ class _Rounds:
             following = updated()
         guided = (notes, _select(Moves, done)) if self._guide else ()
         return done.step, _select(_State, done), following, guided
+
+    def _put(self, memory: Memory, targets: tf.Tensor, results: Memory) -> Memory:
+        pairs = zip(memory, results, strict=True)
+        if self._cuts_lists or self._is_xla:
+            return [tf.tensor_scatter_nd_update(old, targets, new) for old, new in pairs]
+        # TensorFlow cannot scatter 16-bit floats on a GPU, so this scatters where to gather from.
+        size = tf.size(targets, tf.int64)
+        origins = tf.tensor_scatter_nd_update(tf.range(size + 1), targets, tf.range(size, 2 * size))
+        return [tf.gather(tf.concat(pair, 0), origins[:-1]) for pair in pairs]
 
     def _cut(self, count: tf.Tensor, *lists: tf.Tensor) -> list[tf.Tensor]:
         if not self._cuts_lists:

@@ -58,7 +58,10 @@ HWY_INLINE float LeastOfBest(View<const float> logits, int64_t count) {
 
 // Fills `best` with the likeliest tokens that are not ruled out, and then -1.
 HWY_INLINE void FindLikeliest(View<const float> logits, View<int32_t> best) {
-  int64_t size = 0;
+  const auto is_better = [&](int32_t a, int32_t b) {
+    return logits[a] > logits[b] || (logits[a] == logits[b] && a < b);
+  };
+  int64_t size = 0;  // Of a heap in `best`, with the worst on top.
   Floats least = hn::Set(df, LeastOfBest(logits, best.size()));
   for (int64_t c = 0; c < logits.size(); c += kFloatLanes) {
     const auto high = hn::Ge(LoadFloats(logits.At(c, kFloatLanes)), least);
@@ -66,15 +69,16 @@ HWY_INLINE void FindLikeliest(View<const float> logits, View<int32_t> best) {
     for (uint64_t lanes = hn::BitsFromMask(df, high); lanes != 0;
          lanes &= lanes - 1) {
       const int32_t token = c + __builtin_ctzll(lanes);
-      int64_t place = size;
-      size += size < best.size();
-      for (; place > 0 && logits[token] > logits[best[place - 1]]; --place) {
-        if (place < size) best[place] = best[place - 1];
+      if (size == best.size()) {
+        if (!is_better(token, best[0])) continue;
+        std::pop_heap(best.begin(), best.begin() + size--, is_better);
       }
-      if (place < size) best[place] = token;
+      best[size++] = token;
+      std::push_heap(best.begin(), best.begin() + size, is_better);
     }
-    if (size == best.size()) least = hn::Set(df, logits[best[size - 1]]);
+    if (size == best.size()) least = hn::Set(df, logits[best[0]]);
   }
+  std::sort_heap(best.begin(), best.begin() + size, is_better);
   std::fill(best.begin() + size, best.end(), -1);
 }
 
