@@ -20,6 +20,7 @@ inline constexpr Input kEncoded = {"encoded", kEncodedType};
 // [B, V, P]
 inline constexpr Input kPredicted = {"predicted", kPredictedType};
 // Here logits is [N, C + D], for any N.
+
 // [B, T]. A frame is in use only where this is true.
 inline constexpr Input kFrameMask =
     Input{"frame_mask", {"Tframe_mask", {DType::kBool}}}.Optional();

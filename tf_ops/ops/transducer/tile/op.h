@@ -59,6 +59,7 @@ struct Sizes {
 namespace gather {
 
 // Its first inputs are encoded, predicted and targets, as in ../grid.
+
 // The two outputs of ../list.
 inline constexpr Input kList = {"listed", DType::kInt64};
 inline constexpr Input kCount = {"count", DType::kInt64};
@@ -132,6 +133,7 @@ struct Problem {
 namespace score {
 
 // Here logits is [N, C + D], and targets is [N, 1].
+
 // [B, T, V, K]
 inline constexpr Input kScores = {"scores", DType::kFloat64};
 inline constexpr Output kUpdatedScores = {"updated_scores", DType::kFloat64};
