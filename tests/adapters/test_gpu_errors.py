@@ -76,9 +76,9 @@ def test_a_search_raises_for_probabilities_at_a_later_step(mode):
 @only_emulated
 @each_mode
 def test_a_search_waits_only_after_its_loop(mode):
-    """It waits to learn of probabilities, and for the check of `gather_tree`."""
+    """Its last op has the one check."""
     run = Runner("kernel", mode)
-    assert calls_that_wait(lambda: run(lambda x: search(x, 9), -tf.ones([4, 4]))) == 2
+    assert calls_that_wait(lambda: run(lambda x: search(x, 9), -tf.ones([4, 4]))) == 1
 
 
 @only_emulated
