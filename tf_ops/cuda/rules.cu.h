@@ -55,8 +55,9 @@ struct RaggedRowsFit {
   RaggedRows ragged;
 };
 
+// Without the second bound, ptxas would spill registers to fit more blocks.
 template <typename... Rules>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, 1)
     CheckRules(bool* alarm, Rules... rules) {
   bool broken = false;
   ((broken |= rules.IsBroken()), ...);
