@@ -134,6 +134,9 @@ CASES = {
         x, predicted, tokens, None, times, from_logits=False
     ),
     "transducer_simple_loss and the pruned one": pruned_loss,
+    "transducer_align": lambda x, predicted, labels, sizes, times: tf_seqops.transducer_align(
+        labels, x, predicted, tf.add, sizes, times
+    ),
     "TransducerLoss": transducer_layer,
     "transducer_decode": lambda x, times: transducer_search(x, times),
     "transducer_decode with a beam": lambda x, times: transducer_search(x, times, beam_width=W),
@@ -174,6 +177,9 @@ TEXT_CASES = {
     "TextDecoder of a transducer": lambda decoder, x, times: decoder.transduce(
         x, times, *model_of(x)
     ),
+    "TextDecoder of a transducer's stream": lambda decoder, x: decoder.for_transducer(
+        *model_of(x[:1])[:2], lambda _: model_of(x[:1])[2]
+    ).advance("", x[0]),
     "TextDecode": lambda decoder, x, mask: layers.TextDecode(decoder)(masked(x, mask)),
     "Vocabulary": lambda _, texts: VOCABULARY.to_text(VOCABULARY.encode(texts)),
     "error_rate": lambda _, texts: tf_seqops.error_rate(texts, texts),

@@ -26,10 +26,12 @@ from tests.support.frozen import (
     as_arrays,
     keras_results,
     pickled_results,
+    reader_results,
     service_results,
     text_results,
 )
 from tests.support.runner import MODES, ROOT, Runner, slow_if_portable
+from tests.transducer.reference import log_softmax
 
 TESTS = ROOT / "tests"
 RELEASES = sorted(file.parent for file in TESTS.glob("fixtures/*/model.keras"))
@@ -147,11 +149,23 @@ def test_a_stored_decoder_reads_the_same_text(folder):
     loaded = tf.saved_model.load(folder / "saved_model")
     decoder = model.get_layer("text").decoder
     calls = [loaded.serve(logits), text_results(decoder, logits)]
-    if hasattr(loaded, "service"):
-        calls += loaded.service(logits), service_results(decoder, logits)
-        expected |= load(folder, "service_outputs")
+    if hasattr(loaded, "reader"):
+        for results in loaded.reader(logits), reader_results(decoder, logits):
+            assert_reads(as_arrays(results), load(folder, "reader_outputs"))
     for results in calls:
         assert_reads(as_arrays(results), expected)
+    if hasattr(loaded, "service"):
+        expected = load(folder, "service_outputs")
+        assert_reads(as_arrays(loaded.service(logits)), expected)
+        if folder.parent.name == "0.3.0":
+            expected["transduced_scores"] -= error_of_tensorflows_softmax(logits)
+        assert_reads(as_arrays(service_results(decoder, logits)), expected)
+
+
+def error_of_tensorflows_softmax(logits):
+    """Version 0.3.0's beam took it in float32, once for each frame. Today's is exact."""
+    narrow, exact = tf.nn.log_softmax(logits).numpy(), log_softmax(np.float64(logits))
+    return np.float32((narrow.max(2) - exact.max(2)).sum(1))
 
 
 @pytest.mark.parametrize(

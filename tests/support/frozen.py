@@ -103,6 +103,20 @@ def service_results(decoder, logits):
     }
 
 
+def reader_results(decoder, logits):
+    """Likewise for a transducer's stream, and for the spelling of tokens."""
+    reader = decoder.for_transducer(
+        lambda y, count: (tf.zeros([tf.size(y), 1]), count + 1),
+        tf.add,
+        lambda batch: tf.zeros([batch]),
+        topology="modified",
+    )
+    _, partial, state = reader.advance(reader.start(hotwords=["cat"]), logits[0, :6])
+    final = reader.advance(state, logits[0, 6:], last=True)[0]
+    spelt = decoder.to_text(tf.argmax(logits, 2))
+    return {"partial": partial[None], "text": final.text, "ends": final.ends.to_tensor(), "spelt": spelt}
+
+
 def write_text(folder):
     """Every table of a decoder over words has something in it."""
     folder.mkdir()
@@ -129,6 +143,7 @@ def write_text(folder):
     spec = tf.TensorSpec([None, None, logits.shape[2]])
     module.serve = tf.function(lambda logits: text_results(decoder, logits), [spec])
     module.service = tf.function(lambda logits: service_results(decoder, logits), [spec])
+    module.reader = tf.function(lambda logits: reader_results(decoder, logits), [spec])
     tf.saved_model.save(module, folder / "saved_model", module.serve)
     inputs = keras.Input(spec.shape[1:])
     keras.Model(inputs, layers.TextDecode(decoder, name="text")(inputs)).save(
@@ -137,6 +152,7 @@ def write_text(folder):
     np.savez_compressed(folder / "inputs.npz", logits=logits)
     np.savez_compressed(folder / "outputs.npz", **as_arrays(module.serve(logits)))
     np.savez_compressed(folder / "service_outputs.npz", **as_arrays(module.service(logits)))
+    np.savez_compressed(folder / "reader_outputs.npz", **as_arrays(module.reader(logits)))
 
 
 def pickled_results(decoder, logits):
@@ -177,8 +193,7 @@ def write_pickles(folder):
 def as_arrays(tensors):
     """NumPy would need pickle for TensorFlow's strings."""
     return {
-        k: x.numpy().astype("S" if x.dtype == tf.string else x.numpy().dtype)
-        for k, x in tensors.items()
+        k: x.numpy().astype("S" if x.dtype == tf.string else x.numpy().dtype) for k, x in tensors.items()
     }
 
 

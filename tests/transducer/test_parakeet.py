@@ -3,6 +3,9 @@
 Its weights are a download of 2.5 GB, so these are among the large tests.
 """
 
+import re
+
+import jiwer
 import keras
 import numpy as np
 import pytest
@@ -138,3 +141,30 @@ def test_chunks_of_8_frames_give_the_text_of_one_call(parakeet):
             pieces.append(stream.take())
         text, _, *words, _ = joined([*pieces, stream.finish()])
         assert [text, *words] == [[whole[field][row]] for field in (0, 2, 3, 4)]
+
+
+@pytest.mark.parametrize(("tuned_on", "judged_on"), [([0, 1], [2, 3, 4]), ([2, 3, 4], [0, 1])])
+def test_tuning_halves_the_word_errors_of_other_noisy_sentences(parakeet, tuned_on, judged_on):
+    encoded, lengths, *_ = parakeet.arguments
+
+    def noisy(rows, seed):
+        """Returns four draws of each row, their lengths and their clean texts."""
+        rows = rows * 4
+        noise = np.random.default_rng(seed).standard_normal(encoded[rows].shape, np.float32)
+        return (
+            encoded[rows] + 1.2 * encoded[0].std() * noise,
+            lengths[rows],
+            parakeet.data["text"][rows],
+        )
+
+    def bare(sentences):
+        return [re.sub("[^a-z' ]", "", x.lower().replace("-", " ")) for x in sentences]
+
+    reader, (*frames, truth) = parakeet.reader(), noisy(judged_on, 1)
+    tuned = reader.tune(*noisy(tuned_on, 0))
+    before, after = (jiwer.wer(bare(truth), bare(texts(x(*frames).text))) for x in (reader, tuned))
+    print(
+        f"With a penalty of {tuned.blank_penalty}, word errors go from {before:.1%} to {after:.1%}."
+    )
+    assert before > 0.15
+    assert after <= before / 2

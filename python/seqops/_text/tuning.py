@@ -23,7 +23,7 @@ _BETAS = -2.0, 0.0, 1.5, 3.0, 5.0
 # After that grid, a finer one is laid around the best point so far for each of these steps.
 _STEPS = (0.25, 1.0), (0.125, 0.5), (0.0625, 0.25)
 _BONUSES = 0.0, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 14.0
-_PENALTIES = 0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0
+_PENALTIES = 0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0
 
 Weights = tuple[float, float]
 

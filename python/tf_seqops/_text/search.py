@@ -17,6 +17,8 @@ from tf_seqops._text.transcripts import Transcripts, transcripts_of
 from tf_seqops._vocabulary.texts import constant_tables, strings_of
 
 _READ = Op("TextRead", batching=None, cpu_only=True)
+# Only stored graphs hold this one, but a tape around them has to know that it has no gradient.
+Op("TextSearch", batching=None, cpu_only=True)
 
 
 class TensorSearch(HoldsTables):
