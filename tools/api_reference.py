@@ -65,7 +65,7 @@ PAGES = {
         "Keras classes",
         "These are **batch-major**. Each layer also takes the arguments of any Keras layer, such as"
         " `name` and `dtype`.",
-        "losses metrics layers",
+        "losses metrics layers models",
     ),
     "compat.md": Page(
         "Keras 2's CTC functions",

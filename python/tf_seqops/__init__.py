@@ -12,7 +12,7 @@ except ModuleNotFoundError as _error:
         name="tensorflow",
     ) from None
 
-from tf_seqops import _sibling, compat, layers, losses, metrics  # noqa: F401
+from tf_seqops import _sibling, compat, layers, losses, metrics, models  # noqa: F401
 from tf_seqops._beams.gather_tree import gather_tree
 from tf_seqops._beams.gather_tree_from_array import gather_tree_from_array
 from tf_seqops._beams.search import Beams, beam_search
@@ -50,5 +50,6 @@ __all__ = [  # noqa: RUF022
     "beam_search", "Beams", "tile_batch", "gather_tree", "gather_tree_from_array",
     "TextDecoder", "Transcripts", "TextStream", "TransducerReader",
     "Vocabulary", "NGramModel", "subtitles", "error_rate",
-    "portable", "runtime_info", "library_path", "compat", "layers", "losses", "metrics",
+    "portable", "runtime_info", "library_path", "compat",
+    "layers", "losses", "metrics", "models",
 ]  # fmt: skip

@@ -12,7 +12,7 @@ from tf_seqops._ctc.checks import without_padding
 from tf_seqops._ctc.errors import count_errors
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._ctc.loss import find_bad_labels
-from tf_seqops._ctc.spelling import SPACE
+from tf_seqops._ctc.spelling import SPACE, Spelling
 from tf_seqops._keras.base import register
 from tf_seqops._keras.rate import Rate
 from tf_seqops._stock.axes import length_mask, size_of
@@ -62,6 +62,9 @@ class LabelErrorRate(Rate):
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
         return count_errors(frames, labels, self.padding_value)
+
+    def _units(self) -> tuple[int, Spelling | None]:
+        return -1, None
 
 
 @register
@@ -115,8 +118,7 @@ class WordErrorRate(Rate):
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
         if self.vocabulary is not None:
-            spelling = spelling_of(pieces_of(self.vocabulary))
-            return count_errors(frames, labels, self.padding_value, SPACE, spelling)
+            return count_errors(frames, labels, self.padding_value, *self._units())
         index, classes = self.separator_index, size_of(shapes.conform(frames.arguments()[0])[0], 2)
         if index < 0 and not isinstance(classes, int):
             raise ValueError("A negative separator_index needs a known number of classes.")
@@ -127,6 +129,13 @@ class WordErrorRate(Rate):
         checks.require(fits, lambda: [message, classes, " classes, and not the blank."])
         errors, words = count_errors(frames, labels, self.padding_value, separator)
         return errors if fits is True else checks.mark(~fits, errors), words
+
+    def _units(self) -> tuple[int, Spelling | None]:
+        if self.vocabulary is not None:
+            return SPACE, spelling_of(pieces_of(self.vocabulary))
+        if (separator := self._class_of("separator_index")) == self._class_of("blank_index"):
+            raise ValueError(f"separator_index is {self.separator_index}, which is the blank.")
+        return separator, None
 
 
 @register
@@ -172,8 +181,10 @@ class CharacterErrorRate(Rate):
         check_blank(vocabulary, blank_index)
 
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        spelling = spelling_of(pieces_of(self.vocabulary))
-        return count_errors(frames, labels, self.padding_value, spelling=spelling)
+        return count_errors(frames, labels, self.padding_value, *self._units())
+
+    def _units(self) -> tuple[int, Spelling | None]:
+        return -1, spelling_of(pieces_of(self.vocabulary))
 
 
 @register

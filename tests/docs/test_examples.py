@@ -163,6 +163,7 @@ def test_docstrings():
         tf_seqops.layers,
         tf_seqops.losses,
         tf_seqops.metrics,
+        tf_seqops.models,
     )
     runner = doctest.DocTestRunner()
     for module in modules:

@@ -15,7 +15,7 @@ from tests.support.host_ops import (
     trace_beside_a_gpu,
 )
 from tests.support.models import masked
-from tf_seqops import compat, layers, losses, metrics
+from tf_seqops import compat, layers, losses, metrics, models
 
 B, T, C, L, W = 9, 20, 12, 10, 3
 BATCH_MAJOR = {"logits_time_major": False}
@@ -96,6 +96,29 @@ def transducer_search(x, times, **options):
     return tf_seqops.transducer_decode(x, times, *model_of(x), **options).tokens
 
 
+@functools.cache
+def transducer_model():
+    with tf.init_scope():
+        inputs = keras.Input([None, C])
+        encoder = keras.Model(inputs, keras.layers.Conv1D(C, 3, 2, "same")(inputs))
+        predictor = keras.Sequential(
+            [keras.layers.Embedding(C, C), keras.layers.Conv1D(C, 2, padding="causal")]
+        )
+        joiner = keras.layers.Add()
+        model = models.Transducer(encoder, predictor, joiner, window_size=W, ctc_weight=0.2)
+        model.compile(metrics=[metrics.LabelErrorRate()])
+    return model
+
+
+def transducer_training(x, times, labels):
+    model = transducer_model()
+    return model.compute_loss(None, labels, model((x, times), training=True), x[:, 0, 0])
+
+
+def transducer_validation(x, times, tokens):
+    return transducer_model().test_step(((x, times), tokens))
+
+
 # Each name begins with the public name that it covers.
 CASES = {
     "ctc_loss": lambda x, labels, sizes, times: tf_seqops.ctc_loss(
@@ -143,6 +166,8 @@ CASES = {
     "transducer_decode of probabilities": lambda x, times: transducer_search(
         x, times, from_logits=False
     ),
+    "Transducer in training": transducer_training,
+    "Transducer in validation": transducer_validation,
     "beam_search": lambda x, times: search(x, times),
     "beam_search with every option": search_with_every_option,
     "tile_batch": lambda x, tokens, sizes, times, tree: tf_seqops.tile_batch(
@@ -227,7 +252,7 @@ def test_text_is_one_stretch_on_the_cpu(kernels, name):
 
 
 def test_no_public_name_is_left_out():
-    names = {name for module in (compat, layers, losses, metrics) for name in module.__all__}
+    names = {name for x in (compat, layers, losses, metrics, models) for name in x.__all__}
     names |= {name for name in tf_seqops.__all__ if inspect.isfunction(getattr(tf_seqops, name))}
     # These make no graph.
     names -= {"library_path", "portable", "runtime_info", "subtitles"}

@@ -29,6 +29,7 @@ from tests.support.frozen import (
     reader_results,
     service_results,
     text_results,
+    transducer_results,
 )
 from tests.support.runner import MODES, ROOT, Runner, slow_if_portable
 from tests.transducer.reference import log_softmax
@@ -38,7 +39,8 @@ RELEASES = sorted(file.parent for file in TESTS.glob("fixtures/*/model.keras"))
 each_release = pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
 WITH_TEXT = sorted(TESTS.glob("fixtures/*/text"))
 each_with_text = pytest.mark.parametrize("folder", WITH_TEXT, ids=lambda folder: folder.parent.name)
-KERAS_MODULES = tf_seqops.layers, tf_seqops.losses, tf_seqops.metrics
+WITH_TRANSDUCER = sorted(TESTS.glob("fixtures/*/transducer"))
+KERAS_MODULES = tf_seqops.layers, tf_seqops.losses, tf_seqops.metrics, tf_seqops.models
 
 
 def signature(name, function):
@@ -65,6 +67,8 @@ def signatures():
             methods = ["__call__", "call", "update_state"]
             if name.endswith(("NGramModel", "TextDecoder", "TextStream", "Reader", "Vocabulary")):
                 methods += [x for x, _ in inspect.getmembers(value, callable) if x[0] != "_"]
+            if name.endswith(".Transducer"):
+                methods += ["encode", "predict_fn", "join_fn", "initial_state"]
             for method in methods:
                 if inspect.isclass(value) and is_ours(value, method):
                     lines.append(signature(f"{name}.{method}", getattr(value, method)))
@@ -112,16 +116,26 @@ def load(folder, name):
     return dict(np.load(folder / f"{name}.npz"))
 
 
-@slow_if_portable
-@each_release
-def test_a_stored_keras_model_gives_its_outputs_and_trains_on(path, folder):
+def load_model(folder):
     writer = json.loads(zipfile.ZipFile(folder / "model.keras").read("metadata.json"))
     if Version(keras.__version__) < Version(writer["keras_version"]):
         pytest.skip("Keras cannot read the configs that its later versions give their own layers.")
-    model, inputs = keras.saving.load_model(folder / "model.keras"), load(folder, "keras_inputs")
+    return keras.saving.load_model(folder / "model.keras")
+
+
+@slow_if_portable
+@each_release
+def test_a_stored_keras_model_gives_its_outputs_and_trains_on(path, folder):
+    model, inputs = load_model(folder), load(folder, "keras_inputs")
     assert_same(keras_results(model, inputs), load(folder, "keras_outputs"))
     model.train_on_batch(inputs, inputs["labels"])
     assert model.optimizer.iterations == 2
+
+
+@pytest.mark.parametrize("folder", WITH_TRANSDUCER, ids=lambda folder: folder.parent.name)
+def test_a_stored_transducer_gives_its_outputs_and_goes_on_warming_up(kernels, folder):
+    results = transducer_results(load_model(folder), **load(folder, "inputs"))
+    assert_same(results, load(folder, "outputs"))
 
 
 @each_release
@@ -215,7 +229,8 @@ def ops_in(folder):
 def test_the_stored_models_use_every_class_and_op():
     folders = RELEASES + WITH_TEXT
     configs = "".join(
-        zipfile.ZipFile(f / "model.keras").read("config.json").decode() for f in folders
+        zipfile.ZipFile(f / "model.keras").read("config.json").decode()
+        for f in folders + WITH_TRANSDUCER
     )
     classes = {name for module in KERAS_MODULES for name in module.__all__}
     assert set(re.findall(r'"tf_seqops>(\w+)"', configs)) == classes

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 import seqops
+from tests.models import support as transducers
 from tests.support import calls, models
 from tests.support.runner import only_path
 from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of
@@ -59,6 +60,30 @@ def write_keras(folder):
     model.save(folder / "model.keras")
     np.savez_compressed(folder / "keras_inputs.npz", **inputs)
     np.savez_compressed(folder / "keras_outputs.npz", **keras_results(model, inputs))
+
+
+def transducer_results(model, features, lengths, labels):
+    """The tokens, the scores, and the loss of the next training step."""
+    inputs = features, lengths
+    results = model.test_on_batch(inputs, labels, return_dict=True)
+    results["training_loss"] = model.train_on_batch(inputs, labels)
+    scores = {name: np.float32(x) for name, x in results.items()}
+    return scores | {"tokens": model.predict_on_batch(inputs)}
+
+
+def write_transducer(folder):
+    """It has every head, and is stored in the middle of its warm-up."""
+    folder.mkdir(parents=True)
+    model = transducers.full_model(durations=[0, 1, 2], sigma=0.05, max_tokens_per_frame=3)
+    rate = metrics.WordErrorRate(vocabulary=model.vocabulary)
+    model.compile(keras.optimizers.Adam(), metrics=[rate], run_eagerly=True)
+    (features, lengths), labels = transducers.make_batch()
+    model.train_on_batch((features, lengths), labels)
+    transducers.randomize(model)
+    model.save(folder / "model.keras")
+    inputs = {"features": features, "lengths": lengths, "labels": labels}
+    np.savez_compressed(folder / "inputs.npz", **inputs)
+    np.savez_compressed(folder / "outputs.npz", **transducer_results(model, **inputs))
 
 
 def write_saved_model(folder):
@@ -202,6 +227,7 @@ if __name__ == "__main__":
     folder.mkdir(parents=True)
     with only_path("kernel"):
         write_keras(folder)
+        write_transducer(folder / "transducer")
         write_saved_model(folder)
         write_text(folder / "text")
         write_pickles(folder / "pickles")

@@ -47,13 +47,18 @@ def check(strategy, build, data):
     for old, new in zip(before, mirrored.get_weights(), strict=True):
         assert np.isfinite(new).all()
         assert (old != new).any()
+    return mirrored
 
 
-if __name__ == "__main__":
+def three_replicas():
     tf.config.set_logical_device_configuration(
         tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 3
     )
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1", "CPU:2"])
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1", "CPU:2"])
+
+
+if __name__ == "__main__":
+    strategy = three_replicas()
     with only_path(sys.argv[1]):
         check(strategy, models.reader, models.reader_batch(14))
         check(strategy, pooling_model, models.reader_batch(14))

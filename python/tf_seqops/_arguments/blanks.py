@@ -80,7 +80,7 @@ def refuse_encoded(logits: Any, metric: object) -> None:
         raise ValueError(
             f"{type(metric).__name__} reads CTC logits, but was given the output of "
             "TransducerLoss, which is the encoder's frames. To count a transducer's errors, give "
-            "the tokens of tf_seqops.transducer_decode to tf_seqops.edit_distance."
+            "it the tokens of tf_seqops.transducer_decode, as tf_seqops.models.Transducer does."
         )
 
 

@@ -41,16 +41,33 @@ def count_errors(
 
     decoded, bad = decode_frames(frames), find_bad_labels(frames, dense)
     references = without_padding(dense, frames) if dense.label_length is None else labels
-    hypotheses = decoded.tokens
+    distances, sizes = count_token_errors(decoded.tokens, references, -1, None, separator, spelling)
+    return checks.mark(bad | (decoded.lengths < 0), distances), sizes
+
+
+@tf_internals.without_autograph
+def count_token_errors(
+    tokens: tf.Tensor,
+    labels: Any,
+    blank: int,
+    padding_value: int | None,
+    separator: int,
+    spelling: Spelling | None,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Likewise for `[B, N]` tokens that are padded with -1. It does not check the labels."""
+    if not isinstance(labels, tf.RaggedTensor | tf.SparseTensor):
+        dense = to_dense_labels(labels, None, padding_value, None)
+        wide = tf.cast(dense.labels, tf.int64)  # int32 would leave a GPU.
+        is_padding = tf.equal(wide, blank) | dense._replace(labels=wide).is_padding_value()
+        labels = tf.where(is_padding, tf.constant(-1, tf.int64), wide)
+    elif spelling:
+        whole = to_dense_labels(labels, None, None, None)
+        used = length_mask(whole.label_length, tf.shape(whole.labels, tf.int64)[1])
+        labels = tf.where(used, tf.cast(whole.labels, tf.int32), -1)
     if spelling:
-        if dense.label_length is not None:
-            whole = to_dense_labels(labels, None, None, None)
-            used = length_mask(whole.label_length, tf.shape(whole.labels, tf.int64)[1])
-            references = tf.where(used, tf.cast(whole.labels, tf.int32), -1)
-        hypotheses, references = spelling.spell(hypotheses), spelling.spell(references)
-    distances, sizes = compare(
-        to_side("hypotheses", "hypothesis", hypotheses),
-        to_side("references", "reference", references),
+        tokens, labels = spelling.spell(tokens), spelling.spell(labels)
+    return compare(
+        to_side("hypotheses", "hypothesis", tokens),
+        to_side("references", "reference", labels),
         separator,
     )
-    return checks.mark(bad | (decoded.lengths < 0), distances), sizes

@@ -11,7 +11,9 @@ import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.blanks import refuse_encoded
+from tf_seqops._ctc.errors import count_token_errors
 from tf_seqops._ctc.frames import Frames
+from tf_seqops._ctc.spelling import Spelling
 from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
@@ -20,6 +22,9 @@ from tf_seqops._stock import floats
 
 class Rate(base.Configured, keras.metrics.Metric):
     """One total over another, for labels and `[B, T, C]` logits as `losses.CTC` takes them."""
+
+    classes: int | None = None
+    """Tokens do not show how many there are, so a model that gives tokens sets this."""
 
     def __init__(self, name: str, dtype: Any, /, **settings: Any) -> None:
         super().__init__({"name": name, "dtype": dtype}, **settings)
@@ -44,7 +49,8 @@ class Rate(base.Configured, keras.metrics.Metric):
 
         Args:
             y_true: Labels: dense `[B, L]`, ragged or sparse.
-            y_pred: `[B, T, C]` logits. If they have a Keras mask, it applies.
+            y_pred: `[B, T, C]` logits. If they have a Keras mask, it applies. The error rates also
+                take a tensor of `[B, N]` tokens that are already decoded, padded with -1.
             sample_weight: `[B]` weights. A weight of 0 drops a row, even one that is NaN.
         """
         if tf_internals.in_a_tf1_graph():
@@ -57,6 +63,9 @@ class Rate(base.Configured, keras.metrics.Metric):
                 f"{type(self).__name__} needs the labels as `y`, but there is none. Give them to "
                 "`fit` or `evaluate` as `y` too, even if layers.CTCLoss takes them as an input."
             )
+        if isinstance(y_pred, tf.Tensor) and y_pred.dtype.is_integer and y_pred.shape.rank == 2:
+            self._add(*self._count_tokens(y_pred, y_true), sample_weight)
+            return
         refuse_encoded(y_pred, self)
         # Widening the logits would change no count.
         is_wide = (
@@ -68,6 +77,25 @@ class Rate(base.Configured, keras.metrics.Metric):
     def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the `[B]` integers to add to each total. A bad row has negative errors."""
         raise NotImplementedError
+
+    def _count_tokens(self, tokens: tf.Tensor, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        """Likewise for tokens that are already decoded."""
+        blank = self._class_of("blank_index")
+        return count_token_errors(tokens, labels, blank, self.padding_value, *self._units())
+
+    def _units(self) -> tuple[int, Spelling | None]:
+        """Returns the `separator` and the `spelling` with which to count the errors of tokens."""
+        raise TypeError(f"{type(self).__name__} needs CTC logits, but was given tokens.")
+
+    def _class_of(self, name: str) -> int:
+        """Returns the setting of that name, counted from the first class."""
+        index: int = getattr(self, name)
+        classes = self.classes if self.vocabulary is None else len(self.vocabulary)
+        if classes is None and index < 0:
+            raise ValueError(f"{name} is {index}, but tokens do not show which class is the last.")
+        if classes is not None and not -classes <= index < classes:
+            raise ValueError(f"{name} is {index}, but must be one of the {classes} classes.")
+        return index if classes is None else index % classes
 
     def _add(self, errors: tf.Tensor, counts: tf.Tensor, weights: Any) -> None:
         if weights is None and tf.executing_eagerly() and has_only_a_cpu():
