@@ -151,7 +151,10 @@ def test_the_encoder_and_decoder_learn_to_sort():
 def test_the_transducer_learns_to_read_streams():
     pytest.importorskip("sklearn")
     process = run_python(ROOT / "examples" / "stream_digits.py")
-    assert float(re.search(r"as streams: ([\d.]+)%", process.stdout)[1]) < 3
+    assert float(re.search(r"unseen images: ([\d.]+)%", process.stdout)[1]) < 3
+    lines = [line.replace(":", "").split() for line in process.stdout.splitlines()[-3:]]
+    assert [words[-1] for words in lines] == [words[0] for words in lines]
+    assert max(len(set(words)) for words in lines) > 2  # The captions grow.
 
 
 def test_docstrings():

@@ -287,6 +287,23 @@ def test_nested_models_and_tied_weights_survive_a_file(kernels, tmp_path, capsys
         make_model(encoder, keras.Sequential([embedding, block])).save(tmp_path / "other.keras")
 
 
+def test_a_decoder_reads_it_whole_and_streams_it_from_a_saved_model(kernels, tmp_path):
+    model, ((features, _), _) = full_model(max_tokens_per_frame=2), make_batch()
+    encoded, lengths = model.encode(features[:1])
+    randomize(model)
+    module = tf.Module()
+    module.reader = reader = tf_seqops.TextDecoder(VOCABULARY).for_transducer(model)
+    specs = tf.TensorSpec([], tf.string), tf.TensorSpec([None, WIDTH]), tf.TensorSpec([], bool)
+    module.advance = tf.function(reader.advance, specs)
+    tf.saved_model.save(module, tmp_path)
+    loaded, state, words = tf.saved_model.load(tmp_path), "", []
+    for start in 0, 3:
+        final, _, state = loaded.advance(state, encoded[0, start : start + 3], start == 3)
+        words += final.words.to_list()[0]
+    assert words
+    assert words == reader(encoded, lengths).words.to_list()[0]
+
+
 @pytest.mark.slow
 def test_a_new_process_loads_the_file_and_the_export(kernels, tmp_path):
     model, (inputs, _) = talkative(window_size=3, vocabulary=VOCABULARY), make_batch()

@@ -139,7 +139,12 @@ def reader_results(decoder, logits):
     _, partial, state = reader.advance(reader.start(hotwords=["cat"]), logits[0, :6])
     final = reader.advance(state, logits[0, 6:], last=True)[0]
     spelt = decoder.to_text(tf.argmax(logits, 2))
-    return {"partial": partial[None], "text": final.text, "ends": final.ends.to_tensor(), "spelt": spelt}
+    return {
+        "partial": partial[None],
+        "text": final.text,
+        "ends": final.ends.to_tensor(),
+        "spelt": spelt,
+    }
 
 
 def write_text(folder):
@@ -218,7 +223,8 @@ def write_pickles(folder):
 def as_arrays(tensors):
     """NumPy would need pickle for TensorFlow's strings."""
     return {
-        k: x.numpy().astype("S" if x.dtype == tf.string else x.numpy().dtype) for k, x in tensors.items()
+        k: x.numpy().astype("S" if x.dtype == tf.string else x.numpy().dtype)
+        for k, x in tensors.items()
     }
 
 
