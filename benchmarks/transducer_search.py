@@ -17,6 +17,8 @@ from benchmarks.remote import Remote
 from benchmarks.report import Figures, span
 from tools.timing import Timed, race
 
+_FRAMES_A_SECOND = 25
+
 
 def _model(batch: int = small.BATCH) -> tuple[Any, ...]:
     """Returns `predict_fn`, `join_fn` and `initial_state`."""
@@ -50,10 +52,14 @@ def _ours(width: int, time: int = small.TIME) -> Callable[[], tf.Tensor]:
     return functools.partial(search, *small.frames(time))
 
 
+def _decoder() -> tf_seqops.TextDecoder:
+    pieces = ["".join(x) for x in itertools.product(["▁", ""], *[string.ascii_lowercase] * 2)]
+    return tf_seqops.TextDecoder(["", *pieces[: small.CLASSES - 1]])
+
+
 def text_over_beam() -> float:
     """Returns the time of `transduce` with no aids, over that of the beam alone."""
-    pieces = ["".join(x) for x in itertools.product(["▁", ""], *[string.ascii_lowercase] * 2)]
-    decoder, model = tf_seqops.TextDecoder(["", *pieces[: small.CLASSES - 1]]), _model()
+    decoder, model = _decoder(), _model()
     read = tf.function(lambda *frames: decoder.transduce(*frames, *model), autograph=False)
     text, beam = race({"text": functools.partial(read, *small.frames()), "beam": _ours(4)}).values()
     return text / beam
@@ -79,6 +85,26 @@ def old_stream_over_new(frames: int) -> float:
     return of_old / of_new
 
 
+def text_stream() -> Figures:
+    """Feeds ten hours, and then times a minute of that stream and of a new one in turns."""
+    predict, join, state = _model(batch=1)
+    reader = _decoder().for_transducer(predict, join, lambda batch: state)
+    advance = tf.function(lambda state, chunk: reader.advance(state, chunk)[2], autograph=False)
+    seconds = tf.unstack(tf.reshape(small.frames()[0], [-1, _FRAMES_A_SECOND, small.WIDTH]))
+    old, largest = reader.start(), 0
+    for chunk in itertools.islice(itertools.cycle(seconds), 10 * 3600):
+        old = advance(old, chunk)
+        largest = max(largest, len(old.numpy()))
+
+    def minute(state: tf.Tensor) -> tf.Tensor:
+        return functools.reduce(advance, seconds[:60], state)
+
+    of_old, of_new = race(
+        {"old": lambda: minute(old), "new": lambda: minute(reader.start())}
+    ).values()
+    return {"old_stream": f"{of_old / of_new:.2f}", "state": f"{largest / 1e3:.0f}"}
+
+
 def searches() -> Figures:
     gains, growth = {}, []
     for name, width in [("greedy", 1), ("beam", 4)]:
@@ -99,4 +125,5 @@ def searches() -> Figures:
         "half_hour": old_stream_over_new(45_000),
         "ten_hours": old_stream_over_new(900_000),
     }
-    return gains | {"growth": span(growth)} | {name: f"{x:.1f}" for name, x in ratios.items()}
+    figures = gains | {name: f"{x:.1f}" for name, x in ratios.items()}
+    return figures | {"growth": span(growth)} | text_stream()

@@ -17,14 +17,14 @@ _MENU = {
         *("guides/embeddings", "guides/generation", "troubleshooting"),
     ],
     "Topics": [
-        *("installation", "keras", "vocabularies", "text", "transducer", "deployment"),
-        *("migration", "performance"),
+        *("installation", "keras", "vocabularies", "text", "transducer", "transducer_model"),
+        *("deployment", "migration", "performance"),
     ],
     "Reference": [
         *("api/ctc", "api/transducer", "api/text", "api/seqops", "api/pooling"),
         *("api/beam_search", "api/keras", "api/compat", "api/runtime", "rules"),
     ],
-    "Internals": ["building", "architecture", "ctc_on_the_cpu", "gpu"],
+    "Internals": ["building", "architecture", "kernels", "ctc_on_the_cpu", "gpu"],
 }
 
 

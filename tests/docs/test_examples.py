@@ -196,12 +196,14 @@ def test_the_samples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
         pytest.importorskip("transformers")
     monkeypatch.chdir(tmp_path)
     samples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    names, (here, _, elsewhere) = {}, "\n".join(samples).partition(NEW_PROCESS)
+    names, (here, *elsewhere) = {}, "\n".join(samples).split(NEW_PROCESS)
     exec(here, names)
     assert "tf_seqops" in names or "seqops" in names
-    if elsewhere:
-        start = f"import os, sys; os.chdir({str(tmp_path)!r}); sys.modules['tf_seqops'] = None\n"
-        run_python(code=start + elsewhere, no_proxy="*")
+    for code in elsewhere:
+        start = f"import os, sys; os.chdir({str(tmp_path)!r})\n"
+        if "import tf_seqops" not in code:
+            start += "sys.modules['tf_seqops'] = None\n"
+        run_python(code=start + code, no_proxy="*")
 
 
 @pytest.mark.slow

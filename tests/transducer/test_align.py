@@ -36,6 +36,13 @@ def test_it_equals_exhaustive_search(run, options):
         assert_allclose(log_probs[row], scores + [0] * (3 - size), 1e-5, 1e-6)
 
 
+@pytest.mark.parametrize(("topology", "frames"), [("regular", [3, 3]), ("modified", [2, 3])])
+def test_the_latest_of_equal_paths_wins(path, topology, frames):
+    sides = tf.zeros([1, 4, 3]), tf.zeros([1, 3, 3])
+    found, _ = transducer_align([[1, 2]], *sides, tf.add, None, None, topology=topology)
+    assert_array_equal(found, [frames])
+
+
 def test_nan_spoils_only_its_own_row(path):
     encoded = np.tile(9 * np.eye(3, dtype=np.float32)[[0, 1, 0]], [2, 1, 1])
     encoded[1, 2, 0] = np.nan
