@@ -13,7 +13,7 @@ from tests.text import reference
 from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of, joined, plain, texts
 from tests.transducer.reference import every_label
 from tests.transducer.support import Toy
-from tf_seqops import NGramModel, TextDecoder
+from tf_seqops import NGramModel, TextDecoder, Vocabulary
 
 PIECES = ["", "▁a", "b", "▁the", "▁", "ca", "t", "."]
 MODEL = NGramModel.from_text(SENTENCES)
@@ -125,10 +125,10 @@ def test_a_stream_takes_hotwords_survives_a_bad_chunk_and_can_be_copied():
     assert stream.feed(frames_of("the_ c", margin=20)) == "the c"
     assert plain(stream.take())[0] == ["the"]
     for chunk, cause in (
-        (np.nan * frames_of("a"), "NaN"),
-        (frames_of("a")[0], r"\[time, features\]"),
+        (np.nan * frames_of("a"), "The scores are NaN"),
+        (frames_of("a")[0], r"encoded must have shape \[time, features\]"),
     ):
-        with pytest.raises(ValueError, match=f"{cause}.* goes on without this chunk"):
+        with pytest.raises(ValueError, match=rf"^{cause}[^:]* goes on without this chunk"):
             stream.feed(chunk)
     other = copy.copy(stream)
     assert (stream.feed(doubtful("ot ", "at ")[0]), other.feed(frames_of("ow"))) == ("cat", "cow")
@@ -213,6 +213,12 @@ def test_a_keras_mask_gives_the_lengths():
         reader(logits)
 
 
+def test_rows_may_have_their_own_lengths():
+    reader, rows = of_logits(TextDecoder(LETTERS)), [frames_of("the cat"), frames_of("a")]
+    assert texts(reader(rows).text) == ["the cat", "a"]
+    assert texts(reader(tf.ragged.stack(rows), [3, 1]).text) == ["the", "a"]
+
+
 @pytest.mark.parametrize("mode", ["eager", "graph"])
 def test_it_aligns_a_text_as_people_write_it(mode):
     reader = of_logits(TextDecoder(LETTERS))
@@ -234,6 +240,23 @@ def test_it_aligns_a_text_as_people_write_it(mode):
     assert_allclose(scores[0], np.log(0.5), atol=0.01)
     with raises(tf.errors.InvalidArgumentError, "only a whole transcript"):
         align(["the * up", ""], logits, [21, 3])
+
+
+@pytest.mark.parametrize(
+    ("classes", "kind", "text", "starts"),
+    [
+        (["你", "好", "吗"], None, "你 好-吗", [1, 3, 4, 5]),
+        (["a", "b", "##c", ","], "wordpiece", "a, bc", [1, 3]),
+        (["yes", "no", "stop"], "words", "yes, so no stop", [1, 2, 3, 5]),
+        (["▁a", "▁b", "c", *(f"<0x{i:02X}>" for i in range(256))], None, "“A”, BC!", [1, 3]),
+    ],
+    ids=["no space", "a mark that begins words", "an unknown word", "bytes to fall back on"],
+)
+def test_it_aligns_a_text_whose_letters_the_model_does_not_write_there(classes, kind, text, starts):
+    reader = of_logits(TextDecoder(Vocabulary(["", *classes], kind=kind)))
+    aligned = reader.align([text], 20 * tf.one_hot([[0, 1, 0, 2, 0, 3]], len(classes) + 1))
+    assert aligned.starts.to_list() == [starts]
+    assert aligned.scores[0] > -0.01
 
 
 def test_it_aligns_its_own_text_where_it_read_it():

@@ -71,8 +71,9 @@ class TransducerReader(tf.Module):
         A row in which it finds no allowed text gives "" and `-inf`. NaN gives "" and NaN.
 
         Args:
-            encoded: `[B, T, E]`, the encoder's frames.
-            encoded_length: `[B]` frames in use. With `None`, those are all that a Keras mask leaves.
+            encoded: `[B, T, E]`, the encoder's frames. They may also be ragged, or a list of
+                `[T, E]` arrays.
+            encoded_length: `[B]` frames in use. With `None`, all that a Keras mask leaves.
             hotwords: As for a call of the decoder.
         """
         model = self._transducer.on(encoded, encoded_length)

@@ -11,6 +11,7 @@ from seqops._text.search import punctuation_argument
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._arguments.shapes import Argument, conform
+from tf_seqops._ctc.ragged_logits import has_rows_of_their_own, padded
 from tf_seqops._runtime.dispatch import on_the_cpu
 from tf_seqops._stock import floats
 from tf_seqops._stock.axes import length_mask, merge_first_axes, size_of, take
@@ -38,6 +39,8 @@ class Transducer:
 
     def on(self, encoded: Any, encoded_length: Any) -> Model:
         """Returns the model with these frames. Without lengths, their Keras mask applies."""
+        if has_rows_of_their_own(encoded, time_major=False):
+            encoded, encoded_length = padded(encoded, encoded_length)
         mask = frame_mask_of(encoded) if encoded_length is None else None
         lengths = encoded_length if mask is None else _lengths_of(mask)
         frames = convert.to_floats("encoded", encoded)

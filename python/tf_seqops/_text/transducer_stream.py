@@ -38,7 +38,8 @@ class TransducerStream(TextStream):
         try:
             outputs = advance(self._tensors, self._transducer, state, chunk, last, True)
         except tf.errors.InvalidArgumentError as error:
-            raise ValueError(error.message) from None
+            # TensorFlow names the op's node before and after the cause.
+            raise ValueError(error.message.split("}} ")[-1].split(" [Op:")[0]) from None
         return plain.results_of(outputs._make(x.numpy() for x in outputs))
 
     def _no_frames(self) -> np.ndarray:

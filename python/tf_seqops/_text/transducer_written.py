@@ -9,8 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from seqops._text.folding import nearest_spellings
+from seqops._text.folding import all_punctuation, nearest_spellings
 from seqops._text.search import Search
+from seqops._vocabulary.kinds import BYTE_PIECE
 from seqops._vocabulary.pieces import Pieces, once_for_each
 from tf_seqops._arguments import checks
 from tf_seqops._arguments.shapes import Argument
@@ -36,7 +37,7 @@ def align(texts: Any, model: Model, search: Search) -> Transcripts:
         rows = Argument("encoded", model.encoded, ("batch", "time", "features"))
         texts = to_texts("texts", texts, pieces, rows)
         with tf.control_dependencies(_refuse_wildcards(texts, pieces)):
-            labels = encode(_spellable(texts, pieces), pieces)
+            labels = encode(_as_the_model_writes(texts, pieces), pieces, may_skip=True)
         counts = tf.math.count_nonzero(labels >= 0, 1)
     frames, log_probs = transducer_align(
         labels,
@@ -70,20 +71,29 @@ def _refuse_wildcards(texts: tf.Tensor, pieces: Pieces) -> list[tf.Operation]:
     return checks.require(~tf.reduce_any(has_one), lambda: [reason])
 
 
-def _spellable(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
+def _as_the_model_writes(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
     """Changes the case of letters or drops their accents as needed, and leaves out all the rest."""
-    if pieces.in_bytes:
+    if pieces.in_bytes and pieces.kind != "sentencepiece":
         return texts
+    replacements, left_out = _rewriting_of(pieces)
     codes = normal_forms.to_nfc(tf.strings.unicode_decode(texts, "UTF-8", errors="strict"))
-    near = tf.strings.unicode_encode(normal_forms.replace(codes, _replacements_of(pieces)), "UTF-8")
-    known = escape("".join(sorted(pieces.alphabet)))
-    return tf.ensure_shape(tf.strings.regex_replace(near, f"[^ {known}]", ""), texts.shape)
+    near = tf.strings.unicode_encode(normal_forms.replace(codes, replacements), "UTF-8")
+    return tf.ensure_shape(tf.strings.regex_replace(near, left_out, ""), texts.shape)
 
 
 @once_for_each
-def _replacements_of(pieces: Pieces) -> tuple[Any, Any]:
-    spaces = dict.fromkeys(_BETWEEN_WORDS - pieces.alphabet, " ")
-    return normal_forms.to_replacements(spaces | nearest_spellings(pieces.alphabet))
+def _rewriting_of(pieces: Pieces) -> tuple[Any, str]:
+    """Returns a table of replacements, and a regular expression for what to leave out then."""
+    named = zip(pieces.names, pieces.spellings, strict=True)
+    whole = b" ".join(spelling for name, spelling in named if not BYTE_PIECE.fullmatch(name))
+    letters = set(whole.decode()) if pieces.in_bytes else pieces.alphabet
+    forms, left_out = nearest_spellings(letters), f"[^ {escape(''.join(sorted(letters)))}]"
+    if pieces.in_bytes:
+        # A model falls back on bytes for rare letters, but not for a case or marks that it lacks.
+        forms = {x: y for x, y in forms.items() if y == x.swapcase() or not x.isalpha()}
+        left_out = f"[{escape(''.join(x for x in all_punctuation() if x not in letters))}]"
+    spaces = dict.fromkeys(_BETWEEN_WORDS - letters, " ")
+    return normal_forms.to_replacements(spaces | forms), left_out
 
 
 def _predictions(model: Model, labels: tf.Tensor) -> tf.Tensor:

@@ -115,10 +115,11 @@ def text_arguments(texts: tf.Tensor, pieces: Pieces) -> dict[str, Any]:
     return {"texts": codes, "text_limits": limits, **pieces.attributes()}
 
 
-def encode(texts: tf.Tensor, pieces: Pieces) -> tf.Tensor:
-    """Returns `[B, L]` tokens, padded with -1."""
+def encode(texts: tf.Tensor, pieces: Pieces, may_skip: bool = False) -> tf.Tensor:
+    """Returns `[B, L]` tokens, padded with -1. `may_skip` leaves out what cannot be spelt."""
     arguments = text_arguments(_in_the_vocabularys_form(texts, pieces), pieces)
-    tokens, lengths = _ENCODE(**arguments, **constant_tables(pieces), **encoding_attributes(pieces))
+    arguments |= constant_tables(pieces) | encoding_attributes(pieces)
+    tokens, lengths = _ENCODE(**arguments, may_skip=may_skip)
     positions = tf.range(tf.maximum(tf.reduce_max(lengths), 0))
     is_token = positions < lengths[:, None]
     indices = tf.where(is_token, tf.cumsum(lengths, exclusive=True)[:, None] + positions, 0)

@@ -18,12 +18,12 @@ Status Infer(const Call& call, ShapeInference& shapes) {
 }  // namespace
 
 const Op& Definition() {
-  static const Op* const op =
-      new Op{"SeqOps>TextEncode",
-             {kTexts, kTextLimits, kLetters, kPieceLimits, kPieceOrder},
-             {kTokens, kLengths},
-             {kMarksWords, kInBytes, kSplits, kFreeSpaces, kMarksEnds},
-             Infer};
+  static const Op* const op = new Op{
+      "SeqOps>TextEncode",
+      {kTexts, kTextLimits, kLetters, kPieceLimits, kPieceOrder},
+      {kTokens, kLengths},
+      {kMarksWords, kInBytes, kSplits, kFreeSpaces, kMarksEnds, kMaySkip},
+      Infer};
   return *op;
 }
 
@@ -31,6 +31,7 @@ Problem Problem::Read(const Call& call) {
   return {Texts::Read(call),
           call[kMarksWords],
           call[kMarksEnds],
+          call[kMaySkip],
           {call[kTokens].As<int32_t>(), call[kTokens].Count()},
           call[kLengths].As<int32_t>()};
 }

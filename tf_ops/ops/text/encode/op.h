@@ -19,6 +19,9 @@ inline constexpr Output kLengths = {"lengths", DType::kInt32};
 inline constexpr Attr<bool> kMarksWords = {"marks_words", false};
 // Whether they mark its end, so that a text should end with a space.
 inline constexpr Attr<bool> kMarksEnds = {"marks_ends", false};
+// Whether to leave out the fewest letters that let a text be spelt, in place of
+// refusing it.
+inline constexpr Attr<bool> kMaySkip = {"may_skip", false};
 
 const Op& Definition();
 
@@ -28,7 +31,7 @@ struct Problem {
   bool empty() const { return texts.batch() == 0; }
 
   Texts texts;
-  bool marks_words, marks_ends;
+  bool marks_words, marks_ends, may_skip;
   View<int32_t> tokens;
   int32_t* lengths;
 };

@@ -24,7 +24,7 @@ View<const int32_t> WithLetter(const Vocabulary& vocabulary,
 
 }  // namespace
 
-bool Spellings::Build(const Texts& texts, const TidyText& text) {
+bool Spellings::Build(const Texts& texts, const TidyText& text, bool may_skip) {
   text_ = &text;
   vocabulary_ = texts.vocabulary;
   pieces_are_words_ = texts.free_spaces == kSpacesBetweenPieces;
@@ -33,7 +33,7 @@ bool Spellings::Build(const Texts& texts, const TidyText& text) {
   const View<const int32_t> tokens = texts.piece_order.From(
       WithLetter(vocabulary_, texts.piece_order, 0, -1).size());
   for (int32_t cursor = 0; cursor <= text.last_cursor(); ++cursor) {
-    if (cursor > 1 && !(flags_[cursor] & kReached)) continue;
+    if (cursor > 1 && !may_skip && !(flags_[cursor] & kReached)) continue;
     furthest_ = cursor;
     const Arc start = {cursor, cursor, 0, kNotYet, false};
     // A piece has no two spaces in a row, so only its first can be a further

@@ -44,8 +44,9 @@ class Spellings {
     bool skips_space;
   };
 
-  // Returns whether the text can be spelt. It must outlive this object.
-  bool Build(const Texts& texts, const TidyText& text);
+  // Returns whether the text can be spelt. It must outlive this object. With
+  // `may_skip`, arcs also begin where none leads, and it never fails.
+  bool Build(const Texts& texts, const TidyText& text, bool may_skip = false);
   // After a Build that failed, says where.
   Status Failure(const Texts& texts, int64_t row) const;
   // Numbers the arcs' classes from 1 up. Returns their old numbers.

@@ -10,23 +10,33 @@
 namespace seqops::text::encode {
 namespace {
 
-// Returns the arc to take from each cursor, or null where none leads to the
-// end.
-HostVector<const Spellings::Arc*> ChooseArcs(const Vocabulary& vocabulary,
-                                             const Spellings& spellings) {
+// How to go on from a cursor.
+struct Choice {
+  // Null to leave the next letter out.
+  const Spellings::Arc* arc = nullptr;
+  // How many letters are left out from here to the end.
+  int32_t skips = 0;
+};
+
+HostVector<Choice> Choose(const Vocabulary& vocabulary,
+                          const Spellings& spellings) {
   // Of arcs that go equally far, the one that neither skips a space nor has a
   // needless one is better, and then the first in the order of the pieces.
   const auto merit = [&](const Spellings::Arc& arc) {
     return std::tuple(arc.to - arc.skips_space, !arc.skips_space,
                       -vocabulary.Piece(arc.token).size());
   };
-  HostVector<const Spellings::Arc*> chosen(spellings.text().last_cursor() + 1);
-  const auto& arcs = spellings.arcs();
-  for (auto arc = arcs.rbegin(); arc != arcs.rend(); ++arc) {
-    const bool leads_on =
-        arc->to > arc->from && (spellings.IsFinal(arc->to) || chosen[arc->to]);
-    const Spellings::Arc*& best = chosen[arc->from];
-    if (leads_on && (!best || merit(*arc) >= merit(*best))) best = &*arc;
+  HostVector<Choice> chosen(spellings.text().last_cursor() + 1);
+  auto arc = spellings.arcs().rbegin();
+  for (int32_t cursor = spellings.final_cursor() - 1; cursor >= 0; --cursor) {
+    Choice& best = chosen[cursor];
+    best.skips = chosen[cursor + 1].skips + 1;
+    for (; arc != spellings.arcs().rend() && arc->from >= cursor; ++arc) {
+      if (arc->from > cursor || arc->to <= cursor) continue;
+      const int32_t skips = chosen[arc->to].skips;
+      const bool wins_a_tie = !best.arc || merit(*arc) >= merit(*best.arc);
+      if (skips < best.skips + wins_a_tie) best = {&*arc, skips};
+    }
   }
   return chosen;
 }
@@ -49,23 +59,25 @@ Status Encode(const Problem& problem) {
   int64_t count = 0;
   for (int64_t row = 0; row < problem.texts.batch(); ++row) {
     text.Read(problem.texts, row, /*class_is_word=*/false);
-    if (!spellings.Build(problem.texts, text))
+    if (!spellings.Build(problem.texts, text, problem.may_skip))
       return spellings.Failure(problem.texts, row);
     if (!text.wildcards.empty()) {
       return Status::Invalid("texts: row ", row, " has U+FFFF at position ",
                              text.words[text.wildcards[0].word].begin,
                              ", which is no character.");
     }
-    const auto chosen = ChooseArcs(problem.texts.vocabulary, spellings);
-    const bool from_space = (problem.marks_words || !chosen[1]) && chosen[0] &&
-                            !spellings.IsFinal(1);
+    const auto chosen = Choose(problem.texts.vocabulary, spellings);
+    const bool from_space =
+        chosen[0].skips < chosen[1].skips + problem.marks_words &&
+        !spellings.IsFinal(1);
     const int64_t first = count;
     for (int32_t cursor = from_space ? 0 : 1; !spellings.IsFinal(cursor);) {
-      if (!chosen[cursor] || count == problem.tokens.size()) {
+      const Spellings::Arc* const arc = chosen[cursor].arc;
+      if (arc ? count == problem.tokens.size() : !problem.may_skip) {
         return Damaged(kPieceOrder);
       }
-      problem.tokens[count++] = chosen[cursor]->token;
-      cursor = chosen[cursor]->to;
+      if (arc) problem.tokens[count++] = arc->token;
+      cursor = arc ? arc->to : cursor + 1;
     }
     if (problem.marks_ends && count > first && count < problem.tokens.size()) {
       const int32_t space = LastSpace(problem.texts, problem.tokens[count - 1]);
