@@ -198,6 +198,21 @@ def test_rows_and_texts_must_agree_in_number():
         DECODER(CAT[0])
 
 
+def test_an_argument_of_another_kind_is_named():
+    with pytest.raises(
+        TypeError, match="hypotheses must list a string for each row, but is a dict"
+    ):
+        seqops.error_rate({"first": "a"}, {"first": "b"})
+    with pytest.raises(TypeError, match="texts must list a string for each row, but is a set"):
+        DECODER.align({"a", "b"}, [CAT, CAT])
+    with pytest.raises(TypeError, match="or float64, but is dict"):
+        DECODER({"logits": CAT})
+    with pytest.raises(ValueError, match=r"\[time, classes\], but one has \(1, 8, 28\)"):
+        DECODER([CAT[None], CAT[None, :3]])
+    with pytest.raises(TypeError, match="state must be bytes, but is NoneType"):
+        DECODER.advance(None, CAT)
+
+
 def test_tuning_and_subtitles():
     logits = np.repeat(doubtful("the cot sat", "the cat sat", lead=4), 2, 0)
     decoder = DECODER.replace(language_model=MODEL, alpha=0)
@@ -217,8 +232,8 @@ def test_the_decoder_of_tensors_takes_one_whole():
     assert isinstance(tensors.language_model, tf_seqops.NGramModel)
     assert tensors.vocabulary.encode(["a"]).numpy().tolist() == [[2]]
     assert seqops.TextDecoder(tensors).vocabulary.encode("a") == [2]
-    with pytest.raises(TypeError, match="has its own beta"):
-        tf_seqops.TextDecoder(decoder, beta=0)
+    with pytest.raises(TypeError, match="has its own language_model"):
+        tf_seqops.TextDecoder(decoder, language_model=None)
 
 
 def test_a_vocabulary_goes_between_strings_and_lists():
@@ -229,6 +244,7 @@ def test_a_vocabulary_goes_between_strings_and_lists():
     assert vocabulary.encode(texts[0]) == labels[0]
     assert vocabulary.to_text(labels) == ["e\u0301 e", "", "ê\u0323", "\u0958"]
     assert vocabulary.to_text(np.array([[[2, -1]], [[0, 4]]])) == [["e"], ["ê"]]
+    assert vocabulary.to_text(np.zeros([0, 3], int)) == []
 
 
 @pytest.mark.parametrize(("unit", "rate"), [("word", jiwer.wer), ("character", jiwer.cer)])

@@ -1,12 +1,13 @@
 """What the decoders of all frameworks share."""
 
 import copy
+import functools
 import inspect
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from seqops._ngram.model import NGramModel
 from seqops._text import files
@@ -15,12 +16,29 @@ from seqops._text.settings import Settings
 from seqops._vocabulary.vocabulary import Vocabulary
 
 _Decoder = TypeVar("_Decoder", bound="DecoderBase")
+_Init = TypeVar("_Init", bound=Callable[..., None])
 
 
 def _setting(name: str) -> Any:
     return property(
         operator.attrgetter(f"_search.settings.{name}"), doc="The argument of that name."
     )
+
+
+def _or_from_a_decoder(init: _Init) -> _Init:
+    """Lets the constructor take a decoder. It could not tell a given default from none itself."""
+
+    @functools.wraps(init)
+    def either(self: "DecoderBase", vocabulary: Any, **settings: Any) -> None:
+        if not isinstance(vocabulary, DecoderBase):
+            init(self, vocabulary, **settings)
+        elif settings:
+            name = min(settings)
+            raise TypeError(f"A decoder has its own {name}. Change that with its replace method.")
+        else:
+            self._hold(search_of(vocabulary), vocabulary)
+
+    return cast(_Init, either)
 
 
 class DecoderBase:
@@ -59,6 +77,7 @@ class DecoderBase:
         from_logits: `None` refuses probabilities, `False` reads them, and `True` does not look.
     """
 
+    @_or_from_a_decoder
     def __init__(
         self,
         vocabulary: "Vocabulary | Sequence[str] | Mapping[str, int] | DecoderBase",
@@ -80,30 +99,25 @@ class DecoderBase:
         beam_threshold: float | None = None,
         from_logits: bool | None = None,
     ) -> None:
-        given: dict[str, Any] = {
-            "blank_index": blank_index,
-            "word_separator": word_separator,
-            "punctuation": punctuation,
-            "language_model": language_model,
-            "language_model_unit": language_model_unit,
-            "alpha": alpha,
-            "beta": beta,
-            "unknown_offset": unknown_offset,
-            "ignore_case": ignore_case,
-            "lexicon": lexicon,
-            "pattern": pattern,
-            "hotwords": hotwords,
-            "hotword_score": hotword_score,
-            "beam_width": beam_width,
-            "beam_threshold": beam_threshold,
-            "from_logits": from_logits,
-        }
-        if isinstance(vocabulary, DecoderBase):
-            _require_defaults(given)
-            self._hold(search_of(vocabulary), vocabulary)
-        else:
-            model = given.pop("language_model")
-            self._hold(Search(Settings(vocabulary, **given), model), None)  # type: ignore[arg-type]
+        settings = Settings(
+            vocabulary,  # type: ignore[arg-type]
+            blank_index=blank_index,
+            word_separator=word_separator,
+            punctuation=punctuation,
+            language_model_unit=language_model_unit,
+            alpha=alpha,
+            beta=beta,
+            unknown_offset=unknown_offset,
+            ignore_case=ignore_case,
+            lexicon=lexicon,
+            pattern=pattern,
+            hotwords=hotwords,
+            hotword_score=hotword_score,
+            beam_width=beam_width,
+            beam_threshold=beam_threshold,
+            from_logits=from_logits,
+        )
+        self._hold(Search(settings, language_model), None)
 
     word_separator = _setting("vocabulary.word_separator")
     language_model_unit = _setting("language_model_unit")
@@ -186,11 +200,3 @@ def decoder_of(search: Search, kind: type[_Decoder], source: DecoderBase | None 
     decoder = kind.__new__(kind)
     decoder._hold(search, source)  # noqa: SLF001
     return decoder
-
-
-def _require_defaults(given: dict[str, Any]) -> None:
-    parameters = inspect.signature(DecoderBase).parameters
-    for name, value in given.items():
-        default = parameters[name].default
-        if type(value) is not type(default) or value != default:
-            raise TypeError(f"A decoder has its own {name}. Change that with its replace method.")

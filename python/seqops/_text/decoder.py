@@ -171,6 +171,8 @@ class TextDecoder(DecoderBase):
             The words that have become final, as `TextStream.take` gives them; the best text after
             those words; and the next state, which after the last chunk is a fresh one.
         """
+        if not isinstance(state, bytes | bytearray | memoryview):
+            raise TypeError(f"state must be bytes, but is {type(state).__name__}.")
         if len(state) % 4:
             raise ValueError(stream.CUT_SHORT)
         cells = np.frombuffer(state, np.int32)

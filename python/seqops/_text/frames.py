@@ -77,9 +77,8 @@ def to_floats(logits: Any, may_stay_narrow: bool = False) -> Any:
         return array
     is_typed_in = isinstance(logits, list | tuple) and array.dtype.kind == "i"
     if "float" not in array.dtype.name and not is_typed_in:
-        raise TypeError(
-            f"logits must be float16, bfloat16, float32 or float64, but is {array.dtype.name}."
-        )
+        kind = type(logits).__name__ if array.dtype.kind in "OSU" else array.dtype.name
+        raise TypeError(f"logits must be float16, bfloat16, float32 or float64, but is {kind}.")
     with np.errstate(over="ignore"):
         return array.astype(np.float32)
 
@@ -95,7 +94,14 @@ def _is_one_plain_row(logits: Any, vocabulary: Vocabulary) -> bool:
 
 def _has_rows_of_their_own(logits: Any) -> bool:
     is_list = isinstance(logits, list | tuple) or getattr(logits, "dtype", None) is np.dtype(object)
-    return is_list and all(len(getattr(row, "shape", ())) == 2 or _is_nested(row) for row in logits)
+    shapes = [tuple(getattr(row, "shape", ())) for row in logits] if is_list else []
+    if wrong := next((shape for shape in shapes if len(shape) > 2), None):
+        raise ValueError(
+            f"Each array in logits must have shape [time, classes], but one has {wrong}."
+        )
+    return is_list and all(
+        len(x) == 2 or _is_nested(y) for x, y in zip(shapes, logits, strict=True)
+    )
 
 
 def _is_nested(row: Any) -> bool:

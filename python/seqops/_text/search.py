@@ -58,8 +58,8 @@ class Search:
             model = changes.pop("language_model", self.language_model)
             return Search(self.settings.with_tables(**changes), model)
         search = object.__new__(Search)
-        # What is cached holds the old weights.
-        vars(search).update({x: y for x, y in vars(self).items() if not hasattr(Search, x)})
+        # What is cached holds the old weights. Another thread may add to that at any moment.
+        vars(search).update({x: y for x, y in vars(self).copy().items() if not hasattr(Search, x)})
         search.settings = self.settings.with_search(**changes)
         return search
 

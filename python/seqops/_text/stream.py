@@ -105,7 +105,7 @@ class StreamBase(Generic[_Result]):
         Their frames count from the start of the stream.
         """
         with self._lock:
-            result = self._present(self._join(self._held.pieces))
+            result = self._hand_out(self._join(self._held.pieces))
             self._held = self._held._replace(text="", pieces=())
             return result
 
@@ -119,7 +119,7 @@ class StreamBase(Generic[_Result]):
                 self._held = self._after(self._no_frames(), last=True)[0]
             whole = self._join(self._held.pieces)
             is_allowed = whole.score != -math.inf
-            return self._present(whole if is_allowed else Transcript("", whole.score, [], [], 0.0))
+            return self._hand_out(whole if is_allowed else Transcript("", whole.score, [], [], 0.0))
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
@@ -129,8 +129,12 @@ class StreamBase(Generic[_Result]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
+    def _hand_out(self, transcript: Transcript) -> _Result:
+        transcript.text = transcript.text.lstrip(" ")
+        return self._present(transcript)
+
     def _present(self, transcript: Transcript) -> _Result:
-        """Returns a result in the framework's form, without a space before its text."""
+        """Returns a result in the framework's form."""
         raise NotImplementedError
 
     def _advance(
@@ -190,7 +194,6 @@ class TextStream(StreamBase[Transcript]):
     """
 
     def _present(self, transcript: Transcript) -> Transcript:
-        transcript.text = transcript.text.lstrip(" ")
         return transcript
 
 

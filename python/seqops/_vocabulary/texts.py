@@ -1,7 +1,7 @@
 """Goes between Python's strings and tokens, through the ops that encode and spell."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ TOO_LONG = f" characters, but may have at most {MOST_LETTERS} in all."
 
 def to_strings(name: str, value: Any) -> tuple[list[str], bool]:
     """Converts `[B]` strings or one. Also returns whether it was one."""
+    if isinstance(value, Mapping | Set):  # Its keys, in any order, would pass for the texts.
+        raise TypeError(f"{name} must list a string for each row, but is a {type(value).__name__}.")
     value = to_plain(value)
     is_one = isinstance(value, str | bytes)
     entries = [value] if is_one or not isinstance(value, Iterable) else list(map(to_plain, value))
@@ -70,6 +72,8 @@ def encode(value: Any, pieces: Pieces) -> Any:
 
 def to_text(tokens: Any, pieces: Pieces) -> Any:
     """Does `Vocabulary.to_text`."""
+    if 0 in (leading := tuple(getattr(tokens, "shape", ()))[:-1]):  # Lists would lose its axes.
+        return np.zeros(leading).tolist()
     tokens = to_plain(tokens)
     if not isinstance(tokens, Sequence):
         raise ValueError("tokens must have shape [batch, length], but has ().")

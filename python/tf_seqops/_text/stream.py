@@ -32,7 +32,6 @@ class TextStream(StreamBase[Transcripts]):
     """
 
     def _present(self, transcript: Transcript) -> Transcripts:
-        transcript.text = transcript.text.lstrip(" ")
         with tf.device("CPU:0"):
             return from_plain(transcript)
 
