@@ -13,6 +13,8 @@ from tests.support.calls import assert_same
 from tests.support.runner import ON_GPU, bad_value, run_python, with_gradient
 from tf_seqops._runtime import library
 from tf_seqops._stock.axes import along_batch
+from tf_seqops._transducer.joint_loss import masked_joint_loss
+from tf_seqops._transducer.options import to_options
 
 CUSTOM_CALL = 'custom_call_target="seqops'
 # When a GPU is visible, XLA never gets the kernels that only the CPU has.
@@ -125,6 +127,44 @@ def test_labels_chosen_at_run_time(kernels):
     arguments = calls.arguments(batch=1)[0], tf.constant([1, 7, 2, 9])
     skip_if_xla_gets_this_wrong(lambda y: tf.boolean_mask(y, y < 4)[None] + 1, arguments[1])
     assert_same(compiled(both)(*arguments), both(*arguments))
+
+
+@pytest.mark.parametrize("other", ["windows", "frame_mask"])
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_joiners_frames_may_have_a_higher_bound_than_their_windows_or_mask(kernels, other, spare):
+    random = np.random.default_rng(0)
+    encoded, predicted = (tf.constant(random.random([2, n, 3], np.float32)) for n in (7, 3))
+    given = {
+        "windows": tf.tile([[[0, 1, 2]]], [2, 4 + spare, 1]),
+        "frame_mask": tf.ones([2, 4 + spare], tf.bool),
+    }
+
+    def chosen(time, encoded):
+        def cut(x):
+            return x if x.shape[1] == 4 else tf.boolean_mask(x, tf.range(x.shape[1]) < time, axis=1)
+
+        def loss(frames):
+            arguments = [[1, 2], [2, 1]], frames, predicted, tf.multiply, None, None
+            settings = dict.fromkeys(given) | {other: cut(given[other])}
+            return masked_joint_loss(*arguments, **settings, max_bytes=2**20, options=to_options())
+
+        return with_gradient(loss)(cut(encoded))
+
+    arguments = tf.constant(4), encoded
+    skip_if_xla_gets_this_wrong(
+        lambda n, x: tf.boolean_mask(x, tf.range(7) < n, axis=1) * 2, *arguments
+    )
+    assert_same(compiled(chosen)(*arguments), chosen(*arguments))
+
+
+def test_positions_chosen_at_run_time_give_an_alignment_its_width(kernels):
+    def chosen(keep, predicted):
+        sides = tf.one_hot([[0, 2, 0, 1]], 3) * 9, tf.boolean_mask(predicted, keep, axis=1)
+        return tf_seqops.transducer_align([[2, 1]], *sides, tf.add, None, None)
+
+    arguments = tf.constant([True, True, False, True]), tf.zeros([1, 4, 3])
+    skip_if_xla_gets_this_wrong(lambda keep, x: tf.boolean_mask(x, keep, axis=1) * 2, *arguments)
+    assert_same(compiled(chosen)(*arguments), chosen(*arguments))
 
 
 def test_sizes_chosen_at_run_time_are_checked(kernels):

@@ -279,6 +279,30 @@ def test_a_small_eager_call_follows_a_joiner_that_changes(path):
         step(*map(tf.constant, (encoded, predicted, head[:, :3])), rows)
 
 
+def test_infinity_with_a_finite_loss_and_a_weight_of_zero_leaves_no_trace():
+    encoded, predicted, head, rows = draw_sides({})
+    weights = tf.Variable(head)
+
+    def step(encoded):
+        def join(e, p):
+            return tf.tanh((e + p) @ weights)
+
+        with tf.GradientTape() as tape:
+            loss = transducer_joint_loss(rows.labels, encoded, predicted, join, *rows[1:])
+        assert np.isfinite(loss[3])
+        return tape.gradient(loss, weights, tf.constant(FACTORS * [1, 1, 1, 0], tf.float32))
+
+    wanted = step(encoded).numpy()
+    encoded[3, 0, 0] = np.inf
+    assert_close([step(encoded)], [wanted])
+
+
+def test_forward_mode_is_refused_for_its_own_reason():
+    side, weights = tf.ones([1, 2, 3]), tf.Variable(tf.eye(3))
+    with raises(LookupError, "forward-mode"), tf.autodiff.ForwardAccumulator(weights, tf.eye(3)):
+        transducer_joint_loss([[1]], side, side, lambda e, p: (e + p) @ weights, None, None)
+
+
 def test_a_row_of_nan_with_a_weight_of_zero_leaves_no_trace(run):
     encoded, predicted, head, rows = draw_sides({})
     spoilt, weights = encoded.copy(), tf.Variable(head)

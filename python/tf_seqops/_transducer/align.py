@@ -6,7 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import checks
-from tf_seqops._runtime import Op, public
+from tf_seqops._runtime import Op, public, tf_internals
+from tf_seqops._stock.axes import size_of
 from tf_seqops._stock.floats import sum_type
 from tf_seqops._transducer import lattice_portable, passes
 from tf_seqops._transducer.grid import refuse_mask
@@ -35,7 +36,8 @@ def transducer_align(
     """Finds the frame of each label in the likeliest path, without ever holding all logits.
 
     >>> encoded = 9 * tf.one_hot([[0, 2, 0, 1]], 3) + [1, 0, 0]
-    >>> frames, _ = tf_seqops.transducer_align([[2, 1]], encoded, tf.zeros([1, 3, 3]), tf.add, [2], [4])
+    >>> predicted = tf.zeros([1, 3, 3])
+    >>> frames, _ = tf_seqops.transducer_align([[2, 1]], encoded, predicted, tf.add, [2], [4])
     >>> frames.numpy()
     array([[1, 3]], dtype=int32)
 
@@ -67,6 +69,8 @@ def transducer_align(
         frames, log_probs = _ALIGN(
             scores=scores, refuse_marked=refuse, **grid.for_ops(), **settings
         )
+        if tf_internals.tracing_for_xla():  # The op cannot follow a size that depends on data.
+            frames, log_probs = (x[:, : size_of(call.sides[1], 1) - 1] for x in (frames, log_probs))
     else:
         grid = grid.spoilt_if(were_marked(scores)) if refuse else grid
         frames, log_probs = lattice_portable.best_path(scores, grid, checked)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.shapes import Argument, conform
-from tf_seqops._runtime import public
+from tf_seqops._runtime import public, tf_internals
 from tf_seqops._runtime.dispatch import widest_type
 from tf_seqops._transducer import passes, tiles_portable
 from tf_seqops._transducer.grid import Grid, Rows, refuse_mask, to_rows
@@ -112,9 +111,8 @@ class Call(NamedTuple):
     def lay_out(self, outline: Outline) -> tuple[Grid, Tiles]:
         """Checks the rows, and chooses between the kernels and their twins."""
         by_kernel = all(KernelTiles.can_take(x.dtype) for x in (*self.sides, outline))
-        grid, sides = find_grid(
-            self.rows, self.sides, outline.width, self.options, by_kernel, self.frame_mask
-        )
+        mask = self._mask_for_kernels() if by_kernel else self.frame_mask
+        grid, sides = find_grid(self.rows, self.sides, outline.width, self.options, by_kernel, mask)
         if by_kernel:
             return grid, KernelTiles(sides, grid, self.windows, self.options)
         wanted, dtype = grid.used(), widest_type(outline.dtype)
@@ -125,6 +123,19 @@ class Call(NamedTuple):
             )
             wanted &= tiles_portable.cells_in(windows, grid.positions())
         return grid, tiles_portable.tiles_of(sides, grid.targets, wanted, self.options, dtype)
+
+    def _mask_for_kernels(self) -> tf.Tensor | None:
+        """The kernels number the cells by the padded time, so all must see the same padding.
+
+        XLA pads a time that depends on data to a bound, which may be lower for the windows than for
+        the frames. A mask of the windows' size then cuts the frames to that bound.
+        """
+        if self.windows is None or self.frame_mask is not None:
+            return self.frame_mask
+        is_known = all(x.shape[1:2].is_fully_defined() for x in (self.sides[0], self.windows))
+        if is_known or not tf_internals.tracing_for_xla():
+            return None
+        return tf.ones(tf.shape(self.windows)[:2], tf.bool)
 
     def without_a_trace(self, outline: Outline) -> tf.Tensor | None:
         """Returns the loss of an eager call whose cells fit in one tile, or else `None`.
@@ -140,11 +151,7 @@ class Call(NamedTuple):
         except (ValueError, tf.errors.InvalidArgumentError):
             return None  # The labels may suit the joiner as it is now.
         scores = passes.scores_of_one_tile(self.join_fn, outline, tiles)
-        if scores is None:
-            return None
-        loss = solve(scores, grid, self.options, outline.dtype)[0]
-        # A tape would carry NaN to the joiner's weights even from a row that has a weight of 0.
-        return None if np.isnan(loss.numpy()).any() else loss
+        return None if scores is None else solve(scores, grid, self.options, outline.dtype)[0]
 
 
 def to_call(

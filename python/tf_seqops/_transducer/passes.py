@@ -69,7 +69,9 @@ def scores_of_one_tile(
 ) -> tf.Tensor | None:
     """Joins all cells at once and eagerly, so the caller's tapes record the joiner themselves.
 
-    Returns `None` if there are no cells, or if the joiner does not have this outline.
+    Returns `None` if there are no cells, if the joiner does not have this outline, or if a value is
+    not finite. From such a value, a tape would carry NaN to the joiner's weights even in a row that
+    has a weight of 0.
     """
     cells = tiles.list_cells()
     if not (total := int(cells.total)):
@@ -92,11 +94,13 @@ def scores_of_one_tile(
             again = tiles.gather(tiles.with_gradient(cells, grad_scores), slots)
             return without_derivative(tiles.gradient_of_logits(again, logits), grad_scores)
 
-        return tiles.last_scores(tiles.score(tiles.first_scores(), tile, logits)), gradient
+        with tf_internals.tapes_record(False):  # Or forward mode would follow these ops.
+            return tiles.last_scores(tiles.score(tiles.first_scores(), tile, logits)), gradient
 
     frames, predictions = inputs_of(*tiles.sides)
     logits, found = join(join_fn, frames, predictions, tiles.options)
-    return scores_of(logits) if found == outline else None
+    are_finite = all(tf.reduce_all(tf.math.is_finite(x)) for x in (frames, predictions, logits))
+    return scores_of(logits) if found == outline and are_finite else None
 
 
 def tile_size(outline: Outline, sides: list[tf.Tensor], max_bytes: int) -> Any:

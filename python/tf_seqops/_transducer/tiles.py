@@ -89,7 +89,7 @@ class KernelTiles(Tiles):
     ) -> None:
         super().__init__(sides, options)
         self._grid, self._windows = grid, windows
-        shape = [size_of(sides[0], 0), grid.time, size_of(sides[1], 1)]
+        shape = [size_of(sides[0], 0), size_of(sides[0], 1), size_of(sides[1], 1)]
         self._impossible = impossible_scores(shape, options, tf.float64)
 
     can_take = staticmethod(_TILE.has_kernel)
