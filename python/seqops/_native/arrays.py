@@ -87,7 +87,7 @@ def to_c(name: str, value: Any, held: list[Any]) -> tuple[int, ...]:
 
 def unpack(address: int) -> list[Any]:
     """Returns read-only copies of the arrays in a block that `seqops_call` gave."""
-    block = ctypes.cast(address, _BYTES)[: ctypes.c_int64.from_address(address).value]
+    block: Any = ctypes.cast(address, _BYTES)[: ctypes.c_int64.from_address(address).value]
     cells = memoryview(block).cast("q")
     numbers, arrays, place = cells[2 : 2 + cells[1]].tolist(), [], 0
     while place < len(numbers):

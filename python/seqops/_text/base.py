@@ -109,9 +109,9 @@ class DecoderBase:
             beta=beta,
             unknown_offset=unknown_offset,
             ignore_case=ignore_case,
-            lexicon=lexicon,
+            lexicon=lexicon,  # type: ignore[arg-type]
             pattern=pattern,
-            hotwords=hotwords,
+            hotwords=hotwords,  # type: ignore[arg-type]
             hotword_score=hotword_score,
             beam_width=beam_width,
             beam_threshold=beam_threshold,

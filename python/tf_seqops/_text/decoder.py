@@ -159,8 +159,8 @@ class TextDecoder(DecoderBase, HoldsTables):
         """Returns a `TransducerReader`, which has this decoder's methods for a transducer.
 
         Args:
-            predict_fn: As for `transduce`. Or it is a `models.Transducer`, which then gives the next
-                two arguments and its own options.
+            predict_fn: As for `transduce`. Or it is a `models.Transducer`, which then gives the
+                next two arguments and its own options.
             join_fn: As for `transduce`.
             initial_state: A function from the size of a batch to the predictor's first state.
             beam_width: As for `transduce`.
