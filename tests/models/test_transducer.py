@@ -37,6 +37,16 @@ def compiled(model, optimizer="sgd", **options):
     return model
 
 
+def trained(model, *batch):
+    model.reset_metrics()  # Keras 3.12 would give the mean of all steps so far.
+    return model.train_on_batch(*batch)
+
+
+def evaluated(model, *batch):
+    model.reset_metrics()
+    return model.test_on_batch(*batch)
+
+
 @pytest.mark.parametrize(
     "options",
     [{}, {"blank_index": -1, "topology": "modified"}, {"durations": [0, 1, 2], "sigma": 0.05}],
@@ -46,9 +56,9 @@ def test_the_loss_is_the_weighted_mean_of_the_exact_ones(kernels, options):
     inputs, labels = make_batch(blank=options.get("blank_index", 0))
     model, weights = compiled(make_model(**options)), np.array([0.5, 2, 1])
     expected = np.mean(exact_losses(model, inputs, labels, **options) * weights)
-    assert_allclose(model.test_on_batch(inputs, labels, weights), expected, 1e-5)
-    assert_allclose(model.train_on_batch(inputs, labels, weights), expected, 1e-5)
-    assert model.test_on_batch(inputs, labels, weights) < expected
+    assert_allclose(evaluated(model, inputs, labels, weights), expected, 1e-5)
+    assert_allclose(trained(model, inputs, labels, weights), expected, 1e-5)
+    assert evaluated(model, inputs, labels, weights) < expected
 
 
 def test_every_form_of_labels_gives_the_same_loss(kernels):
@@ -68,8 +78,8 @@ def test_a_weight_of_0_drops_a_row_that_has_no_alignment(kernels):
     inputs, labels = make_batch([12, 2], [2, 4])
     model = compiled(make_model(topology="modified"))
     expected = exact_losses(model, inputs, labels, topology="modified")
-    assert np.isinf([expected[1], model.test_on_batch(inputs, labels)]).all()
-    assert_allclose(model.train_on_batch(inputs, labels, np.array([1, 0])), expected[0] / 2, 1e-5)
+    assert np.isinf([expected[1], evaluated(model, inputs, labels)]).all()
+    assert_allclose(trained(model, inputs, labels, np.array([1, 0])), expected[0] / 2, 1e-5)
     assert all(np.isfinite(x).all() for x in model.get_weights())
 
 
@@ -97,8 +107,8 @@ def test_the_pruned_loss_warms_up_and_validation_is_exact(kernels):
     assert np.isinf(pruned[2])  # No window fits it, so it has only the simple loss.
     for of_simple, of_pruned in (1, 0.1), (0.75, 0.55), (0.5, 1), (0.5, 1):
         expected = (of_simple * simple.sum() + of_pruned * pruned[:2].sum()) / 3
-        assert_allclose(model.train_on_batch(inputs, labels), expected, 1e-5)
-        assert_allclose(model.test_on_batch(inputs, labels), exact.mean(), 1e-5)
+        assert_allclose(trained(model, inputs, labels), expected, 1e-5)
+        assert_allclose(evaluated(model, inputs, labels), exact.mean(), 1e-5)
 
 
 def test_the_ctc_head_adds_its_loss_where_it_can_align(kernels):
@@ -121,8 +131,8 @@ def test_regularizers_count_once_and_dropout_only_in_training(kernels):
     expected = exact_losses(model, inputs, labels).mean()
     expected += 0.01 * (np.square(table).sum() + np.abs(table[read]).sum() / 3)
     for _ in range(2):
-        assert_allclose(model.test_on_batch(inputs, labels)[0], expected, 1e-5)
-    assert abs(model.train_on_batch(inputs, labels) - expected) > 0.01
+        assert_allclose(evaluated(model, inputs, labels)[0], expected, 1e-5)
+    assert abs(trained(model, inputs, labels) - expected) > 0.01
 
 
 def talkative(**options):
@@ -182,7 +192,7 @@ def test_a_metric_takes_weights_and_the_models_classes(kernels):
     )
     read = ["".join(map(str, row)) for row in greedy_tokens(model, inputs)]
     truths = ["".join(map(str, row[row >= 0])) for row in labels]
-    _, words, tokens = model.test_on_batch(inputs, labels, np.array([1, 0, 0]))
+    _, words, tokens = evaluated(model, inputs, labels, np.array([1, 0, 0]))
     assert_allclose(tokens, jiwer.cer(truths[0], read[0]), 1e-6)
     assert_allclose(words, jiwer.wer(*([x.replace("3", " ") for x in y] for y in (truths, read))))
 
@@ -234,7 +244,7 @@ def test_training_resumes_from_a_file(kernels, tmp_path, kind):
 
     batch, model, file = make_batch(), made(), str(tmp_path / kind)
     for _ in range(2):
-        model.train_on_batch(*batch)
+        trained(model, *batch)
     if kind == "model.keras":
         model.save(file)
         resumed = keras.saving.load_model(file)
@@ -249,8 +259,8 @@ def test_training_resumes_from_a_file(kernels, tmp_path, kind):
         else:
             model.save_weights(file)
             resumed.load_weights(file)
-    assert_allclose(resumed.train_on_batch(*batch), model.train_on_batch(*batch), 1e-6)
-    assert_allclose(resumed.test_on_batch(*batch), model.test_on_batch(*batch), 1e-6)
+    assert_allclose(trained(resumed, *batch), trained(model, *batch), 1e-6)
+    assert_allclose(evaluated(resumed, *batch), evaluated(model, *batch), 1e-6)
 
 
 @keras.saving.register_keras_serializable("tests")
@@ -289,8 +299,10 @@ def test_nested_models_and_tied_weights_survive_a_file(kernels, tmp_path, capsys
 
 def test_a_decoder_reads_it_whole_and_streams_it_from_a_saved_model(kernels, tmp_path):
     model, ((features, _), _) = full_model(max_tokens_per_frame=2), make_batch()
-    encoded, lengths = model.encode(features[:1])
+    model.build((features.shape, [3]))
     randomize(model)
+    model.joiner.layers[-1].bias.assign([-4, 0, 0, 0, 0])  # Or the likeliest text is empty.
+    encoded, lengths = model.encode(features[:1])
     module = tf.Module()
     module.reader = reader = tf_seqops.TextDecoder(VOCABULARY).for_transducer(model)
     specs = tf.TensorSpec([], tf.string), tf.TensorSpec([None, WIDTH]), tf.TensorSpec([], bool)
@@ -337,7 +349,7 @@ def test_it_learns_to_read(path, policy, jit, window_size):
     model.compile(keras.optimizers.Adam(0.03), metrics=[metrics.LabelErrorRate()], jit_compile=jit)
     before = [x.numpy() for x in model.predictor.weights]
     model.fit(tf.data.Dataset.from_tensors((inputs, labels)).repeat(300), shuffle=False, verbose=0)
-    loss, rate = model.test_on_batch(inputs, labels)
+    loss, rate = evaluated(model, inputs, labels)
     assert model.jit_compile == jit
     assert (loss < 1, rate) == (True, 0)
     assert all((x != y).any() for x, y in zip(before, model.predictor.get_weights(), strict=True))

@@ -65,7 +65,8 @@ def write_keras(folder):
 def transducer_results(model, features, lengths, labels):
     """The tokens, the scores, and the loss of the next training step."""
     inputs = features, lengths
-    results = model.test_on_batch(inputs, labels, return_dict=True)
+    results = model.evaluate(inputs, labels, verbose=0, return_dict=True)
+    model.reset_metrics()
     results["training_loss"] = model.train_on_batch(inputs, labels)
     scores = {name: np.float32(x) for name, x in results.items()}
     return scores | {"tokens": model.predict_on_batch(inputs)}
