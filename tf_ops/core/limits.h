@@ -1,5 +1,5 @@
 // The limits on the ops' arguments and results. Python's are in
-// tf_seqops/_arguments/limits.py, and a test compares the two.
+// seqops/_native/limits.py, and a test compares the two.
 
 #ifndef TF_OPS_CORE_LIMITS_H_
 #define TF_OPS_CORE_LIMITS_H_

@@ -122,8 +122,9 @@ struct Call {
   template <typename Declaration>
   static std::optional<size_t> Find(const std::vector<Declaration>& declared,
                                     std::string_view name) {
-    for (size_t i = 0; i < declared.size(); ++i) {
-      if (declared[i].name == name) return i;
+    for (size_t i = 0; i < declared.size() && !name.empty(); ++i) {
+      // The first letter spares most names the measuring of their length.
+      if (declared[i].name[0] == name[0] && declared[i].name == name) return i;
     }
     return std::nullopt;
   }
