@@ -12,7 +12,7 @@ from tf_seqops._ctc.checks import without_padding
 from tf_seqops._ctc.errors import count_errors
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._ctc.loss import find_bad_labels
-from tf_seqops._ctc.spelling import SPACE, Spelling
+from tf_seqops._edit_distance.spelling import SPACE, Spelling
 from tf_seqops._keras.base import register
 from tf_seqops._keras.rate import Rate
 from tf_seqops._stock.axes import length_mask, size_of

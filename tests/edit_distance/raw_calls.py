@@ -9,6 +9,8 @@ DENSE = {
     "references": Input("BL", np.int64, 2),
     "reference_length": None,
     "reference_limits": None,
+    "spellings": None,
+    "spelling_limits": None,
 }
 RAGGED = DENSE | {
     "references": Input("3", np.int64, 2),

@@ -106,7 +106,7 @@ def transducer_model():
         )
         joiner = keras.layers.Add()
         model = models.Transducer(encoder, predictor, joiner, window_size=W, ctc_weight=0.2)
-        model.compile(metrics=[metrics.LabelErrorRate()])
+        model.compile(metrics=[metrics.LabelErrorRate(), metrics.CharacterErrorRate(VOCABULARY)])
     return model
 
 

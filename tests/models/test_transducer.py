@@ -25,7 +25,7 @@ from tests.models.support import (
     randomize,
     rows_of,
 )
-from tests.support.runner import run_python
+from tests.support.runner import raises, run_python
 from tests.transducer import reference
 from tf_seqops import metrics
 
@@ -208,6 +208,8 @@ def test_a_metric_counts_given_tokens(path):
         assert_allclose([metric(labels, tokens), metric(ragged, tokens)], expected, 1e-6)
     with pytest.raises(ValueError, match="blank_index is -1, but tokens do not show"):
         metrics.LabelErrorRate(blank_index=-1)(labels, tokens)
+    with raises(tf.errors.InvalidArgumentError, "references: row 1, position 3 is 9, but the voc"):
+        metrics.CharacterErrorRate(VOCABULARY)(labels, tokens)
 
 
 def test_mistakes_are_named(kernels):

@@ -10,8 +10,8 @@ from tf_seqops._ctc.checks import without_padding
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames
 from tf_seqops._ctc.greedy import decode_frames
 from tf_seqops._ctc.loss import find_bad_labels
-from tf_seqops._ctc.spelling import Spelling
 from tf_seqops._edit_distance.edit_distance import compare, to_side
+from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._runtime import Op, tf_internals
 from tf_seqops._stock.axes import length_mask
 
@@ -54,7 +54,7 @@ def count_token_errors(
     separator: int,
     spelling: Spelling | None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Likewise for `[B, N]` tokens that are padded with -1. It does not check the labels."""
+    """Likewise for `[B, N]` tokens that are padded with -1. Only a spelling checks their values."""
     if not isinstance(labels, tf.RaggedTensor | tf.SparseTensor):
         dense = to_dense_labels(labels, None, padding_value, None)
         wide = tf.cast(dense.labels, tf.int64)  # int32 would leave a GPU.
@@ -63,11 +63,10 @@ def count_token_errors(
     elif spelling:
         whole = to_dense_labels(labels, None, None, None)
         used = length_mask(whole.label_length, tf.shape(whole.labels, tf.int64)[1])
-        labels = tf.where(used, tf.cast(whole.labels, tf.int32), -1)
-    if spelling:
-        tokens, labels = spelling.spell(tokens), spelling.spell(labels)
+        labels = tf.where(used, tf.cast(whole.labels, tf.int64), tf.constant(-1, tf.int64))
     return compare(
         to_side("hypotheses", "hypothesis", tokens),
         to_side("references", "reference", labels),
         separator,
+        spelling,
     )

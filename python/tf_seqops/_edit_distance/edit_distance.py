@@ -8,10 +8,15 @@ from tf_seqops._arguments import convert
 from tf_seqops._arguments.rows import row_limits, to_rows
 from tf_seqops._edit_distance import edit_distance_portable as portable
 from tf_seqops._edit_distance.side import Side
+from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._runtime import Batching, Op, public
 
 _RAGGED = [("hypothesis_limits", "hypotheses"), ("reference_limits", "references")]
-_DISTANCE = Op("EditDistance", None, Batching(ragged_inputs=_RAGGED, batch_from=_RAGGED[0]))
+_DISTANCE = Op(
+    "EditDistance",
+    None,
+    Batching(shared_inputs=Spelling._fields, ragged_inputs=_RAGGED, batch_from=_RAGGED[0]),
+)
 
 
 @public
@@ -51,13 +56,18 @@ def to_side(name: str, singular: str, rows: Any, length: Any = None) -> Side:
     return Side(name, singular, convert.to_ints(name, values), None, row_limits(splits))
 
 
-def compare(hypotheses: Side, references: Side, separator: int = -1) -> tuple[tf.Tensor, tf.Tensor]:
+def compare(
+    hypotheses: Side, references: Side, separator: int = -1, spelling: Spelling | None = None
+) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the `[B]` distances and sizes of the references. Both are -1 in a bad row.
 
-    They count tokens or, if `separator` is not negative, the words between separators.
+    They count tokens or, if `separator` is not negative, the words between separators. With a
+    `spelling`, the tokens are the characters that dense rows without lengths spell.
     """
     if not _DISTANCE.has_kernel(references.tokens.dtype):
-        return portable.edit_distance(hypotheses, references, separator)
+        return portable.edit_distance(hypotheses, references, separator, spelling)
     sides = hypotheses.op_arguments() | references.op_arguments()
-    distances, sizes = _DISTANCE(**sides, separator=separator)
+    distances, sizes = _DISTANCE(
+        **sides, separator=separator, **(spelling._asdict() if spelling else {})
+    )
     return distances, sizes

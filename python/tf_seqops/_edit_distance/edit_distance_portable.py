@@ -7,6 +7,7 @@ import tensorflow as tf
 from tf_seqops._arguments import checks, shapes
 from tf_seqops._arguments.rows import checked_lengths_of
 from tf_seqops._edit_distance.side import Side
+from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._runtime import tf_internals
 from tf_seqops._stock.axes import compact, known_size, length_mask, permute, rows_of_values, take
 from tf_seqops._stock.scan import traced_when_eager
@@ -23,14 +24,22 @@ class _Rows(NamedTuple):
 
 
 def edit_distance(
-    hypotheses: Side, references: Side, separator: int
+    hypotheses: Side, references: Side, separator: int, spelling: Spelling | None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the distances and the sizes of the references."""
     tensors = shapes.conform(*hypotheses.arguments(), *references.arguments())
+    if spelling:
+        has_unknown = (
+            spelling.find_unknown(hypotheses.name, tensors[0]),
+            spelling.find_unknown(references.name, tensors[2]),
+        )
+        tensors = [spelling.spell(tensors[0]), None, spelling.spell(tensors[2]), None]
     (ours, bad), (theirs, also_bad) = (
         _join(hypotheses, *tensors[:2]),
         _join(references, *tensors[2:]),
     )
+    if spelling:
+        bad |= has_unknown[0] | has_unknown[1]
     if separator >= 0:
         ours, theirs = _words(*ours, *theirs, tf.constant(separator, tf.int64))
 

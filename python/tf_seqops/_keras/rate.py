@@ -13,7 +13,7 @@ from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.blanks import refuse_encoded
 from tf_seqops._ctc.errors import count_token_errors
 from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.spelling import Spelling
+from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu

@@ -4,6 +4,7 @@ Keras drops a mask at each convolution and pooling, and lets those read the padd
 are called one by one, and the mask is carried through them here.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -59,7 +60,9 @@ class Encoder:
                 frames = frames._replace(lost_at=f"model {self._model.name!r}")
         else:
             features = self._to_features(inputs, self._graph.source.dtype)
-            frames, *lengths = self._graph.run(features, lambda *x: _apply(*x, training))
+            frames, *lengths = self._graph.run(
+                features, functools.partial(_apply, training=training)
+            )
         if lengths:
             frames = _taken_apart(self._mask_from_lengths(frames.values, lengths[0].values))
         if frames.lost_at:

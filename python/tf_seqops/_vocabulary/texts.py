@@ -11,7 +11,7 @@ from seqops._vocabulary.pieces import Pieces, once_for_each
 from seqops._vocabulary.texts import TOO_LONG, encoding_attributes, other_spaces
 from tf_seqops._arguments import checks, convert
 from tf_seqops._arguments.shapes import Argument, conform
-from tf_seqops._ctc.spelling import Spelling
+from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._runtime import Op
 from tf_seqops._runtime.tables import to_constant
 from tf_seqops._vocabulary import normal_forms
@@ -71,9 +71,9 @@ def to_text(value: Any, pieces: Pieces) -> tf.Tensor:
 
 
 def _portable_texts(rows: tf.Tensor, pieces: Pieces) -> tf.Tensor:
-    reason = f", but the vocabulary has only {len(pieces.names)} classes."
-    checks.bad_rows("tokens", rows, rows >= len(pieces.names), reason, axes=("row", "position"))
-    codes = tf.cast(spelling_of(pieces).spell(rows), tf.int32)
+    spelling = spelling_of(pieces)
+    spelling.find_unknown("tokens", rows)
+    codes = tf.cast(spelling.spell(rows), tf.int32)
     ragged = tf.ragged.boolean_mask(codes, codes >= 0)
     return strings_of(ragged.values, ragged.row_splits)
 

@@ -1,5 +1,7 @@
 #include "tf_ops/ops/edit_distance/op.h"
 
+#include <algorithm>
+
 #include "tf_ops/core/limits.h"
 #include "tf_ops/core/shape_inference.h"
 
@@ -8,6 +10,8 @@ namespace {
 
 constexpr Axis kHypothesisAxis = {1, "hypothesis"};
 constexpr Axis kReferenceAxis = {2, "reference"};
+constexpr Axis kByteAxis = Axis::NeverPadded(3, "bytes");
+constexpr Axis kClassAxis = Axis::NeverPadded(4, "classes");
 
 Status ExpectSide(const Call& call, const SideInputs& side, const Axis& axis,
                   ShapeInference& shapes) {
@@ -15,6 +19,9 @@ Status ExpectSide(const Call& call, const SideInputs& side, const Axis& axis,
   if (ragged && call[side.length].present) {
     return Status::Invalid("Ragged ", side.tokens.name, " take no ",
                            side.length.name, ".");
+  }
+  if (ragged && call[kSpellings].present) {
+    return Status::Invalid("Ragged ", side.tokens.name, " take no spellings.");
   }
   SEQOPS_RETURN_IF_ERROR(
       shapes.Expect(side.tokens, ragged ? Axes{axis} : Axes{kBatchAxis, axis}));
@@ -29,6 +36,10 @@ Status Infer(const Call& call, ShapeInference& shapes) {
   SEQOPS_RETURN_IF_ERROR(
       ExpectSide(call, kHypotheses, kHypothesisAxis, shapes));
   SEQOPS_RETURN_IF_ERROR(ExpectSide(call, kReferences, kReferenceAxis, shapes));
+  SEQOPS_RETURN_IF_ERROR(Spellings::Expect(
+      call, kByteAxis, kClassAxis, "hypotheses and references",
+      std::max(shapes.size(kHypothesisAxis), shapes.size(kReferenceAxis)),
+      shapes));
   shapes.Produce(kDistances, {kBatchAxis});
   shapes.Produce(kReferenceUnits, {kBatchAxis});
   return {};
@@ -48,9 +59,10 @@ const Op& Definition() {
   static const Op* const op =
       new Op{"SeqOps>EditDistance",
              {kHypotheses.tokens, kHypotheses.length, kHypotheses.limits,
-              kReferences.tokens, kReferences.length, kReferences.limits},
+              kReferences.tokens, kReferences.length, kReferences.limits,
+              kSpellings, kSpellingLimits},
              {kDistances, kReferenceUnits},
-             {kSeparator},
+             {kSeparator, kLongestSpelling},
              Infer};
   return *op;
 }
@@ -62,18 +74,32 @@ Problem Problem::Read(const Call& call) {
           ReadSide(call, kReferences, kReferenceAxis, batch),
           call[kSeparator],
           call[kDistances].As<int32_t>(),
-          call[kReferenceUnits].As<int32_t>()};
+          call[kReferenceUnits].As<int32_t>(),
+          Spellings::Read(call)};
 }
 
-Status Side::Check(const SideInputs& names, int64_t batch) const {
+Status Side::Check(const SideInputs& names, int64_t batch,
+                   const Spellings& spellings) const {
   if (is_ragged()) return ragged.Check(names.tokens.name);
-  return CheckLengths(names.length.name, lengths, batch, ragged.values.in_use(),
-                      Concat("positions in ", names.tokens.name).c_str());
+  SEQOPS_RETURN_IF_ERROR(
+      CheckLengths(names.length.name, lengths, batch, ragged.values.in_use(),
+                   Concat("positions in ", names.tokens.name).c_str()));
+  for (int64_t row = 0; spellings.present && row < batch; ++row) {
+    for (int64_t j = 0; j < SizeToSpell(row); ++j) {
+      if (!IsUnknown(row, j, spellings.classes)) continue;
+      return Status::Invalid(names.tokens.name, ": row ", row, ", position ", j,
+                             " is ", tokens[Begin(row) + j],
+                             ", but the vocabulary has only ",
+                             spellings.classes, " classes.");
+    }
+  }
+  return {};
 }
 
 Status Problem::CheckValues() const {
-  SEQOPS_RETURN_IF_ERROR(hypotheses.Check(kHypotheses, batch));
-  return references.Check(kReferences, batch);
+  SEQOPS_RETURN_IF_ERROR(spellings.Check());
+  SEQOPS_RETURN_IF_ERROR(hypotheses.Check(kHypotheses, batch, spellings));
+  return references.Check(kReferences, batch, spellings);
 }
 
 }  // namespace seqops::edit_distance

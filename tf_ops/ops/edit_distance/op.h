@@ -8,6 +8,9 @@
 //   hypothesis [1, 2, 0, 3], reference [0, 1, 2, 0, 0, 4, 0, 5]
 //
 // have the words 12 3 and 12 4 5, and so the distance 2.
+//
+// With spellings, the rows must be dense, and it compares the texts that they
+// spell.
 
 #ifndef TF_OPS_OPS_EDIT_DISTANCE_OP_H_
 #define TF_OPS_OPS_EDIT_DISTANCE_OP_H_
@@ -16,6 +19,7 @@
 
 #include "tf_ops/core/op.h"
 #include "tf_ops/core/ragged.h"
+#include "tf_ops/ops/edit_distance/spellings.h"
 
 namespace seqops::edit_distance {
 
@@ -52,7 +56,8 @@ inline constexpr Attr<int64_t> kSeparator = {"separator", -1};
 const Op& Definition();
 
 struct Side {
-  Status Check(const SideInputs& names, int64_t batch) const;
+  Status Check(const SideInputs& names, int64_t batch,
+               const Spellings& spellings) const;
 
   SEQOPS_HOST_DEVICE bool is_ragged() const { return ragged.limits.present; }
   // The most tokens that a row can have.
@@ -64,6 +69,18 @@ struct Side {
   SEQOPS_HOST_DEVICE int64_t Size(int64_t row) const {
     return is_ragged() ? ragged.End(row) - ragged.Begin(row)
                        : lengths.At(row, ragged.values.in_use());
+  }
+  // The same for a dense row, but 0 if XLA has only added it as padding, since
+  // its tokens may then be anything.
+  SEQOPS_HOST_DEVICE int64_t SizeToSpell(int64_t row) const {
+    return row < ragged.rows.in_use() ? Size(row) : 0;
+  }
+  // Whether a dense row has a token at position `j` that is no class.
+  SEQOPS_HOST_DEVICE bool IsUnknown(int64_t row, int64_t j,
+                                    int64_t classes) const {
+    const int64_t token = tokens[Begin(row) + j];
+    return j < SizeToSpell(row) && !IsPadding(token) &&
+           (token < 0 || token >= classes);
   }
   SEQOPS_HOST_DEVICE bool IsPadding(int64_t token) const {
     return token < 0 && !is_ragged() && !lengths.present;
@@ -86,6 +103,7 @@ struct Problem {
   int64_t separator;
   int32_t* distances;
   int32_t* reference_units;
+  Spellings spellings;
 };
 
 }  // namespace seqops::edit_distance

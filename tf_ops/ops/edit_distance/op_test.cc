@@ -135,5 +135,47 @@ TEST_P(EditDistanceTest, ABadLengthSpoilsItsRowAndABadLimitAll) {
   }
 }
 
+// The classes spell nothing, "a", " ", " b ", and the two bytes of "\u00e9".
+testing::Result CompareTexts(const Rows& hypotheses, const Rows& references,
+                             Form form, int64_t separator) {
+  Arguments arguments = {
+      {kSpellings, {kInt, {7}, {'a', ' ', ' ', 'b', ' ', 0xc3, 0xa9}}},
+      {kSpellingLimits, {kInt, {6}, {0, 1, 2, 5, 6, 7}}},
+      {kLongestSpelling, 3},
+      {kSeparator, separator}};
+  AddSide(kHypotheses, hypotheses, form, kInt, arguments);
+  AddSide(kReferences, references, form, kLong, arguments);
+  return RunOp(Definition(), arguments);
+}
+
+TEST_P(EditDistanceTest, ComparesTheTextsThatRowsSpell) {
+  // "a b" and "a b"; "\u00e9a" and "a b a"; 300 times "a", and nothing.
+  const Rows hypotheses = {{2, 1, 3}, {4, 0, 5, 1}, Values(300, 1)};
+  const Rows references = {{1, 2, 0, 3, 2}, {1, 3, 1}, {2}};
+  for (const Form form : {Form::kPadded, Form::kWithLengths}) {
+    const auto characters = CompareTexts(hypotheses, references, form, -1);
+    EXPECT_EQ(characters[kDistances].values(), (Values{0, 4, 300}));
+    EXPECT_EQ(characters[kReferenceUnits].values(), (Values{3, 5, 0}));
+    const auto words = CompareTexts(hypotheses, references, form, ' ');
+    EXPECT_EQ(words[kDistances].values(), (Values{0, 3, 1}));
+    EXPECT_EQ(words[kReferenceUnits].values(), (Values{2, 3, 0}));
+  }
+}
+
+TEST_P(EditDistanceTest, RefusesToSpellWhatIsNoClass) {
+  for (const double token : {6, -1}) {
+    const auto result =
+        CompareTexts({{1}, {1}}, {{3}, {1, token}}, Form::kWithLengths, -1);
+    EXPECT_EQ(result.error,
+              Concat("references: row 1, position 1 is ", int(token),
+                     ", but the vocabulary has only 6 classes."));
+    if (testing::OnGpu()) {
+      EXPECT_EQ(result[kDistances].values(), (Values{1, -1}));
+    }
+  }
+  EXPECT_EQ(CompareTexts({{1}}, {{1}}, Form::kRagged, -1).error,
+            "Ragged hypotheses take no spellings.");
+}
+
 }  // namespace
 }  // namespace seqops::edit_distance

@@ -19,6 +19,7 @@ OPS = ["EditDistance"]
 def checks(kernels: Kernels, small: bool) -> Iterator[Case]:
     for separator in -1, 0:
         yield case(_edit_distance, kernels, 70, separator)
+    yield case(_spelt_rows, kernels)
     # A strip has 1,024 of the reference's units.
     yield case(_edit_distance, kernels, 1100, -1, width=40 if small else 1000)
 
@@ -46,6 +47,24 @@ def _edit_distance(kernels: Kernels, longest: int, separator: int, width: int = 
         separator=separator,
     )["distances"]
     assert_array_equal(download(distances), expected)
+
+
+def _spelt_rows(kernels: Kernels) -> None:
+    classes = "", "a", " b ", "\u00e9"
+    sides = np.random.default_rng(0).integers(-1, len(classes), [2, 3, 150])
+    texts = [
+        [" ".join("".join(classes[x] for x in row[row >= 0]).split()) for row in rows]
+        for rows in sides
+    ]
+    distances = kernels.run(
+        "EditDistance",
+        hypotheses=upload(sides[0], "int32"),
+        references=upload(sides[1], "int64"),
+        spellings=upload(list("".join(classes).encode()), "int32"),
+        spelling_limits=upload(np.cumsum([len(x.encode()) for x in classes]), "int32"),
+        longest_spelling=3,
+    )["distances"]
+    assert_array_equal(download(distances), list(map(reference.edit_distance, *texts)))
 
 
 def timings(kernels: Kernels, small: bool) -> Iterator[Case]:

@@ -5,5 +5,4 @@ package(default_visibility = ["//tf_ops:__subpackages__"])
 seqops_op(uses = [
     "//tf_ops/ops/ctc/common",
     "//tf_ops/ops/edit_distance",
-    "//tf_ops/ops/text/spell",
 ])

@@ -19,16 +19,10 @@ using edit_distance::kDistances;
 using edit_distance::kReferenceUnits;
 using edit_distance::kSeparator;
 
-// With these, both sides are first spelt as texts, which have single spaces and
-// none at either end. The units are then code points, or runs of them.
-// [bytes] The UTF-8 of all classes, end to end.
-inline constexpr Input kSpellings =
-    Input{"spellings", {"Tspellings", {DType::kInt32}}}.Optional();
-// [C] Where each class's bytes end.
-inline constexpr Input kSpellingLimits =
-    Input{"spelling_limits", {"Tspelling_limits", {DType::kInt32}}}.Optional();
-// The most bytes of a class.
-inline constexpr Attr<int64_t> kLongestSpelling = {"longest_spelling", 1};
+// With these, both sides are compared as texts.
+using edit_distance::kLongestSpelling;
+using edit_distance::kSpellingLimits;
+using edit_distance::kSpellings;
 
 const Op& Definition();
 
@@ -36,23 +30,10 @@ struct Problem : LabelProblem {
   static Problem Read(const Call& call);
   Status CheckValues() const;
 
-  // Class c spells the bytes [SpellingBegin(c), SpellingBegin(c + 1)).
-  SEQOPS_HOST_DEVICE int64_t SpellingBegin(int64_t c) const {
-    return c == 0 ? 0 : limits[c - 1];
-  }
-  // If this holds for all classes, their bytes lie within `spellings`.
-  SEQOPS_HOST_DEVICE bool SpellingFits(int64_t c) const {
-    const int64_t end = SpellingBegin(c + 1);
-    return LengthFits(end - SpellingBegin(c), longest_spelling) &&
-           end <= byte_count;
-  }
-
   int64_t separator;
   int32_t* distances;
   int32_t* reference_units;
-  bool spells;
-  const int32_t *spellings, *limits;
-  int64_t byte_count, limit_count, longest_spelling;
+  edit_distance::Spellings spellings;
 };
 
 }  // namespace seqops::ctc::errors

@@ -5,22 +5,25 @@
 
 #include "tf_ops/core/host/row_queue.h"
 #include "tf_ops/core/registry.h"
-#include "tf_ops/ops/edit_distance/cpu/comparer.h"
+#include "tf_ops/ops/edit_distance/cpu/spelling_comparer.h"
 #include "tf_ops/ops/edit_distance/op.h"
 
 namespace seqops::edit_distance {
 namespace {
 
-struct RowScratch : Comparer {
+struct RowScratch : SpellingComparer {
   RowScratch(const Problem& problem, Workspace& workspace)
-      : Comparer(problem.hypotheses.width(), problem.references.width(),
-                 workspace) {}
+      : SpellingComparer(problem.spellings, problem.hypotheses.width(),
+                         problem.references.width(), workspace) {}
 };
 
 // Copies a row's tokens without their padding, and returns how many there are.
-int64_t CopyRow(const Side& side, int64_t row, View<int64_t> to) {
+int64_t CopyRow(const Problem& problem, const Side& side, int64_t row,
+                View<int64_t> to) {
   int64_t size = 0;
-  const int64_t begin = side.Begin(row), end = begin + side.Size(row);
+  const int64_t begin = side.Begin(row);
+  const int64_t end = begin + (problem.spellings.present ? side.SizeToSpell(row)
+                                                         : side.Size(row));
   for (int64_t i = begin; i < end; ++i) {
     to[size] = side.tokens[i];
     size += !side.IsPadding(to[size]);
@@ -54,11 +57,12 @@ Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
     return Comparer::Cost(problem.hypotheses.Size(row),
                           problem.references.Size(row));
   };
-  const auto compare = [&](int64_t row, Comparer& comparer) {
+  const auto compare = [&](int64_t row, RowScratch& comparer) {
     std::tie(problem.distances[row], problem.reference_units[row]) =
-        comparer.Compare(CopyRow(problem.hypotheses, row, comparer.hypothesis),
-                         CopyRow(problem.references, row, comparer.reference),
-                         problem.separator);
+        comparer.Compare(
+            CopyRow(problem, problem.hypotheses, row, comparer.hypothesis),
+            CopyRow(problem, problem.references, row, comparer.reference),
+            problem.separator);
   };
   Scratch(problem, pool.size(), workspace).queue.Run(pool, cost, compare);
   return {};

@@ -8,6 +8,31 @@
 
 namespace seqops::edit_distance {
 
+struct SpellingsFit {
+  SEQOPS_HOST_DEVICE int64_t threads() const { return spellings.classes; }
+  __device__ bool IsBroken() const {
+    return cuda::AnyItem(threads(),
+                         [&](int64_t c) { return !spellings.Fits(c); });
+  }
+
+  Spellings spellings;
+};
+
+struct TokensAreClasses {
+  SEQOPS_HOST_DEVICE int64_t threads() const {
+    return spellings.present ? side.ragged.rows.bound * side.width() : 0;
+  }
+  __device__ bool IsBroken() const {
+    return cuda::AnyItem(threads(), [&](int64_t i) {
+      return side.IsUnknown(i / side.width(), i % side.width(),
+                            spellings.classes);
+    });
+  }
+
+  Side side;
+  Spellings spellings;
+};
+
 inline Status QueueCheck(const Problem& problem, cuda::ValueCheck& check) {
   const auto lengths_fit = [&](const Side& side) {
     return cuda::LengthsFit{side.lengths, problem.batch, side.ragged.values};
@@ -15,7 +40,10 @@ inline Status QueueCheck(const Problem& problem, cuda::ValueCheck& check) {
   return check.Require(lengths_fit(problem.hypotheses),
                        lengths_fit(problem.references),
                        cuda::RaggedRowsFit{problem.hypotheses.ragged},
-                       cuda::RaggedRowsFit{problem.references.ragged});
+                       cuda::RaggedRowsFit{problem.references.ragged},
+                       SpellingsFit{problem.spellings},
+                       TokensAreClasses{problem.hypotheses, problem.spellings},
+                       TokensAreClasses{problem.references, problem.spellings});
 }
 
 }  // namespace seqops::edit_distance

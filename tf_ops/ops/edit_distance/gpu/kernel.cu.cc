@@ -6,10 +6,8 @@
 #include "tf_ops/ops/edit_distance/gpu/kernel.cu.h"
 
 #include "tf_ops/core/hash.h"
-#include "tf_ops/core/registry.h"
 #include "tf_ops/cuda/ragged.cu.h"
 #include "tf_ops/ops/edit_distance/band.h"
-#include "tf_ops/ops/edit_distance/gpu/check.cu.h"
 
 namespace seqops::edit_distance {
 namespace {
@@ -238,13 +236,6 @@ __global__ void __launch_bounds__(kBlock, 2)
     }
   }
 }
-
-Status Run(const Problem& problem, Workspace& workspace, Stream stream) {
-  return Queue(problem, GpuScratch(problem, workspace), stream);
-}
-
-SEQOPS_REGISTER(
-    cuda::MakeGpuKernel<Problem, GpuScratch, Run, QueueCheck>(Definition()));
 
 }  // namespace
 

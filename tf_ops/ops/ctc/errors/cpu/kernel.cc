@@ -13,8 +13,7 @@
 #include "tf_ops/core/host/row_queue.h"
 #include "tf_ops/core/registry.h"
 #include "tf_ops/ops/ctc/errors/op.h"
-#include "tf_ops/ops/edit_distance/cpu/comparer.h"
-#include "tf_ops/ops/text/spell/text_writer.h"
+#include "tf_ops/ops/edit_distance/cpu/spelling_comparer.h"
 #include "tf_ops/simd/softmax-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -75,35 +74,11 @@ namespace {
 
 using edit_distance::Comparer;
 
-struct RowScratch : Comparer {
+struct RowScratch : edit_distance::SpellingComparer {
   RowScratch(const Problem& problem, Workspace& workspace)
-      : Comparer(problem.logits.time * problem.longest_spelling,
-                 problem.labels.width * problem.longest_spelling, workspace),
-        tokens(workspace.Take<int64_t>(
-            problem.spells *
-            std::max(problem.logits.time, problem.labels.width))) {}
-
-  const View<int64_t> tokens;
+      : SpellingComparer(problem.spellings, problem.logits.time,
+                         problem.labels.width, workspace) {}
 };
-
-// Replaces the first `count` tokens of a side with their text, and returns its
-// size.
-int64_t Spell(const Problem& problem, int64_t count, View<int64_t> side,
-              View<int64_t> tokens) {
-  if (!problem.spells) return count;
-  std::copy_n(side.begin(), count, tokens.begin());
-  int64_t size = 0;
-  text::spell::TextWriter writer(/*in_bytes=*/true,
-                                 [&](int32_t code) { side[size++] = code; });
-  for (const int64_t token : tokens.Slice(0, count)) {
-    const int64_t end = problem.SpellingBegin(token + 1);
-    for (int64_t i = problem.SpellingBegin(token); i < end; ++i) {
-      writer.Add(problem.spellings[i]);
-    }
-  }
-  writer.End();
-  return size;
-}
 
 double Cost(const Problem& problem, int64_t frames) {
   return 1.0 * frames * problem.logits.classes / 2 +
@@ -135,10 +110,7 @@ Status Run(const Problem& problem, Workspace& workspace, ThreadPool& pool) {
     }
     const int64_t length = decode(problem, row, comparer.hypothesis);
     const auto [distance, units] = comparer.Compare(
-        Spell(problem, std::max<int64_t>(length, 0), comparer.hypothesis,
-              comparer.tokens),
-        Spell(problem, label.size, comparer.reference, comparer.tokens),
-        problem.separator);
+        std::max<int64_t>(length, 0), label.size, problem.separator);
     problem.distances[row] = length < 0 ? -1 : distance;
     problem.reference_units[row] = units;
   };

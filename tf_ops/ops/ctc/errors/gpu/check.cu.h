@@ -3,27 +3,16 @@
 #ifndef TF_OPS_OPS_CTC_ERRORS_GPU_CHECK_CU_H_
 #define TF_OPS_OPS_CTC_ERRORS_GPU_CHECK_CU_H_
 
-#include <cstdint>
-
 #include "tf_ops/ops/ctc/common/gpu/check.cu.h"
 #include "tf_ops/ops/ctc/errors/op.h"
+#include "tf_ops/ops/edit_distance/gpu/check.cu.h"
 
 namespace seqops::ctc::errors {
-
-struct SpellingsFit {
-  SEQOPS_HOST_DEVICE int64_t threads() const { return problem.limit_count; }
-  __device__ bool IsBroken() const {
-    return cuda::AnyItem(threads(),
-                         [&](int64_t c) { return !problem.SpellingFits(c); });
-  }
-
-  Problem problem;
-};
 
 inline Status QueueCheck(Problem& problem, cuda::ValueCheck& check) {
   return QueueFrameCheckWith(
       problem, check, LabelsAreValid{problem.labels, problem.logits.batch},
-      SpellingsFit{problem});
+      edit_distance::SpellingsFit{problem.spellings});
 }
 
 }  // namespace seqops::ctc::errors

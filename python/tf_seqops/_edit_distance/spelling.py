@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tf_seqops._arguments import checks
 from tf_seqops._runtime import tf_internals
 from tf_seqops._stock.axes import count_up_to, take
 
@@ -12,11 +13,17 @@ _REPLACEMENT = 0xFFFD
 
 
 class Spelling(NamedTuple):
-    """What each class spells. tf_ops/ops/ctc/errors/op.h describes these arguments."""
+    """What each class spells. tf_ops/ops/edit_distance/spellings.h describes these."""
 
     spellings: Any
     spelling_limits: Any
     longest_spelling: int
+
+    def find_unknown(self, name: str, tokens: tf.Tensor) -> tf.Tensor:
+        """Refuses a token that is no class. Where nothing can raise, returns the rows with one."""
+        classes = self.spelling_limits.shape[0]
+        reason = f", but the vocabulary has only {classes} classes."
+        return checks.bad_rows(name, tokens, tokens >= classes, reason, axes=("row", "position"))
 
     def spell(self, tokens: tf.Tensor) -> tf.Tensor:
         """Returns the code points of `[B, L]` tokens' texts, with -1 among them."""
