@@ -142,9 +142,12 @@ def test_a_stored_transducer_gives_its_outputs_and_goes_on_warming_up(kernels, f
 @pytest.mark.parametrize("mode", MODES)
 def test_a_stored_saved_model_gives_its_outputs(folder, mode):
     model, inputs = tf.saved_model.load(folder / "saved_model"), load(folder, "saved_model_inputs")
+    serve, expected = model.serve, "saved_model_outputs"
+    if mode == "xla" and hasattr(model, "compilable"):
+        serve, expected = model.compilable, "compilable_outputs"
     with tf.device("CPU:0"):
-        outputs = Runner("kernel", mode)(lambda *a: model.serve(*a), *inputs.values())
-    assert_same(outputs, load(folder, "saved_model_outputs"))
+        outputs = Runner("kernel", mode)(lambda *a: serve(*a), *inputs.values())
+    assert_same(outputs, load(folder, expected))
 
 
 def assert_reads(results, expected):

@@ -75,11 +75,13 @@ def every_spec():
 
 
 def every_op(*arguments):
+    return every_op_but((), arguments)
+
+
+def every_op_but(left_out, arguments):
     given = iter(arguments)
-    results = [
-        WITH_GRADIENTS[name](*(next(given) for _ in example.arrays))
-        for name, example in EXAMPLES.items()
-    ]
+    own = {name: [next(given) for _ in example.arrays] for name, example in EXAMPLES.items()}
+    results = [WITH_GRADIENTS[name](*x) for name, x in own.items() if name not in left_out]
     return {f"output_{i:02}": value for i, value in enumerate(tf.nest.flatten(results))}
 
 

@@ -111,6 +111,7 @@ def everything():
         "tile_batch": lambda floats, *_: tf_seqops.tile_batch(floats, 2),
         "transducer_joint_loss": joint_loss,
         "transducer_simple_loss": simple_loss,
+        "transducer_align": calls.FORWARD["transducer_align"],
         "transducer_decode": transduce,
         "transducer_decode with a beam": functools.partial(transduce, beam_width=3),
         "TransducerLoss": transducer_layer,
@@ -136,7 +137,7 @@ WITHOUT_A_GRADIENT = {
     *("ctc_align", "ctc_beam_search_decode", "ctc_errors", "edit_distance", "gather_tree"),
     *("ctc_align_wildcards", "ctc_confidences", "CTCDecode", "GatherTree", *METRICS),
     *("length_mask", "pad_labels", "ctc_used_frames", "beam_follow"),
-    *("transducer_decode", "transducer_decode with a beam"),
+    *("transducer_align", "transducer_decode", "transducer_decode with a beam"),
 }
 
 

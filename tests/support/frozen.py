@@ -91,8 +91,13 @@ def write_saved_model(folder):
     inputs = dict(zip((x.name for x in calls.every_spec()), calls.every_argument(), strict=True))
     module = tf.Module()
     module.serve = tf.function(calls.every_op, calls.every_spec(), autograph=False)
+    # XLA cannot compile a transducer's loop that was traced without it.
+    module.compilable = tf.function(
+        lambda *x: calls.every_op_but(calls.LOOPS, x), calls.every_spec(), autograph=False
+    )
     tf.saved_model.save(module, folder / "saved_model", module.serve)
     np.savez_compressed(folder / "saved_model_inputs.npz", **inputs)
+    np.savez_compressed(folder / "compilable_outputs.npz", **module.compilable(*inputs.values()))
     np.savez_compressed(folder / "saved_model_outputs.npz", **module.serve(*inputs.values()))
 
 
