@@ -32,8 +32,8 @@ def test_every_check_and_timing(tmp_path):
     assert ok == total > 70
     text = gpu_check("--small", f"--logs={tmp_path}", "--only", "timings")
     assert re.search(r"\| 2, 9, 3, 5 \| float16 \| \d", (tmp_path / "transducer.md").read_text())
-    assert passed(text, "timings") == [(17, 17)]
-    assert len(re.findall(r"ours +[\d.]+ by the clock", text)) == 17
+    assert passed(text, "timings") == [(18, 18)]
+    assert len(re.findall(r"ours +[\d.]+ by the clock", text)) == 18
 
 
 @pytest.mark.slow

@@ -19,6 +19,11 @@ each_with_a_jacobian = pytest.mark.parametrize(
 )
 
 
+def skip_a_loop_over_tiles(path, name):
+    if (path, name) == ("portable", "transducer_simple"):
+        pytest.skip("This twin has the joint loss's loop, which cannot be vectorised.")
+
+
 def stack(results):
     return tf.nest.map_structure(lambda *parts: tf.stack(parts), *results)
 
@@ -34,6 +39,7 @@ def test_graphs_and_xla(run, name):
 @slow_if_portable
 @pytest.mark.parametrize("name", [x for x in calls.WITH_GRADIENTS if x not in calls.LOOPS])
 def test_vectorized_map(run, name):
+    skip_a_loop_over_tiles(run.path, name)
     function = calls.WITH_GRADIENTS[name]
     *varied, last = stack([calls.arguments_of(name, seed=seed) for seed in range(3)])
     # TensorFlow cannot vectorise its op that refuses a second derivative of the lattice.
@@ -56,6 +62,7 @@ def test_vectorized_map_over_end_tokens(path):
 @slow_if_portable
 @each_with_a_jacobian
 def test_the_gradient_of_a_vectorized_map(path, name):
+    skip_a_loop_over_tiles(path, name)
     function = calls.DIFFERENTIABLE[name]
     arguments = [calls.arguments_of(name, seed=seed) for seed in range(2)]
     mapped = with_gradient(lambda *a: tf.vectorized_map(lambda b: function(*b), a))
@@ -64,6 +71,7 @@ def test_the_gradient_of_a_vectorized_map(path, name):
 
 @each_with_a_jacobian
 def test_jacobian(run, name):
+    skip_a_loop_over_tiles(run.path, name)
     function, arguments = calls.DIFFERENTIABLE[name], calls.arguments_of(name, batch=3)
 
     def jacobian(floats, *others):

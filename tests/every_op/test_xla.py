@@ -88,7 +88,7 @@ def test_new_ragged_labels_do_not_recompile(path):
 def test_rows_chosen_at_run_time(request, path, name, keep):
     if path == "portable":  # For a GPU, XLA cannot compile these stock ops with such sizes.
         request.getfixturevalue("only_the_cpu")
-        if name in ("transducer_joint", "transducer_simple"):
+        if name in ("transducer_joint", "transducer_simple", "transducer_align"):
             pytest.skip("In stock ops, XLA cannot compile a list of cells for such a batch.")
 
     def chosen(keep, *arguments):
