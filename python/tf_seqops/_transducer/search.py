@@ -134,7 +134,7 @@ class _Rounds:
         no_step = self._started.step
         record = Record.growing(no_step, self._model.most_rounds(), fixed=self._is_xla)
         memory = list(map(one_more, memory)) if self._is_xla else memory  # For the surplus targets.
-        first = tf.constant(0), record, _select(_State, self._started), memory, guided
+        first = tf.constant(0, tf.int32), record, _select(_State, self._started), memory, guided
         shapes = tf.nest.map_structure(_invariant, first)
         if guided:
             shapes = *shapes[:-1], (guided[0].shape[:2].concatenate([None]), shapes[-1][1])
