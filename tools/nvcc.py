@@ -5,9 +5,9 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-# The architectures that TensorFlow ships, and the H100's. Code for one also runs on later GPUs of
-# its major version.
-ARCHITECTURES = (60, 70, 80, 89, 90)
+# The first of each major version, from the oldest that TensorFlow ships to the H100's. Its code
+# also runs on the later GPUs of that version, and each more would add 5 MB to the wheel.
+ARCHITECTURES = (60, 70, 80, 90)
 
 HOST_FLAGS = ("--std=c++17", "-O2", "-DNDEBUG", "--compiler-options=-fPIC,-fvisibility=hidden")
 

@@ -44,13 +44,7 @@ def test_the_gpu_kernels_are_registered_with_no_host_memory():
 
 
 def test_architectures():
-    assert set(re.findall(r"sm_(\d+)\.cubin", cuobjdump("--list-elf"))) == {
-        "60",
-        "70",
-        "80",
-        "89",
-        "90",
-    }
+    assert set(re.findall(r"sm_(\d+)\.cubin", cuobjdump("--list-elf"))) == {"60", "70", "80", "90"}
     assert set(re.findall(r"sm_(\d+)\.ptx", cuobjdump("--list-ptx"))) == {"90"}
 
 
@@ -82,7 +76,7 @@ def test_large_arrays_move_16_bytes_at_a_time(machine_code, kernels, count, inst
 def test_the_cost_of_the_lattice():
     programs = toolchain.provide(toolchain.CUDA) / "bin"
     by_architecture = analysis.disassemble(Path(tf_seqops.library_path()), programs)
-    assert set(by_architecture) == {70, 80, 89, 90}
+    assert set(by_architecture) == {70, 80, 90}
     for kernels in by_architecture.values():
         (lattice,) = analysis.named(kernels, "SweepLattices")
         sweeps = [*analysis.sweeps(lattice, False), *analysis.sweeps(lattice, True)]

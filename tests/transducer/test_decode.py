@@ -205,6 +205,7 @@ def test_a_carry_passes_between_the_paths(options, width):
 @each_width
 @pytest.mark.parametrize("run", ["graph"], indirect=True)
 @pytest.mark.parametrize("path", ["kernel"], indirect=True)
+@pytest.mark.skipif(keras.__version__.startswith("2."), reason="These policies are Keras 3's.")
 def test_keras_layers_in_any_policy(run, policy, width):
     keras.utils.set_random_seed(0)
     embed, cell, head = (
