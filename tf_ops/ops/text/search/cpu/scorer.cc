@@ -5,6 +5,14 @@
 
 #include "tf_ops/core/limits.h"
 
+// With a sanitiser's checks in all that is inlined, GCC would take many
+// minutes for this file.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SEQOPS_FLATTEN
+#else
+#define SEQOPS_FLATTEN [[gnu::flatten]]
+#endif
+
 namespace seqops::text::search {
 
 Scorer::Scorer(const Settings& settings)
@@ -47,8 +55,8 @@ Prefix Scorer::Begin() {
   return prefix;
 }
 
-[[gnu::flatten]] void Scorer::MakeStep(int32_t node, int32_t label,
-                                       int32_t letters, Step& step) {
+SEQOPS_FLATTEN void Scorer::MakeStep(int32_t node, int32_t label,
+                                     int32_t letters, Step& step) {
   if (node != Prefix::kOffTrie) {
     node = ChildOf(settings_.tables.words, kWords, node, label);
   }
@@ -62,7 +70,7 @@ Prefix Scorer::Begin() {
   __builtin_prefetch(&tables.word_log_probs[child]);
 }
 
-[[gnu::flatten]] bool Scorer::AppendPiece(int32_t token, Prefix& prefix) {
+SEQOPS_FLATTEN bool Scorer::AppendPiece(int32_t token, Prefix& prefix) {
   const bool had_space = prefix.IsSpaceDue() && prefix.bytes.state() == 0;
   if (scores_tokens_) ScoreToken(token, prefix);
   const auto append = [&](const Letter& letter) {
@@ -95,7 +103,7 @@ std::optional<double> Scorer::End(Prefix& prefix) {
              model_.Ask(prefix.history, model_.sentence_end()).log_prob;
 }
 
-[[gnu::flatten]] void Scorer::Sharpen(Prefix& prefix) {
+SEQOPS_FLATTEN void Scorer::Sharpen(Prefix& prefix) {
   Prefix ended = prefix;
   prefix.rise[kBreaks] =
       EndWord(ended) ? ended.settled + PhraseCredit(ended) - prefix.outlook
