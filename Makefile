@@ -43,7 +43,7 @@ pins: environment
 
 # The quick tests, which have every op on both paths.
 test: build
-	$(BIN)/bazel test $(CONFIG) //... //tf_ops/testing/emulator:libseqops_for_jax.so
+	$(BIN)/bazel test $(CONFIG) //...
 	$(PYTEST) -m 'not (slow or large or cuda_build)'
 
 # Those, and then the slow ones.

@@ -5,7 +5,6 @@ Set BAZEL, CC or NVCC to use your own Bazel or compilers in place of the pinned 
 """
 
 import argparse
-import importlib.util
 import os
 import platform
 import shlex
@@ -13,7 +12,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tools import nvcc, tensorflows, toolchain
+from tools import nvcc, other_wheels, tensorflows, toolchain
 from tools.toolchain import SetupError
 
 ROOT = Path(__file__).resolve().parent
@@ -94,13 +93,11 @@ def configure(output: Path, tensorflow: Path | None, cuda: bool, wheel_machine: 
         ]
 
     variables: dict[str, Path | str] = {
-        "SEQOPS_LIBRARIES_DIR": toolchain.provide(toolchain.LIBRARIES)
+        "SEQOPS_LIBRARIES_DIR": toolchain.provide(toolchain.LIBRARIES),
+        "SEQOPS_JAXLIB_DIR": other_wheels.provide_jaxlib(),
     }
     if tensorflow is not None:
         variables["SEQOPS_TENSORFLOW_DIR"] = tensorflow
-    # Only the tests of the XLA handler need JAX.
-    if (jaxlib := importlib.util.find_spec("jaxlib")) and jaxlib.origin:
-        variables["SEQOPS_JAXLIB_DIR"] = Path(jaxlib.origin).parent
     machine = wheel_machine or platform.machine()
     variables |= compiler_variables(machine, for_a_wheel=bool(wheel_machine))
     if machine != platform.machine():

@@ -26,6 +26,7 @@ seqops_shared_library(
     deps = _KERNELS + [
         "//tf_ops/adapters/c_api",
         "//tf_ops/adapters/c_api/text",
+        "//tf_ops/adapters/xla:handler_for_jax",
     ],
 )
 

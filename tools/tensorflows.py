@@ -2,13 +2,10 @@
 
 import importlib.util
 import platform
-import subprocess
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
 
-from tools import toolchain
+from tools import other_wheels, toolchain
 from tools.toolchain import SetupError
 
 _ROOT = Path(__file__).resolve().parent.parent
@@ -69,18 +66,5 @@ def _download(version: str, folder: Path) -> None:
     It takes tensorflow-cpu's, since a library built against those also loads in tensorflow.
     """
     name = "tensorflow-cpu" if platform.machine() == "x86_64" else "tensorflow"
-    with tempfile.TemporaryDirectory() as scratch:
-        # These files are the same for every Python, and each release has a wheel for 3.12.
-        options = ["--quiet", "--no-deps", "--only-binary=:all:", "--python-version=3.12"]
-        command = [sys.executable, "-m", "pip", "download", *options, f"{name}=={version}"]
-        if subprocess.run([*command, "--dest", scratch], check=False).returncode:
-            raise SetupError(f"Could not download {name} {version}.")
-        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            kept = (
-                "tensorflow/include/",
-                "tensorflow/libtensorflow_",
-                f"{name.replace('-', '_')}-",
-            )
-            wheel.extractall(
-                folder, [entry for entry in wheel.namelist() if entry.startswith(kept)]
-            )
+    kept = "tensorflow/include/", "tensorflow/libtensorflow_", f"{name.replace('-', '_')}-"
+    other_wheels.unpack(name, version, kept, folder)

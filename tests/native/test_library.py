@@ -23,7 +23,8 @@ def test_it_exports_what_the_header_declares():
         symbols = ELFFile(file).get_section_by_name(".dynsym").iter_symbols()
         defined = [x for x in symbols if x["st_shndx"] != "SHN_UNDEF"]
     exported = {x.name for x in defined if x["st_info"]["bind"] != "STB_LOCAL"}
-    assert exported == set(re.findall(r"(?m)^\w[\w* ]* (seqops_\w+)\(", header))
+    handlers = {"seqops_xla_cpu", "seqops_xla_gpu"}
+    assert exported == handlers | set(re.findall(r"(?m)^\w[\w* ]* (seqops_\w+)\(", header))
 
 
 @pytest.mark.parametrize("name", [checksum.LIBRARY, "crc32.txt"])

@@ -1,6 +1,7 @@
 // The C interface: all that a program needs to run the ops, and to make the
 // language models and tables that the ops of text read. The neutral library has
-// all of it, and TensorFlow's two lack only those models and tables.
+// all of it, and TensorFlow's two lack only those models and tables. For JAX,
+// it also has the two handlers of ../xla/custom_call.h.
 //
 // Any thread may call any function, also in a forked child. One that can fail
 // returns null on success. Otherwise it returns "ValueError", "MemoryError",

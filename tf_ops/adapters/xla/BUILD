@@ -12,20 +12,15 @@ package(default_visibility = ["//tf_ops:__subpackages__"])
             "custom_call.h",
             "handler.h",
         ],
-        tags = tags,
         deps = [
             "//tf_ops/core",
             headers,
         ],
         alwayslink = True,
     )
-    for name, headers, tags in [
-        ("handler", "@tensorflow//:xla_ffi", []),
-        (
-            "handler_for_jax",
-            "@jaxlib//:xla_ffi",
-            ["manual"],
-        ),
+    for name, headers in [
+        ("handler", "@tensorflow//:xla_ffi"),
+        ("handler_for_jax", "@jaxlib//:xla_ffi"),
     ]
 ]
 

@@ -61,11 +61,13 @@ seqops_shared_library(
     deps = _CONTENTS + ["//tf_ops/adapters/tensorflow"],
 )
 
-# Gives JAX the XLA handlers, with no TensorFlow. It is manual because it needs JAX's headers.
+# Gives PyTorch and JAX the GPU's kernels, with no TensorFlow.
 seqops_shared_library(
     name = "libseqops_for_jax.so",
-    srcs = ["xla_handler.cc"],
-    tags = ["manual"],
+    srcs = [
+        "exports.cc",
+        "xla_handler.cc",
+    ],
     tensorflow = None,
     deps = _CONTENTS + [
         "//tf_ops/adapters/xla:handler_for_jax",
