@@ -11,6 +11,11 @@ from seqops._native.limits import LARGEST_BEAM_WIDTH, LONGEST_ENTRY, MOST_HOTWOR
 # The characters of a whole list, counting one more for each entry.
 _MOST_CHARACTERS = {"vocabulary": 2**22, "hotwords": MOST_HOTWORD_LETTERS, "lexicon": 2**25}
 
+UNREAD_MASK = (
+    "{} has a Keras mask, which this function does not read, so its padding would count. Give "
+    "logit_length."
+)
+
 
 def to_plain(value: Any) -> Any:
     """Returns an array of any framework as Python's lists and scalars, and all else as it is."""
@@ -21,6 +26,8 @@ def to_plain(value: Any) -> Any:
 
 def to_index(name: str, value: Any, kind: str = "an integer") -> int:
     """Converts an integer, or a float that is whole. `kind` is what an error asks for."""
+    if type(value) is int:
+        return value
     plain = to_plain(value)
     if isinstance(plain, float) and plain.is_integer():
         return int(plain)
@@ -80,6 +87,13 @@ def limited(name: str, entries: Iterable[str]) -> list[str]:
             )
         kept.append(entry)
     return kept
+
+
+def require_version(framework: str, version: str, oldest: tuple[int, int]) -> None:
+    """Raises if a framework is older than we support."""
+    if tuple(map(int, version.split(".")[:2])) < oldest:
+        wanted = ".".join(map(str, oldest))
+        raise ImportError(f"seqops needs {framework} {wanted} or later, but this is {version}.")
 
 
 def check_rows(name: str, rows: int, other: str, wanted: int) -> None:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 VARIANTS = {
     "regular": {},
@@ -66,6 +65,7 @@ class Toy:
 
     def arguments(self, encoded):
         """Returns `predict_fn`, `join_fn` and `initial_state`."""
+        import tensorflow as tf  # tests/frameworks uses this file without it.
 
         def predict(tokens, state):
             hidden = tf.tanh(tf.gather(self.embedding, tokens) + state["hidden"] @ self.recurrence)

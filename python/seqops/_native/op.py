@@ -1,5 +1,6 @@
 """Runs the library's ops on NumPy arrays."""
 
+import builtins
 import collections
 import ctypes
 import functools
@@ -26,8 +27,23 @@ class Schema:
         """The place of each input."""
         self.results: Any = collections.namedtuple(name, [x["name"] for x in facts["outputs"]])  # type: ignore[misc]
         """The named tuple of its outputs."""
+        self.defaults: dict[str, Any] = {
+            x["name"]: getattr(builtins, x["type"])(x["default"]) for x in facts["attrs"]
+        }
+        """Those of its attributes, in their order."""
+        self.optional = {x["name"] for x in facts["inputs"] if x["optional"]}
+        self.overwrites = {
+            place: self.inputs[name.removeprefix("updated_")]
+            for place, name in enumerate(self.results._fields)
+            if name.startswith("updated_")
+        }
+        """For each output that may have an input's memory, the place of that input."""
         self._floats = {x["name"] for x in facts["attrs"] if x["type"] == "float"}
         self._attrs = {x["name"] for x in facts["attrs"]}
+
+    def has_kernel(self, device: str) -> bool:
+        """Takes "cpu" or "gpu"."""
+        return self.name in self.functions.facts[f"{device}_ops"]
 
     def to_call(self, arguments: Mapping[str, Any], constants: Call | None = None) -> Call:
         """An attribute may be a NumPy scalar, and an integer where it should be a float."""

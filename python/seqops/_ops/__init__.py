@@ -1,0 +1,1 @@
+"""Each op's call and its gradient's wiring, written once for every framework."""

@@ -1,0 +1,136 @@
+"""The joint loss's loop over tiles, and the differentiation of its joiner."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Jaxpr, jaxprs_in_params
+
+from seqops._ops.framework import Framework
+from seqops._ops.gradients import NO_SECOND_DERIVATIVE
+from seqops._ops.joint import Joint, Passes
+from seqops._ops.lattice import Grid
+from seqops._ops.tiles import LEAST_CELLS, Cells, divide_up
+from seqops.jax import _mesh
+
+_GROUP = "seqops_group"
+
+
+def joined_scores(framework: Framework, joint: Joint) -> tuple[Any, Grid]:
+    """Returns the `[B, T, V, K]` scores and the grid."""
+    join = functools.partial(joint.join, framework)
+    logits = jax.eval_shape(join, *_inputs_of(framework, joint.sides, LEAST_CELLS))
+    grid, sides = joint.find_grid(framework, logits.shape[1])
+    most = joint.tile_size(logits, jax.default_backend() == "cpu")
+
+    def of_rows(*arrays: Any, axes: tuple[Any, ...] = ()) -> tuple[Any]:
+        return (_scores_of(framework, joint, most, axes, *_mesh.varying_like(arrays, arrays)),)
+
+    arrays = [*sides, *grid, *[joint.windows] * (joint.windows is not None)]
+    # A tile takes cells from any row. So that a sharded batch can stay where it is, each device's
+    # share of the rows has tiles of its own.
+    batch = len(sides[0])
+    groups = math.gcd(batch, jax.device_count()) if _mesh.may_be_sharded() else 1
+    if groups == 1:
+        return of_rows(*arrays)[0], grid
+    with jax.enable_x64(True):
+        arrays = [x.reshape(groups, batch // groups, *x.shape[1:]) for x in arrays]
+    (scores,) = jax.vmap(functools.partial(of_rows, axes=(_GROUP,)), axis_name=_GROUP)(*arrays)
+    return jax.lax.collapse(scores, 0, 2), grid
+
+
+def _inputs_of(framework: Framework, sides: list[Any], cells: int) -> list[Any]:
+    """Returns stand-ins for the joiner's arguments."""
+    inputs = [framework.full((cells, x.shape[2]), 0, x.dtype, x) for x in sides]
+    return [*inputs, jnp.zeros((), jnp.int32)]
+
+
+def _scores_of(
+    framework: Framework, joint: Joint, most: int, axes: tuple[Any, ...], *arrays: Any
+) -> Any:
+    """Takes the two sides, the grid, and any windows. `axes` are those of a `vmap` over groups."""
+    sides, layout = list(arrays[:2]), arrays[2:]
+    positions = min(x.shape[-1] for x in layout[2:])
+    capacity = max(math.prod(sides[0].shape[:2]) * positions, 1)
+    size = divide_up(capacity, divide_up(capacity, most))
+    # Tracing lists all that the joiner reads from outside. Those arrays need gradients too.
+    join = functools.partial(joint.join, framework)
+    traced = jax.make_jaxpr(join)(*_inputs_of(framework, sides, size))
+    is_random = joint.joiner.is_random or any("random" in x for x in _primitives(traced.jaxpr))
+    constants = [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in traced.consts]
+    is_shared = [framework.is_float(x.dtype) for x in constants]
+    shared = [x for x, flag in zip(constants, is_shared, strict=True) if flag]
+    others = [None if flag else x for x, flag in zip(constants, is_shared, strict=True)]
+    jaxpr = traced.jaxpr
+
+    def passes_of(sides: Any, shared: Any, others: Any, layout: Any) -> _Passes:
+        def call(frames: Any, predictions: Any, shared: Any, number: Any) -> Any:
+            floats = iter(shared)
+            constants = [next(floats) if x is None else x for x in others]
+            return jax.core.eval_jaxpr(jaxpr, constants, frames, predictions, number)[0]
+
+        windows = layout[3] if len(layout) > 3 else None
+        passes = _Passes(framework, sides, Grid(*layout[:3]), windows, joint.options)
+        passes.call, passes.shared, passes.size = call, shared, size
+        passes.axes = *axes, *_mesh.varying_axes(sides[0])
+        return passes
+
+    @jax.custom_vjp
+    def scores_of(*sources: Any) -> Any:
+        return passes_of(*sources).forward()
+
+    def backward(sources: Any, grad_scores: Any) -> Any:
+        sides, shared, grad_scores = _without_derivative((*sources[:2], grad_scores))
+        grads = passes_of(sides, shared, *sources[2:]).backward(grad_scores, shared, is_random)
+        return grads[:2], grads[2:], None, None
+
+    scores_of.defvjp(lambda *sources: (scores_of(*sources), sources), backward)
+    return scores_of(sides, shared, others, layout)
+
+
+@jax.custom_jvp
+def _without_derivative(arrays: Any) -> Any:
+    return arrays
+
+
+@_without_derivative.defjvp
+def _refuse(*_: Any) -> Any:
+    raise NotImplementedError(NO_SECOND_DERIVATIVE)
+
+
+def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
+    for equation in jaxpr.eqns:
+        yield equation.primitive.name
+        for inner in jaxprs_in_params(equation.params):
+            yield from _primitives(inner)
+
+
+class _Passes(Passes):
+    call: Callable[..., Any]
+    shared: list[Any]
+    size: int
+    axes: tuple[Any, ...]
+    """Those along which other devices loop too. All take as many rounds as the busiest."""
+
+    def for_each_tile(self, cells: Cells, step: Callable[..., Any], state: Any) -> Any:
+        with jax.enable_x64(True):
+            rounds = divide_up(cells.total, self.size).astype(jnp.int32)
+        rounds = jax.lax.pmax(rounds, self.axes) if self.axes else rounds
+
+        def advance(number: Any, state: Any) -> Any:
+            with jax.enable_x64(True):
+                slots = number.astype(jnp.int64) * self.size + jnp.arange(self.size)
+            return step(slots, number, state)
+
+        return jax.lax.fori_loop(jnp.int32(0), rounds, advance, state)
+
+    def join(self, tile: Any, number: Any) -> Any:
+        return self.call(tile.frames, tile.predictions, self.shared, number)
+
+    def join_again(self, tile: Any, number: Any) -> tuple[Any, Callable[[Any], list[Any]]]:
+        call = functools.partial(self.call, number=number)
+        logits, pull_back = jax.vjp(call, tile.frames, tile.predictions, self.shared)
+        return logits, lambda grad: jax.tree.leaves(pull_back(grad))

@@ -1,0 +1,88 @@
+"""Runs a kernel in PyTorch's memory, through the C interface."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from seqops import _native
+from seqops._ops.ctc import LONGEST_LABEL_ON_A_GPU
+
+_NAMES = "bool", "int32", "int64", "float16", "bfloat16", "float32", "float64"
+_TYPES = {name: getattr(torch, name) for name in _NAMES}
+
+
+class Kernel:
+    """One op. Its arguments are its inputs and then its attributes, in the library's order."""
+
+    def __init__(self, name: str, functions: _native.Functions | None = None) -> None:
+        self.name, self._op = name, _native.Op(name, functions)
+        self.schema = self._op.schema
+        self._count = len(self.schema.inputs)
+        self._plan = functools.lru_cache(256)(self._make_plan)
+
+    def __call__(self, *arguments: Any, in_place: bool = False) -> tuple[torch.Tensor, ...]:
+        """Returns the outputs. `in_place` lets each `updated_X` overwrite its input."""
+        # This list keeps the copies alive while the kernel runs.
+        inputs = [x if x is None else x.contiguous() for x in arguments[: self._count]]
+        settings, device = arguments[self._count :], inputs[0].device
+        outline = tuple([x if x is None else (x.dtype, x.shape, x.device) for x in inputs])
+        planned = self._plan(outline, settings, torch.get_num_threads())
+        if planned is None:
+            moved = [x if x is None else x.cpu() for x in inputs]
+            return tuple(x.to(device) for x in self(*moved, *settings))
+        plan, results = planned
+        outputs = [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in results]
+        if in_place:
+            for output, source in self.schema.overwrites.items():
+                outputs[output] = inputs[source]
+        addresses = [x.data_ptr() for x in outputs]
+        workspace = addresses.pop()
+        run_on(device, plan, [0 if x is None else x.data_ptr() for x in inputs], addresses, workspace)
+        return tuple(outputs[:-1])
+
+    def outline(self, *arguments: Any) -> tuple[torch.Tensor, ...]:
+        """Returns outputs without values, for tensors that have none. Sizes may be symbols."""
+        inputs = [x if x is None else (x.dtype, x.shape, None) for x in arguments[: self._count]]
+        named = self._named(inputs, arguments[self._count :])
+        specs = _native.symbolic_outputs(self._op, named, torch.sym_min)
+        return tuple(arguments[0].new_empty(x.shape, dtype=_TYPES[x.dtype]) for x in specs)
+
+    def _named(self, inputs: Sequence[Any], settings: Sequence[Any]) -> dict[str, Any]:
+        specs = {
+            name: _native.Spec(str(x[0]).removeprefix("torch."), tuple(x[1]))
+            for name, x in zip(self.schema.inputs, inputs, strict=True)
+            if x is not None
+        }
+        return specs | dict(zip(self.schema.defaults, settings, strict=True))
+
+    def _make_plan(self, inputs: Sequence[Any], settings: Sequence[Any], threads: int) -> Any:
+        """Returns it with the outputs and then the workspace, or `None` to run on the CPU."""
+        first, *others = {x[2] for x in inputs if x is not None}
+        if others:
+            raise ValueError(f"The inputs of {self.name} lie on both {first} and {others[0]}.")
+        named, device = self._named(inputs, settings), device_in_the_library(first)
+        if device == "gpu" and not self.schema.functions.facts["gpu_ops"]:
+            raise RuntimeError("This build of seqops has no kernels for a GPU. Move the tensors.")
+        is_long = self.name == "CtcAlign" and named["labels"].shape[-1:] > (LONGEST_LABEL_ON_A_GPU,)
+        if first.type != "cpu" and (is_long or not self.schema.has_kernel(device)):
+            return None
+        plan = self._op.plan(named, device, threads)
+        results = [(x.shape, _TYPES[x.dtype]) for x in plan.outputs]
+        return plan, [*results, ((plan.workspace_bytes,), torch.uint8)]
+
+
+def device_in_the_library(device: torch.device) -> str:
+    if device.type not in ("cpu", "cuda"):
+        raise ValueError(f"The kernels are for the CPU and CUDA, but a tensor is on {device}.")
+    return "cpu" if device.type == "cpu" else "gpu"
+
+
+def run_on(device: torch.device, plan: _native.Plan, *addresses: Any) -> None:
+    """Memory that is freed after this is reused only by later work on the same stream."""
+    if device.type == "cpu":
+        plan.run(*addresses)
+    else:
+        with torch.cuda.device(device):
+            plan.run(*addresses, torch.cuda.current_stream(device).cuda_stream)

@@ -1,0 +1,112 @@
+"""Registers the kernels as operators of PyTorch, with their gradients.
+
+Each has two overloads. The default one has a registered gradient, which compilers need. An eager
+call wraps the "bare" one in an `autograd.Function` instead, which takes half as long.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from seqops._ops import autograd
+from seqops._ops.framework import Framework
+from seqops._ops.gradients import GRADIENTS
+from seqops.torch._kernels import Kernel
+
+_LIBRARY = torch.library.Library("seqops", "DEF")
+
+
+class Operator:
+    """An op that PyTorch can trace. The framework is that of its gradient's rules."""
+
+    def __init__(self, name: str, framework: Framework) -> None:
+        self.kernel, self._framework = Kernel(name), framework
+        schema, self._gradient = self.kernel.schema, GRADIENTS.get(name)
+        self._defaults = dict.fromkeys(schema.inputs) | schema.defaults
+        self._results, self._saves = schema.results, "save_for_gradient" in schema.defaults
+        rules = self._gradient.rules if self._gradient else ()
+        self.differentiable = tuple(name for rule in rules for name in rule.inputs)
+        # The output that has a gradient comes first, as `opcheck` needs.
+        self._turn = self._gradient.output if self._gradient else 0
+        self._outputs = _turned(schema.results._fields, self._turn)
+        self._rules_for = functools.cache(functools.partial(autograd.rules_for, self._gradient))
+
+        short_name = "_".join(re.findall("[A-Z][a-z]*", name)).lower()
+        parameters = [f"Tensor{'?' * (x in schema.optional)} {x}" for x in schema.inputs]
+        parameters += [f"{type(x).__name__} {name}" for name, x in schema.defaults.items()]
+        run, outline = map(self._in_our_order, (self.kernel, self.kernel.outline))
+        for overload in short_name, f"{short_name}.bare":
+            signature = f"{overload}({', '.join(parameters)}) -> Tensor[]"
+            _LIBRARY.define(signature, tags=[torch.Tag.pt2_compliant_tag])
+            _LIBRARY.impl(overload, run, "CompositeExplicitAutograd")
+            torch.library.register_fake(f"seqops::{overload}", outline, lib=_LIBRARY)
+        _LIBRARY.impl(f"{short_name}.bare", torch.library.fallthrough_kernel, "Autograd")
+        overloads = getattr(torch.ops.seqops, short_name)
+        self.default, self.bare = overloads.default, overloads.bare
+        backward = functools.partial(self.pull_back, names=tuple(self._defaults))
+        torch.library.register_autograd(self.default, backward, setup_context=self.save)
+
+    def __call__(self, arguments: dict[str, Any]) -> Any:
+        given, is_recorded = {**self._defaults, **arguments}, False
+        sources = [given[name] for name in self.differentiable]
+        if torch.is_grad_enabled():
+            for source in sources:
+                is_recorded |= source is not None and source.requires_grad
+        if is_recorded and self._saves:
+            given["save_for_gradient"] = True
+        if torch.compiler.is_compiling() or torch.jit.is_tracing():
+            outputs = self.default(*given.values())
+        elif is_recorded:
+            outputs = _Recorded.apply(self, tuple(given.values()), *sources)
+        else:
+            outputs = self.bare(*given.values())
+        return self._results(*_turned(outputs, -self._turn)) if len(outputs) > 1 else outputs[0]
+
+    def save(self, ctx: Any, inputs: Sequence[Any], output: Sequence[torch.Tensor]) -> None:
+        """Keeps what the gradient needs. `inputs` has the attributes too."""
+        ctx.mark_non_differentiable(*output[self._gradient is not None :])
+        if self._gradient is None:
+            return
+        named = dict(zip(self._defaults, inputs, strict=True))
+        wanted = [x for x in self.differentiable if getattr(named[x], "requires_grad", False)]
+        if self._saves and not named["save_for_gradient"]:  # It was traced without a gradient.
+            output = self.bare(*(named | {"save_for_gradient": True}).values())
+        named.update(zip(self._outputs, output, strict=True))
+        rules = self._rules_for(tuple(wanted))
+        kept, others = autograd.to_save(rules, named)
+        others.update({name: named[name] for name in self.kernel.schema.defaults})
+        ctx.saved = rules, tuple(kept), others
+        ctx.save_for_backward(*kept.values())
+        ctx.set_materialize_grads(False)
+
+    def pull_back(self, ctx: Any, grads: Sequence[Any], names: Sequence[str]) -> tuple[Any, ...]:
+        """Returns the gradients of these arguments."""
+        found = {}
+        if self._gradient is not None and grads[0] is not None:
+            rules, kept, others = ctx.saved
+            saved = others | dict(zip(kept, ctx.saved_tensors, strict=True))
+            found = autograd.pull_back(self._framework, rules, saved, grads[0])
+        return tuple([found.get(name) for name in names])
+
+    def _in_our_order(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return (lambda *x: _turned(function(*x), self._turn)) if self._turn else function
+
+
+def _turned(values: Sequence[Any], count: int) -> Sequence[Any]:
+    """Moves the first few to the end."""
+    return [*values[count:], *values[:count]] if count else values
+
+
+class _Recorded(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, operator: Operator, arguments: Sequence[Any], *_: Any) -> Any:
+        ctx.operator, outputs = operator, tuple(operator.bare(*arguments))
+        operator.save(ctx, arguments, outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        return None, None, *ctx.operator.pull_back(ctx, grads, ctx.operator.differentiable)
