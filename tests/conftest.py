@@ -17,6 +17,7 @@ import tensorflow as tf
 from tensorflow.python.framework import error_interpolation
 
 import tf_seqops
+from tests.support.backends import drop_tensorflows_own_cases
 from tests.support.calls import CPU_ONLY
 from tests.support.matrix import mark_costly_cases, mark_further_cases
 from tests.support.runner import INSTRUCTION_SETS, MODES, ON_GPU, PATHS, Runner, only_path
@@ -34,6 +35,7 @@ error_interpolation._INTERPOLATION_PATTERN = re.compile(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    drop_tensorflows_own_cases(items)
     mark_costly_cases(items)
     mark_further_cases(items)
 

@@ -12,15 +12,15 @@ except ModuleNotFoundError as _error:
         name="tensorflow",
     ) from None
 
+from seqops._ops.ctc import Alignment, Decoded
 from tf_seqops import _sibling, compat, layers, losses, metrics, models  # noqa: F401
 from tf_seqops._beams.gather_tree import gather_tree
 from tf_seqops._beams.gather_tree_from_array import gather_tree_from_array
 from tf_seqops._beams.search import Beams, beam_search
 from tf_seqops._beams.tile_batch import tile_batch
-from tf_seqops._ctc.align import Alignment, ctc_align
+from tf_seqops._ctc.align import ctc_align
 from tf_seqops._ctc.beam import ctc_beam_search_decode
 from tf_seqops._ctc.confidences import ctc_confidences
-from tf_seqops._ctc.frames import Decoded
 from tf_seqops._ctc.greedy import ctc_greedy_decode
 from tf_seqops._ctc.loss import ctc_loss
 from tf_seqops._edit_distance.edit_distance import edit_distance

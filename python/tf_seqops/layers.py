@@ -9,23 +9,18 @@ import keras
 import tensorflow as tf
 
 from seqops import Vocabulary
-from tf_seqops._arguments import convert
-from tf_seqops._arguments.blanks import agree_on_blank, with_mask
-from tf_seqops._arguments.labels import to_dense_labels
-from tf_seqops._arguments.masks import mask_of, within_lengths
-from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
-from tf_seqops._beams.gather_tree import trace_beams
-from tf_seqops._ctc.beam import search_frames
-from tf_seqops._ctc.blank_padding import pad_with_blanks
-from tf_seqops._ctc.greedy import decode_frames
-from tf_seqops._ctc.loss import loss_of_frames
-from tf_seqops._ctc.used_frames import as_logits
+from tf_seqops._arguments.masks import mask_of
+from tf_seqops._arguments.notes import agree_on_blank
+from tf_seqops._arguments.shapes import Argument, lengths_argument
+from tf_seqops._backends import backend, is_on_tensorflow
 from tf_seqops._keras import keras2
-from tf_seqops._keras.base import register
+from tf_seqops._keras.base import register, type_of
+from tf_seqops._keras.blank_padding import pad_with_blanks
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
+from tf_seqops._keras.masks import with_mask
+from tf_seqops._keras.rows import as_index
 from tf_seqops._keras.text_decode import TextDecode
 from tf_seqops._keras.transducer_loss import TransducerLoss
-from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._pooling.masked_mean_portable import positive_axis
 
 __all__ = [
@@ -77,9 +72,9 @@ class MaskedMeanPooling(Layer):
             mask = None if isinstance(mask, tf.RaggedTensor) and mask is mask_of(inputs) else mask
         else:
             self._check_mask("inputs", mask)
-            inputs = convert.to_floats("inputs", inputs)
-        inputs = tf.cast(inputs, self.compute_dtype)
-        return masked_mean(inputs, mask, axis=self.axis, keepdims=self.keepdims)
+            inputs = backend().to_floats("inputs", inputs)
+        inputs = (tf.cast if is_on_tensorflow() else keras.ops.cast)(inputs, self.compute_dtype)
+        return backend().masked_mean(inputs, mask, axis=self.axis, keepdims=self.keepdims)
 
     def compute_mask(self, inputs: Any, previous_mask: Any = None) -> Any:
         rank = len(inputs.shape)
@@ -127,14 +122,13 @@ class MaskFromLengths(Layer):
         self._check_mask("inputs", own_mask)
         if tf.executing_eagerly():
             self._refuse_remat("its mask would reach nothing outside of that")
-        inputs = convert.to_tensor("inputs", inputs)
+        inputs = backend().to_tensor("inputs", inputs)
         rank = len(self.compute_output_shape(inputs.shape))
         axes = "batch", "time", *(f"other {i}" for i in range(2, rank))
-        lengths = lengths_argument("lengths", convert.to_ints("lengths", lengths))
-        _, lengths = conform(Argument("inputs", inputs, axes), lengths)
-        steps = _both(tf.ones(tf.shape(inputs)[:2], tf.bool), own_mask)
-        inputs, mask = within_lengths(inputs, steps, lengths)
-        mask.set_shape(inputs.shape[:2])
+        lengths = lengths_argument("lengths", backend().to_ints("lengths", lengths))
+        _, lengths = backend().conform(Argument("inputs", inputs, axes), lengths)
+        steps = _both(keras.ops.ones(keras.ops.shape(inputs)[:2], "bool"), own_mask)
+        inputs, mask = backend().within_lengths(inputs, steps, lengths)
         return with_mask(inputs, mask, inputs)
 
     def compute_output_shape(self, inputs_shape: Shape) -> Shape:
@@ -150,8 +144,8 @@ class MaskFromLengths(Layer):
 
 def _symbolic_length_mask(inputs: Any, lengths: Any) -> Any:
     """Builds the mask from Keras's own ops, so that a model can use it as an argument or output."""
-    steps = keras.ops.ones_like(inputs[(..., *[0] * (len(inputs.shape) - 2))], "int64")
-    ends = keras.ops.reshape(keras.ops.cast(lengths, "int64"), (-1, 1))
+    steps = keras.ops.ones_like(inputs[(..., *[0] * (len(inputs.shape) - 2))], backend().index)
+    ends = keras.ops.reshape(as_index(lengths), (-1, 1))
     return keras.ops.less_equal(keras.ops.cumsum(steps, 1), ends)
 
 
@@ -209,8 +203,8 @@ class BlankPadding(Layer):
             lengths: `[B]` numbers of frames in use.
             mask: `[B, T]` frames in use. Keras passes that of the logits by itself.
         """
-        logits = convert.to_floats("logits", logits)
-        frames = self._to_frames(logits, None, logits.dtype.name, mask, lengths)
+        logits = backend().to_floats("logits", logits)
+        frames = self._to_frames(logits, None, type_of(logits), mask, lengths)
         if frames.frame_mask is None and lengths is None:
             return logits
         padded = with_mask(*pad_with_blanks(frames, self.from_logits), logits)
@@ -258,7 +252,7 @@ class GatherTree(Layer):
             parent_ids: `[B, T, W]`: for each slot, which slot of the step before it continues.
             max_sequence_lengths: `[B]` numbers of steps, or `None` for T.
         """
-        return trace_beams(
+        return backend().trace_beams(
             step_ids, parent_ids, max_sequence_lengths, self.end_token, bool(self.time_major)
         )
 
@@ -336,9 +330,9 @@ class CTCLoss(Layer):
         keras2.refuse_as_caller(self, self._function)
         self._refuse_remat("its loss would have no gradient")
         frames = self._to_frames(logits, "loss", self.compute_dtype, lengths=logit_length)
-        dense = to_dense_labels(labels, label_length, self.padding_value, frames.time)
-        losses = loss_of_frames(as_logits(frames, self.from_logits), dense, self.zero_infinity)
-        self._add_mean_loss(losses, sample_weight)
+        self.add_loss(
+            self._mean_loss(self._ctc_losses(frames, labels, label_length), sample_weight)
+        )
         return logits
 
     def compute_output_shape(self, labels_shape: Shape, logits_shape: Shape) -> Shape:
@@ -389,7 +383,7 @@ class CTCDecode(Layer):
         )
         # When a GPU is visible, Keras compiles with XLA by default, which would replace the CPU's
         # kernel with slower stock ops.
-        if self.beam_width > 1 and tf.config.get_visible_devices("GPU"):
+        if self.beam_width > 1 and is_on_tensorflow() and tf.config.get_visible_devices("GPU"):
             self.supports_jit = False
 
     def call(self, logits: Any, mask: Any = None) -> tf.Tensor:
@@ -401,8 +395,9 @@ class CTCDecode(Layer):
         """
         frames = self._to_frames(logits, "reader", self.compute_dtype, mask)
         if self.beam_width == 1:  # A frame's best class is the same before and after a softmax.
-            return decode_frames(frames).tokens
-        return search_frames(as_logits(frames, self.from_logits), self.beam_width, 1).tokens[:, 0]
+            return backend().decode_frames(frames).tokens
+        frames = backend().as_logits(frames, self.from_logits)
+        return backend().search_frames(frames, self.beam_width, 1).tokens[:, 0]
 
     def compute_output_shape(self, logits_shape: Shape) -> Shape:
         return logits_shape_of(logits_shape)[:2]

@@ -6,9 +6,6 @@ import keras
 import tensorflow as tf
 
 from seqops import Vocabulary
-from tf_seqops._arguments.labels import to_dense_labels
-from tf_seqops._ctc.loss import loss_of_frames
-from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._keras import base, keras2
 from tf_seqops._runtime import tf_internals
 
@@ -76,16 +73,16 @@ class CTC(base.Configured, keras.losses.Loss):
             sample_weight: `[B]` weights. A weight of 0 drops a row, whatever its loss.
         """
         keras2.refuse_as_caller(self, "tf_seqops.ctc_loss")
-        with tf.name_scope("ctc"):
+        with keras.name_scope("ctc"):
             losses = self.call(y_true, y_pred)
             if sample_weight is not None:
                 sample_weight = base.to_row_weights(sample_weight, losses)
                 losses = base.without_dropped_rows(losses, sample_weight)
-            reduce = _Reduction(self.name, self.reduction, losses.dtype.name)
+            reduce = _Reduction(self.name, self.reduction, base.type_of(losses))
             result = reduce(losses, losses, sample_weight)
             if self.reduction not in (None, "none"):
-                result = tf.reduce_sum(result)  # Keras leaves an empty batch unreduced.
-            return tf.cast(result, self.dtype)
+                result = keras.ops.sum(result)  # Keras leaves an empty batch unreduced.
+            return keras.ops.cast(result, self.dtype)
 
     def call(self, y_true: Any, y_pred: Any) -> tf.Tensor:
         """Returns the `[B]` losses, before their weights and reduction.
@@ -94,9 +91,7 @@ class CTC(base.Configured, keras.losses.Loss):
             y_true: The labels.
             y_pred: The logits.
         """
-        frames = self._to_frames(y_pred, "loss", self.dtype)
-        labels = to_dense_labels(y_true, None, self.padding_value, frames.time)
-        return loss_of_frames(as_logits(frames, self.from_logits), labels, self.zero_infinity)
+        return self._ctc_losses(self._to_frames(y_pred, "loss", self.dtype), y_true)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"dtype": self.dtype}

@@ -2,21 +2,18 @@
 
 from typing import Any
 
-import tensorflow as tf
+import keras
 
+from seqops._ops.ctc import Frames
 from seqops._vocabulary.vocabulary import Vocabulary, check_blank, pieces_of
-from tf_seqops._arguments import checks, shapes
-from tf_seqops._arguments.labels import to_dense_labels
-from tf_seqops._ctc.blank_padding import without_blank_padding
-from tf_seqops._ctc.checks import without_padding
-from tf_seqops._ctc.errors import count_errors
-from tf_seqops._ctc.frames import Frames
-from tf_seqops._ctc.loss import find_bad_labels
+from tf_seqops._arguments import checks
+from tf_seqops._arguments.shapes import Argument
+from tf_seqops._backends import backend
 from tf_seqops._edit_distance.spelling import SPACE, Spelling
 from tf_seqops._keras.base import register
+from tf_seqops._keras.blank_padding import blank_of, without_blank_padding
 from tf_seqops._keras.rate import Rate
-from tf_seqops._stock.axes import length_mask, size_of
-from tf_seqops._vocabulary.texts import spelling_of
+from tf_seqops._keras.rows import as_index, marked, tokens_among
 
 __all__ = ["CharacterErrorRate", "LabelErrorRate", "NoAlignmentRate", "WordErrorRate"]
 
@@ -60,8 +57,8 @@ class LabelErrorRate(Rate):
             vocabulary=vocabulary,
         )
 
-    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        return count_errors(frames, labels, self.padding_value)
+    def _count(self, frames: Frames, labels: Any) -> Any:
+        return backend().count_errors(frames, labels, self.padding_value)
 
     def _units(self) -> tuple[int, Spelling | None]:
         return -1, None
@@ -116,10 +113,13 @@ class WordErrorRate(Rate):
                 "padding_value. It must be the class of the space between words."
             )
 
-    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def _count(self, frames: Frames, labels: Any) -> Any:
         if self.vocabulary is not None:
-            return count_errors(frames, labels, self.padding_value, *self._units())
-        index, classes = self.separator_index, size_of(shapes.conform(frames.arguments()[0])[0], 2)
+            return backend().count_errors(frames, labels, self.padding_value, *self._units())
+        (logits,) = backend().conform(
+            Argument("logits", frames.logits, ("batch", "time", "classes"))
+        )
+        index, classes = self.separator_index, keras.ops.shape(logits)[2]
         if index < 0 and not isinstance(classes, int):
             raise ValueError("A negative separator_index needs a known number of classes.")
         separator = index + classes if index < 0 else index
@@ -127,12 +127,12 @@ class WordErrorRate(Rate):
         fits = (separator >= 0) & (separator < classes) & (separator != blank)
         message = f"separator_index is {index}, but must be one of the "
         checks.require(fits, lambda: [message, classes, " classes, and not the blank."])
-        errors, words = count_errors(frames, labels, self.padding_value, separator)
-        return errors if fits is True else checks.mark(~fits, errors), words
+        errors, words = backend().count_errors(frames, labels, self.padding_value, separator)
+        return errors if fits is True else marked(~fits, errors), words
 
     def _units(self) -> tuple[int, Spelling | None]:
         if self.vocabulary is not None:
-            return SPACE, spelling_of(pieces_of(self.vocabulary))
+            return SPACE, backend().spelling_of(pieces_of(self.vocabulary))
         if (separator := self._class_of("separator_index")) == self._class_of("blank_index"):
             raise ValueError(f"separator_index is {self.separator_index}, which is the blank.")
         return separator, None
@@ -180,11 +180,11 @@ class CharacterErrorRate(Rate):
         )
         check_blank(vocabulary, blank_index)
 
-    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        return count_errors(frames, labels, self.padding_value, *self._units())
+    def _count(self, frames: Frames, labels: Any) -> Any:
+        return backend().count_errors(frames, labels, self.padding_value, *self._units())
 
     def _units(self) -> tuple[int, Spelling | None]:
-        return -1, spelling_of(pieces_of(self.vocabulary))
+        return -1, backend().spelling_of(pieces_of(self.vocabulary))
 
 
 @register
@@ -227,20 +227,15 @@ class NoAlignmentRate(Rate):
             vocabulary=vocabulary,
         )
 
-    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        dense = to_dense_labels(labels, None, self.padding_value, frames.time)
-        dense = dense._replace(labels=tf.cast(dense.labels, tf.int64))  # int32 would leave a GPU.
-        used = without_blank_padding(frames)
-        bad, (labels, lengths, _) = find_bad_labels(frames, dense), dense
-        if lengths is None:
-            is_token = without_padding(dense, frames) >= 0
-        else:
-            is_token = length_mask(lengths, tf.shape(labels, lengths.dtype)[1])
-        repeats = is_token[:, 1:] & tf.equal(labels[:, 1:], labels[:, :-1])
+    def _count(self, frames: Frames, labels: Any) -> Any:
+        dense = backend().to_dense_labels(labels, None, self.padding_value, frames.logits)
+        used, bad = without_blank_padding(frames), backend().find_bad_labels(frames, dense)
+        labels, is_token = tokens_among(dense, blank_of(frames))
+        repeats = is_token[:, 1:] & keras.ops.equal(labels[:, 1:], labels[:, :-1])
         too_few = _total(used) < _total(is_token) + _total(repeats)
-        rows = checks.mark(bad, tf.cast(too_few, tf.int64))
-        return rows, tf.ones_like(rows)
+        rows = marked(bad, as_index(too_few))
+        return rows, keras.ops.ones_like(rows)
 
 
-def _total(flags: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.cast(flags, tf.int64), 1)
+def _total(flags: Any) -> Any:
+    return keras.ops.sum(as_index(flags), 1)

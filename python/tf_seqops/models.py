@@ -12,15 +12,15 @@ import tensorflow as tf
 
 from seqops._arguments import to_index
 from seqops._vocabulary.vocabulary import Vocabulary, check_classes
-from tf_seqops._arguments.labels import to_dense_labels
+from tf_seqops._backends import backend, is_on_tensorflow, scopes
 from tf_seqops._keras import base
 from tf_seqops._keras.rate import Rate
+from tf_seqops._models import steps
 from tf_seqops._models.encoder import Encoder
 from tf_seqops._models.objective import Objective
 from tf_seqops._models.predictor import Predictor
 from tf_seqops._models.sharing import serialize_parts
 from tf_seqops._runtime import tf_internals
-from tf_seqops._transducer.decode import transducer_decode
 from tf_seqops._transducer.options import to_amount
 
 __all__ = ["Transducer"]
@@ -194,9 +194,15 @@ class Transducer(base.Configured, keras.Model):
         if lengths is None:
             batch, time = keras.ops.shape(encoded)[:2]
             self._note_missing_mask(encoded.shape[0])
-            lengths = keras.ops.full((batch,), time, "int64")
+            lengths = keras.ops.full((batch,), time, backend().index)
         frames = encoded, keras.ops.cast(lengths, "int32")
-        return self._search(*frames) if search and not training else frames
+        if training or not search:
+            return frames
+        step = steps.current(self)
+        if step == "test":  # The loss needs the frames, and only a metric needs a search.
+            return frames if self._compiled_metrics() is None else (*frames, self._search(*frames))
+        tokens = self._search(*frames)
+        return steps.flattened(tokens) if step == "predict" else tokens
 
     def compile(
         self, optimizer: Any = "rmsprop", loss: Any = None, *args: Any, **kwargs: Any
@@ -225,9 +231,13 @@ class Transducer(base.Configured, keras.Model):
     ) -> Any:
         if y is None:
             raise TypeError("A Transducer needs the labels as `y`, but there is none.")
-        frames = y_pred if isinstance(y_pred, tuple) else self.encode(x)
-        self._objective(*frames, labels=y, sample_weight=sample_weight, training=training)
-        return super().compute_loss(x, y, y_pred, sample_weight, training)
+        frames = y_pred[:2] if isinstance(y_pred, tuple) else self.encode(x)
+        with scopes.added_losses() as added:
+            own = self._objective(*frames, labels=y, sample_weight=sample_weight, training=training)
+        # Keras adds up the replicas' losses.
+        loss = steps.total([own, *added]) / tf.distribute.get_strategy().num_replicas_in_sync
+        others = super().compute_loss(x, y, y_pred, sample_weight, training) if self.losses else 0
+        return loss + others
 
     @tf_internals.without_autograph
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
@@ -236,39 +246,32 @@ class Transducer(base.Configured, keras.Model):
             return self.get_metrics_result()
         if not compiled.built:
             compiled.build(y, y)
-            for metric in compiled.metrics:
-                self._agree_with(metric)
-        if isinstance(y_pred, tuple):  # A training step has searched for no tokens.
+        for metric in compiled.metrics:
+            self._agree_with(metric)
+        if isinstance(y_pred, tuple) and len(y_pred) == 2:  # A training step has no tokens.
             left_out = compiled.result()
             return {k: v for k, v in self.get_metrics_result().items() if k not in left_out}
-        dense = to_dense_labels(y, None, self._objective.padding_value, None)
-        return super().compute_metrics(x, self._objective.to_tokens(dense), y_pred, sample_weight)
+        tokens = y_pred[2] if isinstance(y_pred, tuple) else y_pred
+        dense = backend().to_dense_labels(y, None, self._objective.padding_value, None)
+        return super().compute_metrics(x, self._objective.to_tokens(dense), tokens, sample_weight)
 
-    def test_step(self, data: Any) -> Any:
-        # Keras's own step would run the encoder twice, and search even with no metric to read it.
-        x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
-        frames = self.encode(x)
-        loss = self.compute_loss(x, y, frames, sample_weight, training=False)
-        tracker = next(metric for metric in self.metrics if metric.name == "loss")
-        replicas = self.distribute_strategy.num_replicas_in_sync
-        tracker.update_state(loss * replicas, keras.ops.shape(frames[1])[0])
-        found = frames if self._compiled_metrics() is None else self._search(*frames)
-        return self.compute_metrics(x, y, found, sample_weight)
+    # On JAX, a step gets the variables before the batch.
+    def test_step(self, *arguments: Any) -> Any:
+        with steps.running(self, "test"):
+            return super().test_step(*arguments)
 
-    def predict_step(self, data: Any) -> Any:
-        # Batches and replicas give different widths, which Keras can join only as flat lists.
-        x, y, _ = keras.utils.unpack_x_y_sample_weight(data)
+    def predict_step(self, *arguments: Any) -> Any:
+        x, y, _ = keras.utils.unpack_x_y_sample_weight(arguments[-1])
         # A dataset of (features, lengths) looks like one of (x, y), but labels have two axes.
-        has_lengths = tf.is_tensor(x) and tf.is_tensor(y) and len(y.shape) == 1
-        tokens = self((x, y) if has_lengths else x, training=False)
-        batch, width = keras.ops.shape(tokens)
-        return keras.ops.reshape(tokens, [-1]), keras.ops.full((batch,), width, "int32")
+        has_lengths = keras.ops.is_tensor(x) and keras.ops.is_tensor(y) and len(y.shape) == 1
+        with steps.running(self, "predict"):
+            return super().predict_step(*arguments[:-1], ((x, y) if has_lengths else x,))
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
-        return _to_rows(*super().predict(x, *args, **kwargs))
+        return steps.to_rows(*super().predict(x, *args, **kwargs))
 
     def predict_on_batch(self, x: Any) -> np.ndarray:
-        return _to_rows(*super().predict_on_batch(x))
+        return steps.to_rows(*super().predict_on_batch(x))
 
     def get_config(self) -> dict[str, Any]:
         parts = serialize_parts({name: getattr(self, name) for name in _PARTS})
@@ -281,10 +284,13 @@ class Transducer(base.Configured, keras.Model):
         return super().from_config(config | parts)
 
     def _search(self, encoded: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        if base.is_inferring_shapes() and not is_on_tensorflow():  # Its loop needs real values.
+            return keras.ops.zeros(keras.ops.shape(encoded)[:2], "int32")
         state = self.initial_state(keras.ops.shape(encoded)[0])
-        return transducer_decode(
-            encoded, lengths, self.predict_fn, self.join_fn, state, **self.search_options
-        ).tokens
+        options = self.search_options | {"blank_index": self.blank_index % self._objective.classes}
+        parts = self.predict_fn, self.join_fn, state
+        with scopes.isolated(scopes.current_values()):  # What a regulariser adds here is no loss.
+            return backend().greedy_tokens(encoded, lengths, *parts, **options)
 
     def _compiled_metrics(self) -> Any:
         """Returns Keras's holder of the metrics that `compile` was given, if there were any."""
@@ -322,13 +328,3 @@ def _at_least(least: int, name: str, value: Any) -> int:
     if index < least:
         raise ValueError(f"{name} is {index}, but must be at least {least}.")
     return index
-
-
-def _to_rows(entries: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """Turns padded rows that lie end to end into `[B, N]`, where N is the most tokens in one."""
-    is_token = entries >= 0
-    totals = np.cumsum(np.r_[False, is_token])
-    lengths = np.diff(totals[np.cumsum(np.r_[0, widths])])
-    rows = np.full([len(widths), lengths.max(initial=0)], -1, np.int32)
-    rows[np.arange(rows.shape[1]) < lengths[:, None]] = entries[is_token]
-    return rows

@@ -148,7 +148,9 @@ class Jax(Harness):
             constants = [None if isinstance(x, self.jax.Array) else x for x in arguments]
             arrays = [x if isinstance(x, self.jax.Array) else None for x in arguments]
             return self.jax.jit(
-                lambda xs: function(*(y if x is None else x for x, y in zip(xs, constants, strict=True)))
+                lambda xs: function(
+                    *(y if x is None else x for x, y in zip(xs, constants, strict=True))
+                )
             )(arrays)
 
         return call

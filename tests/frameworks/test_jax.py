@@ -31,7 +31,13 @@ def ctc(head, x, labels, sizes, frames):
     beams = decoded.tokens.T[:, :, None]
     beams = ops.gather_tree(beams, 0 * beams, frames, 1)
     loss = harness.ctc_loss(labels, jax.nn.softmax(logits / 9), *rows, from_logits=False)
-    return loss + harness.ctc_loss(labels, logits, *rows) + decoded.log_probs + starts.sum(1) + beams.sum((0, 2))
+    return (
+        loss
+        + harness.ctc_loss(labels, logits, *rows)
+        + decoded.log_probs
+        + starts.sum(1)
+        + beams.sum((0, 2))
+    )
 
 
 def pooling(head, x, labels, sizes, frames):

@@ -46,11 +46,13 @@ def test_published_transducers(framework):
         rows = [np.array(case[name]) for name in ("labels", "label_length", "logit_length")]
         names = ["am", "lm"] if "am" in case else ["logits"]
 
-        def loss(*arrays, options=options | {"blank_index": case["blank"]}):  # noqa: B006
+        def loss(*arrays, options=options | {"blank_index": case["blank"]}):
             *logits, labels, sizes, frames = arrays
             if len(logits) == 1:
                 return framework.ops.transducer_loss(labels, *logits, sizes, frames, **options)
-            return framework.ops.transducer_simple_loss(labels, *logits, sizes, frames, **options)[0]
+            return framework.ops.transducer_simple_loss(labels, *logits, sizes, frames, **options)[
+                0
+            ]
 
         found = framework.with_gradients(loss, [np.float32(case[name]) for name in names], *rows)
         for name, values in zip(["loss", *(f"grad_{x}" for x in names)], found, strict=True):

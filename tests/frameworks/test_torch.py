@@ -237,7 +237,11 @@ def test_weights_that_only_some_cells_use_get_their_gradients():
 
     def join(frames, predictions):
         is_rare = frames[..., :1] > 40
-        return torch.where(is_rare, rare, frames) + predictions if is_rare.any() else frames + predictions
+        return (
+            torch.where(is_rare, rare, frames) + predictions
+            if is_rare.any()
+            else frames + predictions
+        )
 
     tiled = ops.transducer_joint_loss(labels, x, x[:, 4:8], join, sizes, frames, max_bytes=1)
     whole = ops.transducer_loss(labels, join(x[:, :, None], x[:, None, 4:8]), sizes, frames)

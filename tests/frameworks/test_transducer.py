@@ -83,7 +83,8 @@ def assert_all_close(found, expected):
 
 
 @pytest.mark.parametrize(
-    ("variant", "max_bytes"), [("regular", 2**28), ("regular", 2000), ("durations", 1), ("sooner", 4000)]
+    ("variant", "max_bytes"),
+    [("regular", 2**28), ("regular", 2000), ("durations", 1), ("sooner", 4000)],
 )
 def test_the_joint_loss_in_one_tile_or_many(framework, variant, max_bytes):
     options = VARIANTS[variant]

@@ -11,7 +11,7 @@ from packaging.version import Version
 import tf_seqops
 from tests.support import models
 from tf_seqops import TextDecoder, layers, losses, metrics
-from tf_seqops._arguments import blanks
+from tf_seqops._arguments import notes
 
 (FEATURES, LENGTHS), LABELS = models.reader_batch()
 LABELS = np.clip(LABELS, 1, 3)  # Neither the first class nor the last.
@@ -80,10 +80,10 @@ def test_padding_that_is_written_in_needs_no_lengths():
 
 
 def test_what_is_noted_of_a_tensor_goes_with_it():
-    before = set(blanks._notes)
+    before = set(notes._notes)
     logits = layers.BlankPadding()(tf.zeros([1, 3, 5]), tf.constant([2]))
     losses.CTC()([[1]], logits)
-    assert set(blanks._notes) - before
+    assert set(notes._notes) - before
     del logits
     gc.collect()
-    assert not set(blanks._notes) - before
+    assert not set(notes._notes) - before

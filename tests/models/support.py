@@ -10,12 +10,12 @@ from tf_seqops.models import Transducer
 FEATURES, WIDTH = 3, 6
 VOCABULARY = tf_seqops.Vocabulary(["", " ", "a", "b", "▁ab"])
 CLASSES = len(VOCABULARY)
-layers = keras.layers
+layers, to_numpy = keras.layers, keras.ops.convert_to_numpy
 
 
 def make_joiner(outputs=CLASSES, dropout=0.0):
     sides = [keras.Input([WIDTH]), keras.Input([WIDTH])]
-    hidden = layers.Dropout(dropout)(keras.ops.tanh(sides[0] + sides[1]))
+    hidden = layers.Dropout(dropout, seed=0)(keras.ops.tanh(sides[0] + sides[1]))
     return keras.Model(sides, layers.Dense(outputs)(hidden))
 
 
@@ -70,12 +70,12 @@ def rows_of(model, inputs, labels):
     for features, length, label in zip(*inputs, labels, strict=True):
         label = label[label >= 0]
         encoded = model.encoder(features[None, :length])
-        yield encoded.numpy()[0], model.predictor(np.r_[blank, label][None]).numpy()[0], label
+        yield to_numpy(encoded)[0], to_numpy(model.predictor(np.r_[blank, label][None]))[0], label
 
 
 def joined(model, encoded, predicted):
     sides = np.repeat(encoded, len(predicted), 0), np.tile(predicted, [len(encoded), 1])
-    logits = model.joiner(list(sides)).numpy().astype("float64")
+    logits = to_numpy(model.joiner(list(sides))).astype("float64")
     return logits.reshape(len(encoded), len(predicted), -1)
 
 
@@ -96,7 +96,7 @@ def greedy_tokens(model, inputs):
         predicted = model.predictor(np.array([tokens]))[:, -1]
         for frame in model.encoder(features[None, :length])[0]:
             for _ in range(model.max_tokens_per_frame):
-                if (best := int(np.argmax(model.joiner([frame[None], predicted])))) == blank:
+                if (best := int(keras.ops.argmax(model.joiner([frame[None], predicted])))) == blank:
                     break
                 tokens.append(best)
                 predicted = model.predictor(np.array([tokens]))[:, -1]

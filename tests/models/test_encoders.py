@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tf_seqops
 from tests.models.support import FEATURES, WIDTH, make_batch, make_model, randomize
-from tests.support.models import masked
+from tests.support.backends import BACKEND, masked, to_numpy
+from tests.support.runner import bad_value
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not support masking")
 
@@ -58,9 +59,9 @@ ENCODERS = {
 
 def assert_rows_are_as_if_alone(model, features, lengths, frames, counts):
     for row, length in enumerate(lengths):
-        alone = model.encoder(features[row : row + 1, :length])[0]
+        alone = to_numpy(model.encoder(features[row : row + 1, :length]))[0]
         assert counts[row] == len(alone)
-        assert_allclose(frames[row, : len(alone)], alone, 1e-4, 1e-5)
+        assert_allclose(to_numpy(frames)[row, : len(alone)], alone, 1e-4, 1e-5)
 
 
 @pytest.mark.parametrize("name", ENCODERS)
@@ -96,8 +97,8 @@ def test_each_way_to_show_the_padding():
     for inputs in (
         np.where(mask[..., None], features, -1),
         [features, lengths[:, None].astype("float32")],
-        masked(tf.constant(features), tf.constant(mask)),
-        tf.RaggedTensor.from_tensor(features, lengths),
+        masked(features, mask),
+        *[tf.RaggedTensor.from_tensor(features, lengths)] * (BACKEND == "tensorflow"),
     ):
         assert_rows_are_as_if_alone(model, features, lengths, *model.encode(inputs))
 
@@ -106,9 +107,9 @@ def test_frames_that_a_mask_drops_are_skipped():
     (features, _), _ = make_batch()
     features[0, [0, 1, 5]] = 0
     model = make_model(stack(layers.Masking()))
-    frames, counts = model.encode(features)
+    frames, counts = to_numpy(model.encode(features))
     assert_array_equal(counts, [9, 12, 12])
-    assert_allclose(frames[0, :9], np.delete(model.encoder(features)[0], [0, 1, 5], 0))
+    assert_allclose(frames[0, :9], np.delete(to_numpy(model.encoder(features))[0], [0, 1, 5], 0))
 
 
 def test_batch_normalization_learns_nothing_from_padding():
@@ -116,7 +117,7 @@ def test_batch_normalization_learns_nothing_from_padding():
     normalization = layers.BatchNormalization(momentum=0)
     model = make_model(stack(layers.Conv1D(FEATURES, 1, use_bias=False), normalization))
     model((features, lengths), training=True)
-    used = model.encoder.layers[0](features)[np.arange(12) < lengths[:, None]]
+    used = to_numpy(model.encoder.layers[0](features))[np.arange(12) < lengths[:, None]]
     assert_allclose(normalization.moving_mean, np.mean(used, 0), 1e-4)
 
 
@@ -152,7 +153,7 @@ def test_a_layer_that_loses_the_mask_is_named():
     features = keras.Input([None, FEATURES])
     x = layers.Dense(WIDTH)(features)
     for branch, name in (
-        (layers.Lambda(lambda x: x[:, ::-1], name="flip")(x), "Lambda 'flip'"),
+        (layers.Lambda(lambda x: keras.ops.flip(x, 1), name="flip")(x), "Lambda 'flip'"),
         (layers.GlobalMaxPooling1D(keepdims=True)(x), "GlobalMaxPooling1D"),
         (keras.ops.cumsum(x, 1), "Cumsum"),
     ):
@@ -173,5 +174,5 @@ def test_a_batch_must_say_whether_it_has_padding():
         make_model(require_mask=False).encode(features)
         make_model().encode(features[:1])
         make_model(stack(layers.Masking(), layers.Conv1D(4, 2))).encode(features)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="lengths: row 0 is 13"):
-        make_model().encode((features, lengths + 1))
+    with bad_value("lengths: row 0 is 13"):
+        to_numpy(make_model().encode((features, lengths + 1)))

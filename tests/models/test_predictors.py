@@ -3,11 +3,11 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from keras import layers
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.models.support import CLASSES, WIDTH, make_joiner, make_model, randomize
+from tests.support.backends import to_numpy
 
 TOKENS = np.array([[0, 3, 1, 1, 4, 2], [0, 2, 0, 4, 3, 1]], "int32")
 
@@ -56,7 +56,7 @@ class OwnPredictor(keras.Model):
 
 class Reversed(layers.LSTM):
     def call(self, sequences, initial_state=None):
-        return super().call(sequences[:, ::-1])
+        return super().call(keras.ops.flip(sequences, 1))
 
 
 ACCEPTED = {
@@ -80,7 +80,7 @@ ACCEPTED = {
     "layers for each position": lambda: after_embedding(
         layers.Dropout(0.5),
         layers.BatchNormalization(),
-        layers.TimeDistributed(layers.Lambda(lambda x: x[:, ::-1])),
+        layers.TimeDistributed(layers.Lambda(lambda x: keras.ops.flip(x, 1))),
         layers.Softmax(),
     ),
     "branches and nested models": lambda: functional(branches),
@@ -92,20 +92,22 @@ ACCEPTED = {
 def stepped(model, tokens):
     state, outputs = model.initial_state(len(tokens)), []
     for column in tokens.T:
-        output, following = model.predict_fn(tf.constant(column), state)
+        output, following = model.predict_fn(keras.ops.array(column), state)
         assert [(x.shape, x.dtype) for x in following] == [(x.shape, x.dtype) for x in state]
         outputs.append(output)
         state = following
-    return tf.stack(outputs, 1)
+    return to_numpy(keras.ops.stack(outputs, 1))
 
 
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_single_steps_equal_the_whole_pass(name):
     model = make_model(predictor=ACCEPTED[name]())
     randomize(model)
-    whole = model.predictor(TOKENS)
+    whole = to_numpy(model.predictor(TOKENS))
     assert_allclose(stepped(model, TOKENS), whole, 1e-5, 1e-5)
-    assert_allclose(model._predictor.whole(tf.constant(TOKENS), None, False), whole, 1e-5, 1e-5)
+    assert_allclose(
+        to_numpy(model._predictor.whole(keras.ops.array(TOKENS), None, False)), whole, 1e-5, 1e-5
+    )
 
 
 @pytest.mark.parametrize("policy", ["mixed_bfloat16"], indirect=True)
@@ -113,10 +115,12 @@ def test_mixed_precision_rounds_no_token_and_keeps_the_types_of_the_state(policy
     embedding = layers.Embedding(300, WIDTH)
     model = make_model(predictor=keras.Sequential([embedding]), joiner=make_joiner(300))
     tokens = np.array([[257, 299]], "int32")  # bfloat16 holds neither.
-    assert_array_equal(stepped(model, tokens), embedding(tokens))
-    assert_array_equal(model._predictor.whole(tokens, None, False), embedding(tokens))
+    assert_array_equal(stepped(model, tokens), to_numpy(embedding(tokens)))
+    assert_array_equal(
+        to_numpy(model._predictor.whole(tokens, None, False)), to_numpy(embedding(tokens))
+    )
     model = make_model(predictor=functional(branches))
-    results = stepped(model, TOKENS), model.predictor(TOKENS)
+    results = stepped(model, TOKENS), to_numpy(model.predictor(TOKENS))
     assert_allclose(*(np.float32(x) for x in results), atol=0.1)
 
 
@@ -134,7 +138,7 @@ REFUSED = {
     ),
     "Softmax over time": lambda: layers.Softmax(axis=-2),
     "GroupNormalization": lambda: layers.GroupNormalization(2),
-    "Lambda": lambda: layers.Lambda(lambda x: x[:, ::-1]),
+    "Lambda": lambda: layers.Lambda(lambda x: keras.ops.flip(x, 1)),
     "Cumsum": lambda: lambda x: keras.ops.cumsum(x, 1),
     "Add of a table": lambda: lambda x: x + np.ones([6, WIDTH], "float32"),
     "MultiHeadAttention": lambda: lambda x: layers.MultiHeadAttention(1, 2)(x, x),

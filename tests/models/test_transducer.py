@@ -25,7 +25,9 @@ from tests.models.support import (
     randomize,
     rows_of,
 )
-from tests.support.runner import raises, run_python
+from tests.ctc.reference import ctc
+from tests.support.backends import BACKEND, only_tensorflow, to_numpy
+from tests.support.runner import bad_value, run_python
 from tests.transducer import reference
 from tf_seqops import metrics
 
@@ -66,12 +68,13 @@ def test_every_form_of_labels_gives_the_same_loss(kernels):
     model = make_model(padding_value=99)
     ragged = tf.ragged.boolean_mask(labels, labels >= 0)
     in_front = np.array([np.roll(row, np.sum(row < 0)) for row in labels])
-    forms = ragged, ragged.to_sparse(), in_front, np.float32(labels), np.maximum(labels, 0)
+    forms = [in_front, np.float32(labels), np.maximum(labels, 0)]
+    forms += [ragged, ragged.to_sparse()] * (BACKEND == "tensorflow")
     expected = exact_losses(model, inputs, labels).mean()
     for form in *forms, np.where(labels < 0, 99, labels):
-        assert_allclose(model.compute_loss(inputs, form, training=False), expected, 1e-5)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="labels: row 0, position 0 is 7"):
-        model.compute_loss(inputs, np.full([3, 1], 7))
+        assert_allclose(to_numpy(model.compute_loss(inputs, form, training=False)), expected, 1e-5)
+    with bad_value("labels: row 0, position 0 is 7"):
+        to_numpy(model.compute_loss(inputs, np.full([3, 1], 7)))
 
 
 def test_a_weight_of_0_drops_a_row_that_has_no_alignment(kernels):
@@ -87,7 +90,7 @@ def simple_and_pruned(model, inputs, labels):
     """Each row's two losses, in float64 but for the choice of the windows."""
     heads, results = (model._objective.encoder_head, model._objective.predictor_head), []
     for *sides, label in rows_of(model, inputs, labels):
-        logits = [np.float64(head(x)) for head, x in zip(heads, sides, strict=True)]
+        logits = [to_numpy(head(x)) for head, x in zip(heads, sides, strict=True)]
         batch = [label[None], *(np.float32(x[None]) for x in logits)]
         _, (windows,) = tf_seqops.transducer_simple_loss(
             *batch, None, None, window_size=model.window_size, predictor_scale=0.25
@@ -116,9 +119,8 @@ def test_the_ctc_head_adds_its_loss_where_it_can_align(kernels):
     model = make_model(ctc_weight=0.3, blank_index=-1, durations=[0, 1])
     total = exact_losses(model, inputs, labels, blank_index=-1, durations=[0, 1]).sum()
     for encoded, _, label in list(rows_of(model, inputs, labels))[:2]:
-        logits, sizes = model.ctc_head(encoded[None]), ([len(label)], [len(encoded)])
-        total += 0.3 * tf.nn.ctc_loss(label[None], logits, *sizes, False, blank_index=CLASSES - 1)
-    assert_allclose(model.compute_loss(inputs, labels, training=False), total / 3, 1e-5)
+        total += 0.3 * ctc(to_numpy(model.ctc_head(encoded)), label, CLASSES - 1)[0]
+    assert_allclose(to_numpy(model.compute_loss(inputs, labels, training=False)), total / 3, 1e-5)
 
 
 def test_regularizers_count_once_and_dropout_only_in_training(kernels):
@@ -162,7 +164,10 @@ def test_predict_pads_the_greedy_tokens_of_all_batches(kernels, jit):
     assert_array_equal(found, padded(rows), strict=True)
     compiled(model)
     assert_array_equal(model.predict_on_batch(batches[0][0]), padded(rows[:3]))
-    assert_array_equal(model(batches[0][0]), padded(rows[:3]))
+    called = to_numpy(model(batches[0][0]))  # Where sizes are fixed, it has room for the most.
+    assert_array_equal(
+        called if BACKEND == "tensorflow" else called[:, called.max(0) >= 0], padded(rows[:3])
+    )
 
 
 def test_validation_counts_the_errors_of_the_greedy_text(kernels):
@@ -198,8 +203,8 @@ def test_a_metric_takes_weights_and_the_models_classes(kernels):
 
 
 def test_a_metric_counts_given_tokens(path):
-    tokens, labels = tf.constant([[2, 1, 3, -1], [4, 4, 1, 2]]), [[2, 1, 2, 0], [2, 3, 1, 9]]
-    ragged = tf.ragged.constant([[2, 1, 2], [2, 3, 1]])
+    tokens, labels = keras.ops.array([[2, 1, 3, -1], [4, 4, 1, 2]]), [[2, 1, 2, 0], [2, 3, 1, 9]]
+    ragged = (tf.ragged.constant if BACKEND == "tensorflow" else np.array)([[2, 1, 2], [2, 3, 1]])
     for metric, expected in (
         (metrics.LabelErrorRate(padding_value=9), 4 / 6),
         (metrics.WordErrorRate(1, padding_value=9), 3 / 3),
@@ -208,8 +213,8 @@ def test_a_metric_counts_given_tokens(path):
         assert_allclose([metric(labels, tokens), metric(ragged, tokens)], expected, 1e-6)
     with pytest.raises(ValueError, match="blank_index is -1, but tokens do not show"):
         metrics.LabelErrorRate(blank_index=-1)(labels, tokens)
-    with raises(tf.errors.InvalidArgumentError, "references: row 1, position 3 is 9, but the voc"):
-        metrics.CharacterErrorRate(VOCABULARY)(labels, tokens)
+    with bad_value("references: row 1, position 3 is 9, but the voc"):
+        to_numpy(metrics.CharacterErrorRate(VOCABULARY)(labels, tokens))
 
 
 def test_mistakes_are_named(kernels):
@@ -237,7 +242,9 @@ def test_mistakes_are_named(kernels):
         compiled(model).train_on_batch(inputs)
 
 
-@pytest.mark.parametrize("kind", ["model.keras", "model.weights.h5", "checkpoint"])
+@pytest.mark.parametrize(
+    "kind", ["model.keras", "model.weights.h5", pytest.param("checkpoint", marks=only_tensorflow)]
+)
 def test_training_resumes_from_a_file(kernels, tmp_path, kind):
     def made():
         keras.utils.set_random_seed(0)
@@ -292,13 +299,14 @@ def test_nested_models_and_tied_weights_survive_a_file(kernels, tmp_path, capsys
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.joiner.embedding is loaded.predictor.layers[0]
-    assert_allclose(loaded.compute_loss(*batch), exact_losses(model, *batch).mean(), 1e-5)
+    assert_allclose(to_numpy(loaded.compute_loss(*batch)), exact_losses(model, *batch).mean(), 1e-5)
     loaded.summary()
     assert f"Total params: {model.count_params()} " in capsys.readouterr().out
     with pytest.raises(ValueError, match="encoder and the predictor both call"):
         make_model(encoder, keras.Sequential([embedding, block])).save(tmp_path / "other.keras")
 
 
+@only_tensorflow
 def test_a_decoder_reads_it_whole_and_streams_it_from_a_saved_model(kernels, tmp_path):
     model, ((features, _), _) = full_model(max_tokens_per_frame=2), make_batch()
     model.build((features.shape, [3]))
@@ -318,6 +326,7 @@ def test_a_decoder_reads_it_whole_and_streams_it_from_a_saved_model(kernels, tmp
     assert words == reader(encoded, lengths).words.to_list()[0]
 
 
+@only_tensorflow
 @pytest.mark.slow
 def test_a_new_process_loads_the_file_and_the_export(kernels, tmp_path):
     model, (inputs, _) = talkative(window_size=3, vocabulary=VOCABULARY), make_batch()
@@ -357,6 +366,7 @@ def test_it_learns_to_read(path, policy, jit, window_size):
     assert all((x != y).any() for x, y in zip(before, model.predictor.get_weights(), strict=True))
 
 
+@only_tensorflow
 @pytest.mark.slow
 def test_three_replicas_with_one_left_empty():
     run_python("-m", "tests.models.replicas")

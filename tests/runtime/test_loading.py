@@ -201,8 +201,8 @@ def test_without_tensorflow():
 )
 def test_with_keras_on_another_backend(make):
     with (
-        mock.patch("keras.backend.backend", return_value="jax"),
-        pytest.raises(RuntimeError, match=r"on jax\. Set KERAS_BACKEND"),
+        mock.patch("keras.backend.backend", return_value="numpy"),
+        pytest.raises(RuntimeError, match=r"on numpy\. Set KERAS_BACKEND"),
     ):
         make()
 

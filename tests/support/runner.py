@@ -21,6 +21,7 @@ import pytest
 import tensorflow as tf
 
 import tf_seqops
+from tests.support.backends import BAD_VALUE
 from tf_seqops._runtime import library, tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
 
@@ -153,7 +154,7 @@ def raises(error, pattern):
 
 def bad_value(pattern):
     """Expects the error for a bad value."""
-    return raises(tf.errors.InvalidArgumentError, pattern)
+    return raises(BAD_VALUE, pattern)
 
 
 def with_gradient(function, grad_result=None):

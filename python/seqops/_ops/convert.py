@@ -52,7 +52,7 @@ def to_ints(
     if array.dtype != xp.float64:
         array = framework.cast(array, xp.float32)
     if lengths is not None and array.ndim == 2 and lengths.shape[:1] == array.shape[:1]:
-        counts = framework.arange(array.shape[1], array) < lengths.reshape(len(array), 1)
+        counts = framework.arange(array.shape[1], array) < lengths.reshape(array.shape[0], 1)
         array = xp.where(counts, array, 0)
     if (known := framework.known(array)) is not None:
         return framework.to_array(name, _arguments.to_ints(name, known), array)

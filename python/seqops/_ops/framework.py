@@ -30,10 +30,8 @@ class Caller(Protocol):
 
     def cast(self, array: Array, dtype: Any) -> Array: ...
 
-    def product(self, left: Array, right: Array) -> Array:
-        """Multiplies two batches of float64 matrices."""
-
-    def transposed(self, matrices: Array) -> Array: ...
+    def product(self, left: Array, right: Array, turned: tuple[bool, bool] = ...) -> Array:
+        """Multiplies two batches of float64 matrices, after transposing those that are `turned`."""
 
 
 class Framework(Caller):
@@ -89,9 +87,6 @@ class Framework(Caller):
     @abc.abstractmethod
     def joined_scores(self, joint: Any) -> tuple[Array, Any]:
         """Runs the passes of a `joint.Joint`. Returns the scores with a gradient, and the grid."""
-
-    def transposed(self, matrices: Array) -> Array:
-        return matrices.mT
 
     def in_order_of_memory(self, logits: Array, time_major: bool) -> tuple[Array, bool]:
         """The kernels read both layouts, so logits that are a transposed view need no copy."""

@@ -123,7 +123,7 @@ def _of_sums(caller: Caller, saved: Saved, grad: Array) -> list[Array]:
         "TransducerSimpleGrad",
         grad_scores=grad,
         encoder_products=caller.product(weights, saved["predictor_exps"]),
-        predictor_products=caller.product(caller.transposed(weights), saved["encoder_exps"]),
+        predictor_products=caller.product(weights, saved["encoder_exps"], (True, False)),
         **_pick(saved, (*_OF_SUMS, "blank_index", "predictor_scale")),
     )
     return [caller.cast(x, saved["encoder_logits"].dtype) for x in grads]
@@ -153,7 +153,9 @@ GRADIENTS = {
     ),
     "MaskedMeanGrad": _gradient(
         Rule(("grad_mean",), ("mask",), _of_mean),
-        Rule(("mask",), ("mask", "grad_mean"), lambda f, x, g: _of_weights(f, x, g, x["grad_mean"])),
+        Rule(
+            ("mask",), ("mask", "grad_mean"), lambda f, x, g: _of_weights(f, x, g, x["grad_mean"])
+        ),
     ),
     "TransducerLoss": _gradient(
         _by_kernel("TransducerLossGrad", ("logits", "occupancy", "targets"), "blank_index")

@@ -40,6 +40,14 @@ def transducer_joint_loss(
     return masked_joint_loss(framework, *arguments, None, windows, max_bytes, to_options(**options))
 
 
+MIXES_ITS_ROWS = (
+    "as batch normalisation does in training. It sees only some cells at a time, and runs again "
+    "for the gradient, so each cell's logits must depend on that cell alone. Layer normalisation "
+    "is fine."
+)
+"""Ends the error for such a joiner."""
+
+
 class Joiner(NamedTuple):
     call: Callable[[Array, Array, Any], Array]
     """It also gets the number of the tile."""

@@ -75,9 +75,9 @@ def grid_of_logits(
 
 def used_steps(framework: Framework, grid: Grid, sides: list[Array]) -> list[Array]:
     """Returns the `[B, T]` frames and the `[B, V]` positions in use."""
-    frames, sizes = (framework.cast(x, framework.xp.int32)[:, None] for x in grid[:2])
+    frames, sizes = (framework.cast(x, framework.xp.int32) for x in grid.lengths().values())
     time, positions = (framework.arange(x.shape[1], x) for x in sides)
-    return [time < frames, positions <= sizes]
+    return [time < frames[:, None], positions <= sizes[:, None]]
 
 
 def to_log_probs(

@@ -103,7 +103,9 @@ def greedy_tokens(
             logits=join_fn(frames[cells], memory[0][places]),
             **settings,
         )
-        tokens, sources, targets = counted(done.token_count, done.tokens, done.sources, done.targets)
+        tokens, sources, targets = counted(
+            done.token_count, done.tokens, done.sources, done.targets
+        )
         if len(tokens):
             results = predict(tokens, [x[sources] for x in memory[1:]])
             memory = [framework.put(x, targets, y) for x, y in zip(memory, results, strict=True)]
@@ -122,5 +124,9 @@ def greedy_tokens(
     )
     width = framework.full((0, min(rounds, time * most)), 0, xp.int64, encoded)
     return framework.call(
-        "TransducerSearchEnd", rows=state.next_rows, slots=state.next_slots, steps=steps, width=width
+        "TransducerSearchEnd",
+        rows=state.next_rows,
+        slots=state.next_slots,
+        steps=steps,
+        width=width,
     ).tokens

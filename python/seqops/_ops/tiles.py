@@ -35,7 +35,7 @@ class Cells(NamedTuple):
 
 
 class Tiles:
-    """Takes the `[B, T, E]` and `[B, V, P]` sides, and `[B, T, V, K]` scores that are impossible."""
+    """Takes the `[B, T, E]` and `[B, V, P]` sides, and `[B, T, V, K]` impossible scores."""
 
     def __init__(
         self,
@@ -46,7 +46,8 @@ class Tiles:
         impossible: Array,
         options: Options,
     ) -> None:
-        self.sides, self.options, self.impossible = sides, options, impossible
+        self.sides, self.impossible = sides, impossible
+        self.options: Any = options
         self._call, self._grid, self._windows = caller.call, grid, windows
 
     def list_cells(self, grad_scores: Array = None) -> Cells:

@@ -108,7 +108,7 @@ def score_sums(
     grid = Grid(found.frames, found.sizes, found.targets)
     scored = caller.call(
         "TransducerSimpleScores",
-        sums=caller.product(found.encoder_exps, caller.transposed(found.predictor_exps)),
+        sums=caller.product(found.encoder_exps, found.predictor_exps, (False, True)),
         encoder_exps=found.encoder_exps,
         predictor_exps=found.predictor_exps,
         encoder_normalizers=found.encoder_normalizers,

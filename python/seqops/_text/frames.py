@@ -7,6 +7,7 @@ import numpy as np
 
 from seqops import _native
 from seqops._arguments import to_ints, to_plain
+from seqops._keras_masks import keras_mask_of
 from seqops._vocabulary.vocabulary import Vocabulary, check_classes
 
 UNEVEN = "The arrays in logits must all have the same classes and type."
@@ -34,7 +35,7 @@ def to_frames(
     if logit_length is None and from_logits is not False and _is_one_plain_row(logits, vocabulary):
         return Frames({"logits": logits[None]}, None)
     lengths = None if logit_length is None else to_ints("logit_length", logit_length)
-    mask = getattr(logits, "_keras_mask", None)
+    mask = keras_mask_of(logits)
     if _has_rows_of_their_own(logits):
         values: Any
         values, lengths = _padded(logits, lengths, len(vocabulary))

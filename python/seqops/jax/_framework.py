@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from seqops import _native
+from seqops._keras_masks import keras_mask_of
 from seqops._ops import autograd
 from seqops._ops.framework import Framework
 from seqops._ops.gradients import GRADIENTS
@@ -39,8 +39,8 @@ class Jax(Framework):
         with jax.enable_x64(True):
             return array.astype(dtype)
 
-    def product(self, left: Any, right: Any) -> Any:
-        return _PRODUCT(left, right)[0]
+    def product(self, left: Any, right: Any, turned: tuple[bool, bool] = (False, False)) -> Any:
+        return _PRODUCT(left.mT if turned[0] else left, right.mT if turned[1] else right)[0]
 
     @property
     def index(self) -> Any:
@@ -72,11 +72,7 @@ class Jax(Framework):
         return None if isinstance(array, jax.core.Tracer) else np.asarray(array)
 
     def keras_mask_of(self, array: Any) -> Any:
-        keras = sys.modules.get("keras")
-        if keras is None or keras.backend.backend() != "jax":
-            return None
-        # A tracer takes no attributes, so Keras keeps its mask aside, and has no public way to ask.
-        return sys.modules["keras.src.backend"].get_keras_mask(array)
+        return keras_mask_of(array)
 
     def full(self, shape: Sequence[int], value: float, dtype: Any, like: Any) -> Any:
         with jax.enable_x64(True):

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from seqops._ops.framework import Framework
@@ -15,8 +16,7 @@ from seqops._ops.joint import Joint, Passes
 from seqops._ops.lattice import Grid
 from seqops._ops.tiles import LEAST_CELLS, Cells, divide_up
 from seqops.jax import _mesh
-
-_GROUP = "seqops_group"
+from seqops.jax._kernels import is_symbolic, without_values
 
 
 def joined_scores(framework: Framework, joint: Joint) -> tuple[Any, Grid]:
@@ -24,10 +24,13 @@ def joined_scores(framework: Framework, joint: Joint) -> tuple[Any, Grid]:
     join = functools.partial(joint.join, framework)
     logits = jax.eval_shape(join, *_inputs_of(framework, joint.sides, LEAST_CELLS))
     grid, sides = joint.find_grid(framework, logits.shape[1])
+    if is_symbolic(sides):
+        shape = *sides[0].shape[:2], sides[1].shape[1], joint.options.columns()
+        return without_values([jax.ShapeDtypeStruct(shape, "float64")], sides)[0], grid
     most = joint.tile_size(logits, jax.default_backend() == "cpu")
 
-    def of_rows(*arrays: Any, axes: tuple[Any, ...] = ()) -> tuple[Any]:
-        return (_scores_of(framework, joint, most, axes, *_mesh.varying_like(arrays, arrays)),)
+    def of_rows(*arrays: Any) -> Any:
+        return _scores_of(framework, joint, most, *_mesh.varying_like(arrays, arrays))
 
     arrays = [*sides, *grid, *[joint.windows] * (joint.windows is not None)]
     # A tile takes cells from any row. So that a sharded batch can stay where it is, each device's
@@ -35,11 +38,10 @@ def joined_scores(framework: Framework, joint: Joint) -> tuple[Any, Grid]:
     batch = len(sides[0])
     groups = math.gcd(batch, jax.device_count()) if _mesh.may_be_sharded() else 1
     if groups == 1:
-        return of_rows(*arrays)[0], grid
+        return of_rows(*arrays), grid
     with jax.enable_x64(True):
         arrays = [x.reshape(groups, batch // groups, *x.shape[1:]) for x in arrays]
-    (scores,) = jax.vmap(functools.partial(of_rows, axes=(_GROUP,)), axis_name=_GROUP)(*arrays)
-    return jax.lax.collapse(scores, 0, 2), grid
+    return jax.lax.collapse(jax.vmap(of_rows)(*arrays), 0, 2), grid
 
 
 def _inputs_of(framework: Framework, sides: list[Any], cells: int) -> list[Any]:
@@ -48,10 +50,8 @@ def _inputs_of(framework: Framework, sides: list[Any], cells: int) -> list[Any]:
     return [*inputs, jnp.zeros((), jnp.int32)]
 
 
-def _scores_of(
-    framework: Framework, joint: Joint, most: int, axes: tuple[Any, ...], *arrays: Any
-) -> Any:
-    """Takes the two sides, the grid, and any windows. `axes` are those of a `vmap` over groups."""
+def _scores_of(framework: Framework, joint: Joint, most: int, *arrays: Any) -> Any:
+    """Takes the two sides, the grid, and any windows."""
     sides, layout = list(arrays[:2]), arrays[2:]
     positions = min(x.shape[-1] for x in layout[2:])
     capacity = max(math.prod(sides[0].shape[:2]) * positions, 1)
@@ -75,7 +75,6 @@ def _scores_of(
         windows = layout[3] if len(layout) > 3 else None
         passes = _Passes(framework, sides, Grid(*layout[:3]), windows, joint.options)
         passes.call, passes.shared, passes.size = call, shared, size
-        passes.axes = *axes, *_mesh.varying_axes(sides[0])
         return passes
 
     @jax.custom_vjp
@@ -108,24 +107,35 @@ def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
             yield from _primitives(inner)
 
 
+@custom_vmap
+def _most(rounds: Any) -> Any:
+    """Under `vmap`, a loop whose rounds differ would copy all its state in each."""
+    return rounds
+
+
+@_most.def_vmap
+def _most_of_all(_: int, __: Any, rounds: Any) -> Any:
+    return _most(rounds.max(initial=0)), False
+
+
 class _Passes(Passes):
     call: Callable[..., Any]
     shared: list[Any]
     size: int
-    axes: tuple[Any, ...]
-    """Those along which other devices loop too. All take as many rounds as the busiest."""
 
     def for_each_tile(self, cells: Cells, step: Callable[..., Any], state: Any) -> Any:
         with jax.enable_x64(True):
             rounds = divide_up(cells.total, self.size).astype(jnp.int32)
-        rounds = jax.lax.pmax(rounds, self.axes) if self.axes else rounds
+        # A round adds up the weights' gradients across devices, so all take as many as the busiest.
+        if axes := tuple(_mesh.varying_axes(rounds)):
+            rounds = jax.lax.pmax(rounds, axes)
 
         def advance(number: Any, state: Any) -> Any:
             with jax.enable_x64(True):
                 slots = number.astype(jnp.int64) * self.size + jnp.arange(self.size)
             return step(slots, number, state)
 
-        return jax.lax.fori_loop(jnp.int32(0), rounds, advance, state)
+        return jax.lax.fori_loop(jnp.int32(0), _most(rounds), advance, state)
 
     def join(self, tile: Any, number: Any) -> Any:
         return self.call(tile.frames, tile.predictions, self.shared, number)

@@ -33,15 +33,15 @@ def kernel_of(name: str, inputs: Sequence[str], settings: Mapping[str, Any]) -> 
     def specs_of(arrays: Sequence[Any]) -> dict[str, _native.Spec]:
         return {n: _native.Spec(x.dtype.name, x.shape) for n, x in zip(inputs, arrays, strict=True)}
 
-    def types_of(plan: _native.Plan) -> list[Any]:
-        return [jax.ShapeDtypeStruct(x.shape, jax.numpy.dtype(x.dtype)) for x in plan.outputs]
-
     def custom_call(device: str, handler: str, *arrays: Any) -> Any:
         threads = thread_count()
         plan = op.plan(specs_of(arrays), device, threads)
         order = list(op.schema.inputs)
         aliases = {inputs.index(order[i]): output for output, i in op.schema.overwrites.items()}
-        results = [*types_of(plan), jax.ShapeDtypeStruct((plan.workspace_bytes,), np.uint8)]
+        results = [
+            *_types_of(plan.outputs),
+            jax.ShapeDtypeStruct((plan.workspace_bytes,), np.uint8),
+        ]
         *outputs, _ = jax.ffi.ffi_call(handler, results, input_output_aliases=aliases)(
             *arrays,
             op=op.schema.name,
@@ -55,7 +55,7 @@ def kernel_of(name: str, inputs: Sequence[str], settings: Mapping[str, Any]) -> 
         def run(*values: Any) -> Any:
             return list(op(**dict(zip(inputs, values, strict=True))))
 
-        return tuple(jax.pure_callback(run, types_of(op.plan(specs_of(arrays))), *arrays))
+        return tuple(jax.pure_callback(run, _types_of(op.plan(specs_of(arrays)).outputs), *arrays))
 
     def on_any_platform(*arrays: Any) -> Any:
         branches = {
@@ -68,10 +68,27 @@ def kernel_of(name: str, inputs: Sequence[str], settings: Mapping[str, Any]) -> 
         return tuple(varying_like(jax.lax.platform_dependent(*arrays, **branches), arrays))
 
     def call(*arrays: Any) -> Any:
+        if is_symbolic(arrays):
+            specs = _native.symbolic_outputs(op, specs_of(arrays), jax.core.min_dim)
+            return without_values(_types_of(specs), arrays)
         axes = _batch_axes(op, op.plan(specs_of(arrays)), inputs)
         return batchable(on_any_platform, axes)(*arrays)
 
     return call
+
+
+def is_symbolic(arrays: Sequence[Any]) -> bool:
+    """Returns whether a size is a symbol, as while Keras infers shapes."""
+    return any(jax.export.is_symbolic_dim(size) for x in arrays for size in x.shape)
+
+
+def without_values(types: Sequence[Any], arrays: Sequence[Any]) -> tuple[Any, ...]:
+    """Returns results that can be traced but not computed, since a workspace needs real sizes."""
+    return tuple(jax.ffi.ffi_call("seqops_needs_sizes_that_are_known", types)(*arrays))
+
+
+def _types_of(specs: Sequence[_native.Spec]) -> list[Any]:
+    return [jax.ShapeDtypeStruct(x.shape, jax.numpy.dtype(x.dtype)) for x in specs]
 
 
 def _batch_axes(op: Any, plan: _native.Plan, inputs: Sequence[str]) -> tuple[Axes, Axes] | None:

@@ -122,7 +122,7 @@ def _padded(tokens: torch.Tensor, sizes: torch.Tensor, time: int) -> convert.Lab
 def _in_float64(
     logits: torch.Tensor, labels: convert.Labels, lengths: Any, blank: int, narrow: torch.Tensor
 ) -> torch.Tensor:
-    """The kernel has checked the values, and found the `narrow` losses. PyTorch's op has float64."""
+    """Takes PyTorch's own op, once the kernel has checked all and found the `narrow` losses."""
     used = torch.arange(len(logits), device=logits.device)[:, None] < lengths
     # That op makes NaN of a class that is ruled out.
     log_probs = torch.where(used[..., None], logits, 0).log_softmax(2).clamp(min=IMPOSSIBLE_SCORE)

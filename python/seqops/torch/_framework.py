@@ -33,8 +33,8 @@ class Torch(Framework):
     def cast(self, array: Any, dtype: Any) -> Any:
         return array if array.dtype == dtype else array.to(dtype)
 
-    def product(self, left: Any, right: Any) -> Any:
-        return left @ right
+    def product(self, left: Any, right: Any, turned: tuple[bool, bool] = (False, False)) -> Any:
+        return (left.mT if turned[0] else left) @ (right.mT if turned[1] else right)
 
     def to_array(self, name: str, value: Any, like: Any = None) -> Any:
         if not isinstance(value, torch.Tensor):

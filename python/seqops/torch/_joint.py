@@ -8,7 +8,7 @@ import torch
 
 from seqops._ops.framework import Framework
 from seqops._ops.gradients import NO_SECOND_DERIVATIVE
-from seqops._ops.joint import Joint, Passes
+from seqops._ops.joint import MIXES_ITS_ROWS, Joint, Passes
 from seqops._ops.lattice import Grid
 from seqops._ops.tiles import LEAST_CELLS, Cells, divide_up
 
@@ -105,11 +105,7 @@ class _Joiner:
 def _refuse_mixing(inputs: list[torch.Tensor], logits: torch.Tensor) -> None:
     grads = torch.autograd.grad(logits[0, :1].sum(), inputs, allow_unused=True)
     if any(x is not None and x[1:].nan_to_num().any() for x in grads):
-        raise ValueError(
-            "join_fn mixes its rows, as batch normalisation does in training. It sees only some "
-            "cells at a time, so each cell's logits must depend on that cell alone. Layer "
-            "normalisation is fine."
-        )
+        raise ValueError(f"join_fn mixes its rows, {MIXES_ITS_ROWS}")
 
 
 @contextlib.contextmanager

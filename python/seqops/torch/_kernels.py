@@ -39,7 +39,9 @@ class Kernel:
                 outputs[output] = inputs[source]
         addresses = [x.data_ptr() for x in outputs]
         workspace = addresses.pop()
-        run_on(device, plan, [0 if x is None else x.data_ptr() for x in inputs], addresses, workspace)
+        run_on(
+            device, plan, [0 if x is None else x.data_ptr() for x in inputs], addresses, workspace
+        )
         return tuple(outputs[:-1])
 
     def outline(self, *arguments: Any) -> tuple[torch.Tensor, ...]:

@@ -36,7 +36,7 @@ class Operator:
 
         short_name = "_".join(re.findall("[A-Z][a-z]*", name)).lower()
         parameters = [f"Tensor{'?' * (x in schema.optional)} {x}" for x in schema.inputs]
-        parameters += [f"{type(x).__name__} {name}" for name, x in schema.defaults.items()]
+        parameters += [f"{type(x).__name__} {name}={x}" for name, x in schema.defaults.items()]
         run, outline = map(self._in_our_order, (self.kernel, self.kernel.outline))
         for overload in short_name, f"{short_name}.bare":
             signature = f"{overload}({', '.join(parameters)}) -> Tensor[]"

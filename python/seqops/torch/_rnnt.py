@@ -92,7 +92,7 @@ class _Defer(torch.autograd.Function):
 
 
 class _Clamp(torch.autograd.Function):
-    """Clamps the gradient of each row's own loss, and only then multiplies it by that row's factor."""
+    """Clamps the gradient of each row's own loss, and only then applies that row's factor."""
 
     @staticmethod
     def forward(ctx: Any, logits: torch.Tensor, limit: float) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from seqops._native.limits import LARGEST_INDEX
+from seqops._ops import convert as plain
 from tf_seqops._arguments import checks, convert, labels_portable, scalars
 from tf_seqops._arguments.rows import row_limits, to_rows
 from tf_seqops._arguments.shapes import Argument, lengths_argument
@@ -19,14 +20,7 @@ _ROWS = Batching(
 _PAD = Op("PadLabels", None, _ROWS, one_pass=True)
 
 
-class Labels(NamedTuple):
-    """Dense labels, and what shows their padding. The names are those that the ops use."""
-
-    labels: tf.Tensor
-    """[B, L]"""
-    label_length: tf.Tensor | None
-    padding_value: int = -1
-
+class Labels(plain.Labels):
     def arguments(self) -> list[Argument]:
         return [
             Argument("labels", self.labels, ("batch", "label")),
@@ -62,9 +56,7 @@ def to_dense_labels(
     if isinstance(labels, tf.Tensor) or not isinstance(labels, tf.RaggedTensor | tf.SparseTensor):
         lengths = convert.to_lengths("label_length", label_length)
         dense = convert.to_padded_ints("labels", labels, lengths)
-        if padding_value is None or not 0 <= padding_value < 2**63:
-            return Labels(dense, lengths)
-        return Labels(dense, lengths, padding_value)
+        return Labels(dense, lengths, plain.to_padding_value(padding_value))
 
     values, splits = to_rows("labels", labels)
     count = tf.size(values, tf.int64)

@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._keras_masks import keras_mask_of
 from tf_seqops._arguments import masks_portable
 from tf_seqops._runtime import Op, tf_internals
 
@@ -12,7 +13,7 @@ _LENGTH_MASK = Op("LengthMask", one_pass=True)
 
 def mask_of(tensor: Any) -> Any:
     """Returns a tensor's Keras mask, or `None`."""
-    mask = getattr(tensor, "_keras_mask", None)
+    mask = keras_mask_of(tensor)
     # In a graph, rematerialisation passes each result through this op, which loses the attribute.
     if mask is None and tf.is_symbolic_tensor(tensor) and tensor.op.type == "IdentityN":
         return mask_of(tensor.op.inputs[tensor.value_index])
@@ -22,7 +23,9 @@ def mask_of(tensor: Any) -> Any:
 def frame_mask_of(logits: Any, time_major: bool = False) -> tf.Tensor | None:
     """Returns the `[B, T]` booleans of the logits' Keras mask, if they have one."""
     mask = None if time_major else mask_of(logits)
-    return None if mask is None else tf.cast(mask, tf.bool)
+    return (
+        None if mask is None else tf.cast(mask.cpu() if hasattr(mask, "detach") else mask, tf.bool)
+    )
 
 
 @tf_internals.without_autograph

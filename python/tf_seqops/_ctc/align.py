@@ -2,14 +2,14 @@
 
 import contextlib
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
-from seqops._native.limits import LARGEST_INDEX
+from seqops._ops.ctc import LONGEST_LABEL_ON_A_GPU, Alignment, to_wildcard_index
 from tf_seqops._arguments import scalars
-from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._arguments.labels import Labels, to_dense_labels
+from tf_seqops._arguments.notes import refuse_unread_mask
 from tf_seqops._ctc import align_portable
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
 from tf_seqops._ctc.used_frames import as_logits
@@ -18,23 +18,6 @@ from tf_seqops._runtime import Op, interruptibly, library, public, tf_internals
 _ALIGN = Op("CtcAlign", None, OVER_LOGITS)
 # Only stored graphs hold this op, and they may still be differentiated or vectorised.
 Op("CtcAlignWildcards", None, OVER_LOGITS)
-_NO_WILDCARD = -1
-# A GPU gives a row one multiprocessor, which for a longer label is no faster than the CPU. On most
-# GPUs it is much slower, and Ctrl-C cannot stop it.
-_LONGEST_LABEL_ON_A_GPU = 8192
-
-
-class Alignment(NamedTuple):
-    """Where each token of a label lies in the frames. Integers are int32, padded with -1."""
-
-    path: tf.Tensor
-    """`[B, T]`: the class of each frame, or the `wildcard_index`."""
-    log_probs: tf.Tensor
-    """`[B]`: the path's log-probability. float32, or float64 for float64 logits."""
-    starts: tf.Tensor
-    """`[B, L]`: each token's first frame."""
-    ends: tf.Tensor
-    """`[B, L]`: the frame after each token's last."""
 
 
 @public
@@ -82,29 +65,18 @@ def ctc_align(
     frames = to_decoded_frames(logits, logit_length, logits_time_major, blank_index)
     frames = frames._replace(frame_mask=None)
     frames = as_logits(frames, from_logits)
-    wildcard_index = _to_wildcard_index(wildcard_index, padding_value)
+    padding_value = scalars.to_optional_index("padding_value", padding_value)
+    wildcard_index = scalars.to_optional_index("wildcard_index", wildcard_index)
+    wildcard = to_wildcard_index(wildcard_index, padding_value)
     dense = to_dense_labels(labels, label_length, padding_value, longest=None)
     if not _ALIGN.has_kernel(frames.logits.dtype):
         return Alignment(*align_portable.ctc_align(frames, dense, wildcard_index))
-    return _run_kernel(frames, dense, _NO_WILDCARD if wildcard_index is None else wildcard_index)
-
-
-def _to_wildcard_index(value: Any, padding_value: Any) -> int | None:
-    if value is None:
-        return None
-    index = scalars.to_index("wildcard_index", value)
-    if index == scalars.to_optional_index("padding_value", padding_value):
-        raise ValueError(f"wildcard_index and padding_value are both {padding_value}.")
-    if index == _NO_WILDCARD or abs(index) > LARGEST_INDEX:
-        raise ValueError(
-            f"wildcard_index is {index}, but must fit int32 and not be -1, which pads."
-        )
-    return index
+    return _run_kernel(frames, dense, wildcard)
 
 
 def _run_kernel(frames: Frames, labels: Labels, wildcard_index: int) -> Alignment:
     width = labels.labels.shape[-1] if labels.labels.shape.rank else None
-    is_long = (width or 0) > _LONGEST_LABEL_ON_A_GPU and not tf_internals.tracing_for_xla()
+    is_long = (width or 0) > LONGEST_LABEL_ON_A_GPU and not tf_internals.tracing_for_xla()
 
     def steps_on_the_cpu() -> float:
         if library.has_cuda and "GPU" in frames.logits.device and not is_long:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from seqops._ops.ctc import Decoded
 from tf_seqops._arguments import scalars
 from tf_seqops._ctc import beam_portable
-from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_decoded_frames
+from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
 from tf_seqops._ctc.used_frames import as_logits
 from tf_seqops._runtime import Op, interruptibly, public
 

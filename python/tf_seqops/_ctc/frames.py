@@ -1,10 +1,12 @@
 """The arguments that all CTC functions share, and the decoders' result."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
+from seqops._ops import ctc
+from seqops._text.frames import to_floats
 from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.masks import frame_mask_of
 from tf_seqops._arguments.shapes import Argument, lengths_argument
@@ -14,16 +16,7 @@ from tf_seqops._runtime import Batching, tf_internals
 OVER_LOGITS = Batching(time_major_inputs=["logits"])
 
 
-class Frames(NamedTuple):
-    """Logits, and which of their frames count. The names are those that the ops use."""
-
-    logits: tf.Tensor
-    logit_length: tf.Tensor | None
-    frame_mask: tf.Tensor | None
-    logits_time_major: bool
-    blank_index: int
-    refuse_probabilities: bool = False
-
+class Frames(ctc.Frames):
     def arguments(self) -> list[Argument]:
         leading = ("time", "batch") if self.logits_time_major else ("batch", "time")
         return [
@@ -38,17 +31,6 @@ class Frames(NamedTuple):
     def frame_count(self) -> int:
         """Returns B times T for eager logits, padding included."""
         return math.prod(tuple(self.logits.shape)[:2])
-
-
-class Decoded(NamedTuple):
-    """What a CTC decoder read."""
-
-    tokens: tf.Tensor
-    """The classes that were read, in int32, padded with -1."""
-    lengths: tf.Tensor
-    """The numbers of tokens, in int32."""
-    log_probs: tf.Tensor
-    """Log-probabilities under the softmax. float32, or float64 for float64 logits."""
 
 
 @tf_internals.without_autograph
@@ -73,6 +55,8 @@ def to_frames(
 def to_decoded_frames(logits: Any, logit_length: Any, time_major: bool, blank_index: Any) -> Frames:
     """Likewise for a decoder, which also reads a Keras mask, and rows of different lengths."""
     mask = frame_mask_of(logits, time_major)
+    if hasattr(logits, "detach"):  # PyTorch's, as a model on that back end of Keras gives them.
+        logits = to_floats(logits)
     if has_rows_of_their_own(logits, time_major):
         logits, logit_length = padded(logits, logit_length)
         time_major = False

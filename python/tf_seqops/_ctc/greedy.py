@@ -4,8 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._ops.ctc import Decoded
 from tf_seqops._ctc import greedy_portable
-from tf_seqops._ctc.frames import OVER_LOGITS, Decoded, Frames, to_decoded_frames
+from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_decoded_frames
 from tf_seqops._ctc.used_frames import as_logits, find_used_frames
 from tf_seqops._runtime import Op, public
 

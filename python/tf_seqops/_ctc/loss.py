@@ -4,13 +4,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._arguments.labels import Labels, to_dense_labels
+from tf_seqops._arguments.notes import refuse_unread_mask
 from tf_seqops._ctc import loss_portable
 from tf_seqops._ctc.checks import check_labels
 from tf_seqops._ctc.frames import OVER_LOGITS, Frames, to_frames
 from tf_seqops._ctc.used_frames import as_logits
-from tf_seqops._runtime import Op, public, tf_internals
+from tf_seqops._runtime import Op, public, shared_gradient, tf_internals
 
 
 @public
@@ -100,15 +100,6 @@ def find_bad_labels(frames: Frames, labels: Labels) -> tf.Tensor:
     return tf.math.is_nan(loss_of_frames(no_frames, labels, zero_infinity=True))
 
 
-def _gradient(node: tf.Operation, grad_loss: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
-    if grad_loss is None:
-        return []
-    outputs = _LOSS.saved_by(node)
-    saved = dict(zip(["normalizers", "classes", "occupancy"], outputs[1:], strict=True))
-    settings = {"logits_time_major": node.get_attr("logits_time_major"), "already_checked": True}
-    return [_GRAD(logits=node.inputs[0], grad_loss=grad_loss, **saved, **settings)]
-
-
 def _second_derivative(*_: Any) -> list[tf.Tensor]:
     raise NotImplementedError(
         "The CTC kernel has no second derivative, which forward-mode differentiation needs too. "
@@ -116,5 +107,5 @@ def _second_derivative(*_: Any) -> list[tf.Tensor]:
     )
 
 
-_LOSS = Op("CtcLoss", _gradient, OVER_LOGITS)
-_GRAD = Op("CtcLossGrad", _second_derivative, OVER_LOGITS._replace(time_major_output=True))
+_LOSS = Op("CtcLoss", shared_gradient("CtcLoss"), OVER_LOGITS)
+Op("CtcLossGrad", _second_derivative, OVER_LOGITS._replace(time_major_output=True))

@@ -7,16 +7,18 @@ import keras
 import tensorflow as tf
 from packaging.version import Version
 
+from seqops._ops.ctc import Frames
 from seqops._vocabulary.vocabulary import (
     Vocabulary,
     check_blank,
     check_classes,
     stored_vocabulary,
 )
-from tf_seqops._arguments import convert, masks, scalars, shapes
-from tf_seqops._arguments.blanks import Role, agree_on_blank
-from tf_seqops._ctc.frames import Frames, to_frames
+from tf_seqops._arguments import masks, scalars, shapes
+from tf_seqops._arguments.notes import Role, agree_on_blank
+from tf_seqops._backends import backend, is_on_tensorflow, require_tensorflow
 from tf_seqops._ctc.ragged_logits import padded
+from tf_seqops._keras.masks import keep_for_the_metrics
 from tf_seqops._vocabulary.vocabulary import Vocabulary as TensorVocabulary
 
 register = keras.saving.register_keras_serializable(package="tf_seqops")
@@ -43,6 +45,7 @@ class Configured:
     def __init__(self, of_keras: dict[str, Any], /, **settings: Any) -> None:
         """Takes the arguments of Keras's base class, and then the class's own."""
         _require_keras_3()
+        backend()
         super().__init__(**of_keras)
         for name, value in settings.items():
             setattr(self, name, _CONVERSIONS[name](name, value) if name in _CONVERSIONS else value)
@@ -88,18 +91,29 @@ class Configured:
         """Converts batch-major logits. Narrow ones stay narrow, unless `dtype` is float64."""
         mask = masks.mask_of(logits) if mask is None else mask
         name = "logits" if isinstance(self, keras.layers.Layer) else "y_pred"
-        if role == "reader" and isinstance(logits, tf.RaggedTensor):
+        if role == "reader" and isinstance(logits, tf.RaggedTensor) and is_on_tensorflow():
             logits, lengths = padded(logits, lengths)
         self._check_mask(name, lengths if mask is None else mask)
         if role:
             agree_on_blank(logits, self.blank_index, self, role)
-        logits = convert.to_floats("logits", logits)
-        if self.vocabulary is not None and logits.shape.rank == 3:
+            keep_for_the_metrics(logits)
+        logits = backend().to_floats("logits", logits)
+        if self.vocabulary is not None and logits.ndim == 3:
             check_classes(self.vocabulary, tuple(logits.shape))
-        if (dtype == "float64") != (logits.dtype == tf.float64):  # NumPy makes float64 by default.
-            logits = tf.cast(logits, tf.float64 if dtype == "float64" else tf.float32)
-        mask = None if mask is None else tf.cast(convert.to_tensor("mask", mask), tf.bool)
-        return to_frames(logits, lengths, False, self.blank_index, mask)
+        if (dtype == "float64") != (type_of(logits) == "float64"):  # NumPy's is that by default.
+            if dtype == "float64":
+                require_tensorflow(
+                    f"{type(self).__name__} in float64", "TensorFlow", "Use float32."
+                )
+            logits = keras.ops.cast(logits, "float64" if dtype == "float64" else "float32")
+        mask = None if mask is None else keras.ops.cast(backend().to_tensor("mask", mask), "bool")
+        frames: Frames = backend().to_frames(logits, lengths, False, self.blank_index, mask)
+        return frames
+
+    def _ctc_losses(self, frames: Frames, labels: Any, label_length: Any = None) -> Any:
+        dense = backend().to_dense_labels(labels, label_length, self.padding_value, frames.logits)
+        frames = backend().as_logits(frames, self.from_logits)
+        return backend().loss_of_frames(frames, dense, self.zero_infinity)
 
 
 def _require_keras_3() -> None:
@@ -111,29 +125,28 @@ def _require_keras_3() -> None:
             f"The Keras classes of tf-seqops are for Keras {_OLDEST_KERAS} or later, but this is "
             f"Keras {keras.__version__}. {remedy}"
         )
-    if keras.backend.backend() != "tensorflow":
-        raise RuntimeError(
-            "The Keras classes of tf-seqops need Keras's TensorFlow backend, but it is on "
-            f"{keras.backend.backend()}. Set KERAS_BACKEND=tensorflow before importing Keras."
-        )
 
 
 def is_inferring_shapes() -> bool:
     """Returns whether Keras is calling on placeholders of its own, which never have a mask."""
     with keras.SymbolicScope() as scope:
         is_symbolic = scope.original_scope is not None or tf.distribute.in_cross_replica_context()
-    return is_symbolic and not tf.executing_eagerly()
+    return is_symbolic and not (is_on_tensorflow() and tf.executing_eagerly())
 
 
-def to_row_weights(sample_weight: Any, values: tf.Tensor, name: str = "y_pred") -> tf.Tensor:
+def type_of(tensor: Any) -> str:
+    return str(keras.backend.standardize_dtype(tensor.dtype))
+
+
+def to_row_weights(sample_weight: Any, values: Any, name: str = "y_pred") -> Any:
     """Returns a weight for each of the `[B]` values of the argument `name`, in their type."""
-    weights = tf.cast(convert.to_tensor("sample_weight", sample_weight), values.dtype)
-    if weights.shape.rank == 0:
-        return tf.fill(tf.shape(values), weights)
+    weights = keras.ops.cast(backend().to_tensor("sample_weight", sample_weight), type_of(values))
+    if weights.ndim == 0:
+        return keras.ops.ones_like(values) * weights
     rows = shapes.Argument(name, values), shapes.lengths_argument("sample_weight", weights)
-    return shapes.conform(*rows)[1]
+    return backend().conform(*rows)[1]
 
 
-def without_dropped_rows(losses: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+def without_dropped_rows(losses: Any, weights: Any) -> Any:
     """Puts 0 where the weight is 0, since a product would keep NaN or an infinity."""
-    return tf.where(tf.equal(weights, 0), tf.zeros_like(losses), losses)
+    return keras.ops.where(keras.ops.equal(weights, 0), keras.ops.zeros_like(losses), losses)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-import tensorflow as tf
 
+from tf_seqops._backends import is_on_tensorflow, refuse_ragged
 from tf_seqops._keras import keras2
 from tf_seqops._keras.base import Configured, to_row_weights, without_dropped_rows
 from tf_seqops._runtime import tf_internals
@@ -29,8 +29,11 @@ class Layer(Configured, keras.layers.Layer):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if any(map(keras2.is_symbolic, (*args, *kwargs.values()))):
             raise keras2.refusal(self, f"{self._function} in a Lambda layer")
-        # Keras gives `compute_mask` only a mask that was passed by name.
         names = list(self._call_signature.parameters)
+        if not is_on_tensorflow():  # Keras would pad them with zeros, or fail without a reason.
+            for name, value in (*zip(names, args, strict=False), *kwargs.items()):
+                refuse_ragged(name, value)
+        # Keras gives `compute_mask` only a mask that was passed by name.
         if names[-1] == "mask" and len(args) == len(names) and "mask" not in kwargs:
             args, kwargs = args[:-1], {**kwargs, "mask": args[-1]}
         return super().__call__(*args, **kwargs)
@@ -48,12 +51,13 @@ class Layer(Configured, keras.layers.Layer):
         """
         return layer_call
 
-    def _add_mean_loss(self, losses: tf.Tensor, sample_weight: Any) -> None:
+    def _mean_loss(self, losses: Any, sample_weight: Any) -> Any:
         """Divides by the number of rows and not by the sum of their weights, as Keras does."""
         if sample_weight is not None:
             weights = to_row_weights(sample_weight, losses, "labels")
             losses = without_dropped_rows(losses, weights) * weights
-        self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype))
+        rows = keras.ops.sum(keras.ops.ones_like(losses, "float32"))
+        return keras.ops.sum(losses) / keras.ops.cast(keras.ops.maximum(rows, 1), losses.dtype)
 
     def _refuse_remat(self, problem: str) -> None:
         """Raises if a model, layer or function around this layer is rematerialised."""

@@ -9,15 +9,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.blanks import refuse_encoded
-from tf_seqops._ctc.errors import count_token_errors
-from tf_seqops._ctc.frames import Frames
+from seqops._ops.ctc import Frames
+from tf_seqops._arguments.notes import refuse_encoded
+from tf_seqops._backends import backend, is_on_tensorflow
 from tf_seqops._edit_distance.spelling import Spelling
-from tf_seqops._keras import base, keras2
+from tf_seqops._keras import base, keras2, totals
+from tf_seqops._keras.masks import refuse_lost_mask
+from tf_seqops._keras.rows import marked
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
-from tf_seqops._stock import floats
 
 
 class Rate(base.Configured, keras.metrics.Metric):
@@ -30,7 +30,7 @@ class Rate(base.Configured, keras.metrics.Metric):
         super().__init__({"name": name, "dtype": dtype}, **settings)
         self._direction = "down"  # Tells Keras's callbacks that lower is better.
         with keras.name_scope(self.name.replace("/", ">")):
-            self.errors, self.labels = _make_total("errors"), _make_total("labels")
+            self.errors, self.labels = totals.make("errors"), totals.make("labels")
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -39,9 +39,10 @@ class Rate(base.Configured, keras.metrics.Metric):
         return variables
 
     def result(self) -> tf.Tensor:
-        errors, labels = tf.convert_to_tensor(self.errors), tf.convert_to_tensor(self.labels)
-        rate = tf.where(floats.is_nan(errors), errors, tf.math.divide_no_nan(errors, labels))
-        return tf.cast(rate, self.dtype)
+        errors, labels = totals.value_of(self.errors), totals.value_of(self.labels)
+        rate = keras.ops.divide_no_nan(errors, labels)
+        is_nan = keras.ops.not_equal(errors, errors)
+        return keras.ops.cast(keras.ops.where(is_nan, errors, rate), self.dtype)
 
     @tf_internals.without_autograph
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
@@ -63,25 +64,27 @@ class Rate(base.Configured, keras.metrics.Metric):
                 f"{type(self).__name__} needs the labels as `y`, but there is none. Give them to "
                 "`fit` or `evaluate` as `y` too, even if layers.CTCLoss takes them as an input."
             )
-        if isinstance(y_pred, tf.Tensor) and y_pred.dtype.is_integer and y_pred.shape.rank == 2:
+        is_dense = keras.ops.is_tensor(y_pred) and not isinstance(y_pred, tf.RaggedTensor)
+        if is_dense and keras.backend.is_int_dtype(y_pred.dtype) and y_pred.ndim == 2:
             self._add(*self._count_tokens(y_pred, y_true), sample_weight)
             return
         refuse_encoded(y_pred, self)
+        refuse_lost_mask(y_pred, self)
         # Widening the logits would change no count.
-        is_wide = (
-            self.dtype == "float64" and convert.to_floats("logits", y_pred).dtype == self.dtype
-        )
+        is_wide = self.dtype == "float64" and is_on_tensorflow()
+        is_wide = is_wide and base.type_of(backend().to_floats("logits", y_pred)) == self.dtype
         frames = self._to_frames(y_pred, "reader", "float64" if is_wide else "float32")
         self._add(*self._count(frames, y_true), sample_weight)
 
-    def _count(self, frames: Frames, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def _count(self, frames: Frames, labels: Any) -> Any:
         """Returns the `[B]` integers to add to each total. A bad row has negative errors."""
         raise NotImplementedError
 
-    def _count_tokens(self, tokens: tf.Tensor, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def _count_tokens(self, tokens: Any, labels: Any) -> Any:
         """Likewise for tokens that are already decoded."""
         blank = self._class_of("blank_index")
-        return count_token_errors(tokens, labels, blank, self.padding_value, *self._units())
+        arguments = tokens, labels, blank, self.padding_value, *self._units()
+        return backend().count_token_errors(*arguments)
 
     def _units(self) -> tuple[int, Spelling | None]:
         """Returns the `separator` and the `spelling` with which to count the errors of tokens."""
@@ -97,42 +100,19 @@ class Rate(base.Configured, keras.metrics.Metric):
             raise ValueError(f"{name} is {index}, but must be one of the {classes} classes.")
         return index if classes is None else index % classes
 
-    def _add(self, errors: tf.Tensor, counts: tf.Tensor, weights: Any) -> None:
-        if weights is None and tf.executing_eagerly() and has_only_a_cpu():
+    def _add(self, errors: Any, counts: Any, weights: Any) -> None:
+        if weights is None and is_on_tensorflow() and tf.executing_eagerly() and has_only_a_cpu():
             # The ops below would take longer than counting the errors did.
             errors, counts = tf_internals.host_view(errors), tf_internals.host_view(counts)
-            _add_to(self.errors, np.float64(np.nan if np.any(errors < 0) else errors.sum()))
-            _add_to(self.labels, np.float64(counts.sum()))
+            amount = np.nan if np.any(errors < 0) else errors.sum()
+            totals.add_eagerly(self.errors, np.float64(amount))
+            totals.add_eagerly(self.labels, np.float64(counts.sum()))
             return
-        errors, counts = tf.cast(errors, tf.float64), tf.cast(counts, tf.float64)
+        errors, counts = (keras.ops.cast(x, totals.sum_type()) for x in (errors, counts))
         bad = errors < 0
         if weights is not None:
-            weights = base.to_row_weights(weights, errors)
+            weights = keras.ops.stop_gradient(base.to_row_weights(weights, errors))
             errors, counts = errors * weights, counts * weights
-            bad &= tf.cast(weights, tf.bool)
-        self.errors.assign_add(tf.reduce_sum(checks.mark(bad, errors)))
-        self.labels.assign_add(tf.reduce_sum(counts))
-
-
-def _make_total(name: str) -> keras.Variable:
-    # float32 would stop counting exactly at 2^24. Unlike `add_variable`, this can also keep a layer
-    # of mixed precision from reading the total as float16.
-    return keras.Variable(
-        "zeros",
-        (),
-        "float64",
-        False,
-        autocast=False,
-        aggregation="sum",
-        synchronization="on_read",
-        name=name,
-    )
-
-
-def _add_to(total: keras.Variable, amount: np.float64) -> None:
-    # Keras's own method takes seven times as long as TensorFlow's. Only its stateless scopes and
-    # distributed variables need it.
-    with keras.StatelessScope(initialize_variables=False) as scope:
-        is_plain = scope.original_scope is None
-    is_plain = is_plain and not isinstance(total.value, tf.distribute.DistributedValues)
-    (total.value if is_plain else total).assign_add(amount)
+            bad &= keras.ops.cast(weights, "bool")
+        totals.add(self.errors, keras.ops.sum(marked(bad, errors)))
+        totals.add(self.labels, keras.ops.sum(counts))

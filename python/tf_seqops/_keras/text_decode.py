@@ -17,6 +17,7 @@ import tensorflow as tf
 from seqops._ngram.model import table_of, verified
 from seqops._text.base import DecoderBase
 from seqops._vocabulary.vocabulary import check_classes
+from tf_seqops._backends import require_tensorflow
 from tf_seqops._keras.base import is_inferring_shapes, register
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
 from tf_seqops._ngram.model import NGramModel
@@ -66,6 +67,8 @@ class TextDecode(Layer):
         require_mask: bool = False,
         **kwargs: Any,
     ) -> None:
+        remedy = "Leave it out of the model, and give the logits to a seqops.TextDecoder."
+        require_tensorflow("TextDecode", "tensors of strings", remedy)
         if not isinstance(decoder, DecoderBase | _Stored):
             raise TypeError(f"decoder must be a TextDecoder, but is {type(decoder).__name__}.")
         super().__init__(kwargs, from_logits=from_logits, require_mask=require_mask)

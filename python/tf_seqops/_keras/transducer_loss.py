@@ -1,22 +1,22 @@
 """The layer that holds a transducer's joiner, and adds its loss to a model."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from seqops._ops.tiles import DEFAULT_MAX_BYTES
 from seqops._vocabulary.vocabulary import Vocabulary, check_classes
-from tf_seqops._arguments import convert
-from tf_seqops._arguments.blanks import as_encoded
-from tf_seqops._arguments.masks import frame_mask_of, mask_of
+from tf_seqops._arguments.masks import mask_of
+from tf_seqops._arguments.notes import note_as_encoded
+from tf_seqops._backends import backend
 from tf_seqops._keras import keras2
-from tf_seqops._keras.base import register
+from tf_seqops._keras.base import register, type_of
 from tf_seqops._keras.layer import Layer, Shape
-from tf_seqops._stock.floats import sum_type
-from tf_seqops._transducer.joint_loss import masked_joint_loss
+from tf_seqops._keras.masks import with_mask
 from tf_seqops._transducer.options import Options, to_options
-from tf_seqops._transducer.passes import DEFAULT_MAX_BYTES
 
 
 @register
@@ -55,6 +55,7 @@ class TransducerLoss(Layer):
     _function = "tf_seqops.transducer_joint_loss"
     joiner: Any
     max_bytes: int
+    loss_dtype: str | None
 
     def __init__(
         self,
@@ -133,24 +134,14 @@ class TransducerLoss(Layer):
         """
         keras2.refuse_as_caller(self, self._function)
         self._refuse_remat("its loss would have no gradient")
-        frames, mask = convert.to_floats("encoded", encoded), frame_mask_of(encoded)
+        frames, mask = backend().to_floats("encoded", encoded), mask_of(encoded)
         self._check_mask("encoded", logit_length if mask is None else mask)
-        options = self._options()
-        options["loss_dtype"] = options["loss_dtype"] or sum_type(frames)
-        losses = masked_joint_loss(
-            labels,
-            frames,
-            predicted,
-            self._join,
-            label_length,
-            logit_length,
-            frame_mask=mask,
-            windows=None,
-            max_bytes=self.max_bytes,
-            options=to_options(**options),
-        )
-        self._add_mean_loss(losses, sample_weight)
-        return as_encoded(encoded)
+        rows = label_length, logit_length, None if mask is None else keras.ops.cast(mask, "bool")
+        losses = self._joint_losses(labels, frames, predicted, rows, training)
+        self.add_loss(self._mean_loss(losses, sample_weight))
+        result = with_mask(encoded, mask, encoded)
+        note_as_encoded(result)
+        return result
 
     def compute_output_shape(
         self, labels_shape: Shape, encoded_shape: Shape, predicted_shape: Shape
@@ -173,8 +164,26 @@ class TransducerLoss(Layer):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Options._fields}
 
-    def _join(self, encoded: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
-        logits = self.joiner([encoded, predicted])
+    def _loss_type(self, encoded: Any) -> str:
+        return self.loss_dtype or ("float64" if type_of(encoded) == "float64" else "float32")
+
+    def _joint_losses(
+        self,
+        labels: Any,
+        encoded: Any,
+        predicted: Any,
+        rows: tuple[Any, Any, Any],
+        training: bool | None,
+        windows: Any = None,
+        **changes: Any,
+    ) -> Any:
+        """`rows` has the two lengths and the frames' mask, and `changes` has other options."""
+        options = to_options(**self._options() | {"loss_dtype": self._loss_type(encoded)} | changes)
+        arguments = labels, encoded, predicted, functools.partial(self._join, training), *rows
+        return backend().joint_loss(self.joiner, *arguments, windows, self.max_bytes, options)
+
+    def _join(self, training: bool | None, encoded: Any, predicted: Any) -> Any:
+        logits = self.joiner([encoded, predicted], training=training)
         if self.vocabulary is not None and logits.shape[-1] is not None:
             classes = logits.shape[-1] - len(self._options()["durations"])
             check_classes(self.vocabulary, (None, None, classes))

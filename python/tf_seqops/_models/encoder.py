@@ -12,10 +12,11 @@ import keras
 import tensorflow as tf
 
 from tf_seqops._arguments.masks import mask_of
-from tf_seqops._arguments.shapes import Argument, conform
+from tf_seqops._arguments.shapes import Argument
+from tf_seqops._backends import backend, is_on_tensorflow, refuse_ragged
+from tf_seqops._keras.masks import set_mask
+from tf_seqops._keras.rows import as_index, filled, kept_first, positions_of
 from tf_seqops._models.graph import RECURRENT, Call, Graph
-from tf_seqops._models.rows import filled, kept_first, positions_of
-from tf_seqops._stock.axes import take
 from tf_seqops.layers import MaskFromLengths
 
 
@@ -74,7 +75,9 @@ class Encoder:
         return (frames.values, None) if frames.mask is None else kept_first(*frames[:2])
 
     def _to_features(self, inputs: Any, dtype: str) -> _Frames:
-        if isinstance(inputs, tf.RaggedTensor):
+        if not is_on_tensorflow():
+            refuse_ragged("features", inputs)
+        elif isinstance(inputs, tf.RaggedTensor):
             inputs = inputs.to_tensor(), inputs.row_lengths()
         if keras.tree.is_nested(inputs):
             if not isinstance(inputs, tuple | list) or len(inputs) not in (1, 2):
@@ -129,7 +132,7 @@ def _ask_the_layer(call: Call, inputs: list[_Frames], training: bool | None) -> 
     elif first.mask is not None:
         axes = "batch", "time", *(f"other {i}" for i in range(2, len(shape)))
         frames = Argument(f"the result of {call.describe()}", first.values, axes)
-        first = _Frames(*conform(frames, Argument("its mask", first.mask, axes[:2])))
+        first = _Frames(*backend().conform(frames, Argument("its mask", first.mask, axes[:2])))
     return [first, *others]
 
 
@@ -138,7 +141,7 @@ def _recur(call: Call, values: list[Any], mask: Any, training: bool | None) -> l
     outputs = keras.tree.flatten(call.run(values, training, mask=mask))
     if mask is not None and getattr(call.operation, "go_backwards", False):
         mask = keras.ops.flip(mask, 1)
-    return [_Frames(tf.identity(x), mask if len(x.shape) > 2 else None) for x in outputs]
+    return [_Frames(backend().copy(x), mask if len(x.shape) > 2 else None) for x in outputs]
 
 
 def _slide(call: Call, values: Any, mask: Any) -> _Frames:
@@ -172,7 +175,7 @@ def _placed_as_if_alone(values: Any, mask: Any, span: int, stride: int) -> tuple
     in_front = keras.ops.maximum(span - 1 - (_ends_of(mask) - 2) % stride, 0) // 2
     moves = in_front - max(span - stride, 0) // 2
     sources = keras.ops.maximum(positions_of(mask)[1:] - moves, 0)
-    return take(values, sources), take(mask, sources)
+    return backend().take(values, sources), backend().take(mask, sources)
 
 
 def _pad(call: Call, values: Any, mask: Any) -> _Frames:
@@ -193,7 +196,7 @@ def _frames_joined_by(call: Call) -> int:
 
 def _ends_of(mask: Any) -> Any:
     """Returns `[B, 1]`: the position after each row's last frame."""
-    ends = keras.ops.cast(mask, "int64") * (positions_of(mask) + 1)
+    ends = as_index(mask) * (positions_of(mask) + 1)
     return keras.ops.max(ends, 1, keepdims=True, initial=0)
 
 
@@ -205,7 +208,7 @@ def _taken_apart(tensor: Any, known: Any = None) -> _Frames:
     mask = keras.ops.cast(mask, "bool")
     if len(mask.shape) > 2:
         mask = keras.ops.any(mask, list(range(2, len(mask.shape))))
-    return _Frames(tf.identity(tensor), mask if known is None else mask & known)
+    return _Frames(backend().copy(tensor), mask if known is None else mask & known)
 
 
 def _with_keras_mask(values: Any, mask: Any, reader: Any) -> Any:
@@ -213,8 +216,8 @@ def _with_keras_mask(values: Any, mask: Any, reader: Any) -> Any:
         return values
     if getattr(reader, "autocast", False) and keras.backend.is_float_dtype(values.dtype):
         values = keras.ops.cast(values, reader.input_dtype)  # Keras 3.12's cast loses the mask.
-    copy = tf.identity(values)
-    copy._keras_mask = _for_keras(mask, values)
+    copy = backend().copy(values)
+    set_mask(copy, _for_keras(mask, values))
     return copy
 
 

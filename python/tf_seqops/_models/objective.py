@@ -5,16 +5,12 @@ from typing import Any
 import keras
 
 from seqops._vocabulary.vocabulary import check_classes
-from tf_seqops._arguments.labels import to_dense_labels
-from tf_seqops._ctc.loss import ctc_loss
+from tf_seqops._backends import backend
 from tf_seqops._keras.layer import Shape
+from tf_seqops._keras.rows import filled, kept_first, tokens_among
 from tf_seqops._keras.transducer_loss import TransducerLoss
 from tf_seqops._models.predictor import Predictor
-from tf_seqops._models.rows import filled, kept_first, positions_of
-from tf_seqops._stock.floats import sum_type
-from tf_seqops._transducer.joint_loss import transducer_joint_loss
 from tf_seqops._transducer.options import to_options
-from tf_seqops._transducer.simple_loss import transducer_simple_loss
 
 # As in k2's recipes. The losses' weights are those at the start and at the end of the warm-up.
 _PREDICTOR_SCALE = 0.25
@@ -79,8 +75,8 @@ class Objective(TransducerLoss):
         sample_weight: Any = None,
         training: bool | None = None,
     ) -> Any:
-        """Adds the batch's mean loss to the model's losses, and returns those of the rows."""
-        dense = to_dense_labels(labels, None, self.padding_value, None)
+        """Returns the batch's mean loss."""
+        dense = backend().to_dense_labels(labels, None, self.padding_value, None)
         # The predictor reads the blank first, and in place of padding or a class that the loss
         # will refuse.
         tokens, blank = self.to_tokens(dense), self.blank_index % self.classes
@@ -88,55 +84,38 @@ class Objective(TransducerLoss):
         used = (tokens >= 0) & (tokens < self.classes)
         predicted = self._predictor.whole(filled(tokens, used, blank), used, training)
 
-        options = self.settings() | {"loss_dtype": self.loss_dtype or sum_type(encoded)}
-        rows = {"labels": dense.labels, "label_length": dense.label_length}
-        rows["logit_length"] = encoded_length
-
-        def joint_loss(**changes: Any) -> Any:
-            return transducer_joint_loss(
-                encoded=encoded,
-                predicted=predicted,
-                join_fn=lambda *sides: self.joiner(list(sides), training=training),
-                max_bytes=self.max_bytes,
-                **(rows | options | changes),
-            )
-
+        lengths = dense.label_length, encoded_length
+        joint = dense.labels, encoded, predicted, (*lengths, None), training
         if training and self._window_size:
-            simple, windows = transducer_simple_loss(
-                encoder_logits=self.encoder_head(encoded),
-                predictor_logits=self.predictor_head(predicted),
+            simple, windows = backend().simple_loss(
+                dense.labels,
+                self.encoder_head(encoded),
+                self.predictor_head(predicted),
+                *lengths,
                 window_size=self._window_size,
                 predictor_scale=_PREDICTOR_SCALE,
-                **(rows | options | {"from_logits": True}),
+                **self.settings() | {"loss_dtype": self._loss_type(encoded), "from_logits": True},
             )
-            losses = self._warmed_up(simple, joint_loss(windows=windows, zero_infinity=True))
+            losses = self._warmed_up(
+                simple, self._joint_losses(*joint, windows, zero_infinity=True)
+            )
         else:
-            losses = joint_loss()
+            losses = self._joint_losses(*joint)
         if self.ctc_head is not None:
+            frames = backend().to_frames(self.ctc_head(encoded), encoded_length, False, blank)
             # CTC needs a frame for each label, so it cannot align every row that a transducer can.
-            losses += self._ctc_weight * ctc_loss(
-                logits=self.ctc_head(encoded),
-                logits_time_major=False,
-                zero_infinity=True,
-                from_logits=True,
-                **{name: options[name] for name in ("blank_index", "padding_value", "loss_dtype")},
-                **rows,
-            )
-        self._add_mean_loss(losses, sample_weight)
-        return losses
+            of_ctc = backend().loss_of_frames(frames, dense, zero_infinity=True)
+            losses = losses + self._ctc_weight * keras.ops.cast(of_ctc, losses.dtype)
+        return self._mean_loss(losses, sample_weight)
 
     def compute_output_shape(self, encoded_shape: Shape) -> Shape:  # type: ignore[override]
-        return tuple(encoded_shape[:1])
+        return ()
 
     def to_tokens(self, dense: Any) -> Any:
-        """Returns `[B, U]` int64 labels that start at position 0, and are padded with -1."""
-        labels = keras.ops.cast(dense.labels, "int64")
-        if dense.label_length is not None:
-            return filled(labels, positions_of(labels) < dense.label_length[:, None], -1)
-        is_token = labels >= 0
-        for padding in self.blank_index % self.classes, dense.padding_value:
-            is_token &= keras.ops.not_equal(labels, padding)
-        return kept_first(filled(labels, is_token, -1), is_token)[0]
+        """Returns `[B, U]` labels that start at position 0, and are padded with -1."""
+        labels, is_token = tokens_among(dense, self.blank_index % self.classes)
+        tokens = filled(labels, is_token, -1)
+        return tokens if dense.label_length is not None else kept_first(tokens, is_token)[0]
 
     def _warmed_up(self, simple: Any, pruned: Any) -> Any:
         """Weighs the two losses, and counts the step."""

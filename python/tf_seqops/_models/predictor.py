@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 
+from tf_seqops._keras.rows import as_index
 from tf_seqops._models.graph import RECURRENT, Call, Graph
 from tf_seqops._runtime import tf_internals
 
@@ -58,7 +59,7 @@ class Predictor:
             later.append(following)
             return [output if isinstance(stepper, _History) else output[:, None]]
 
-        (predicted,) = self._graph.run(keras.ops.cast(tokens, "int64")[:, None], apply)
+        (predicted,) = self._graph.run(as_index(tokens)[:, None], apply)
         return predicted[:, 0], keras.tree.pack_sequence_as(state, keras.tree.flatten(later))
 
     def _nested_state(self, batch: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._ops.pooling import MASK_AND_LENGTHS
 from tf_seqops._arguments import convert, scalars
 from tf_seqops._pooling import masked_mean_portable as portable
 from tf_seqops._pooling.ragged_mean import ragged_mean
@@ -41,7 +42,7 @@ def masked_mean(
         The means, summed in float32 or better and rounded once to the type of the inputs.
     """
     if mask is not None and lengths is not None:
-        raise ValueError("Give mask or lengths, not both.")
+        raise ValueError(MASK_AND_LENGTHS)
     axis, keepdims = scalars.to_index("axis", axis), bool(keepdims)
     if isinstance(inputs, tf.RaggedTensor):
         if mask is not None or lengths is not None:

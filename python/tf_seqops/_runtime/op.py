@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from seqops import _native
+from seqops._ops.gradients import GRADIENTS
 from tf_seqops._runtime import library, tf_internals
 from tf_seqops._runtime.dispatch import use_kernels
 from tf_seqops._runtime.vectorize import Batching
@@ -41,7 +42,8 @@ class Op:
         self.name, self.cpu_only, self._one_pass = f"SeqOps>{name}", cpu_only, one_pass
         self.wrapper_name = "_".join(re.findall("[A-Z][a-z0-9]*", self.name)).lower()
         self._native = _native.Op(name, library.loaded and library.loaded.functions)
-        schema = library.schemas.get(self.name, {"inputs": (), "attrs": ()})
+        schema = library.schemas.get(self.name, {"inputs": (), "outputs": (), "attrs": ()})
+        self.outputs = [x["name"] for x in schema["outputs"]]
         # Each input has a name and, if it is optional, an attribute that lists its types.
         self._inputs = [(x["name"], x["optional"] and x["variable"]) for x in schema["inputs"]]
         self._attrs = [x["name"] for x in schema["attrs"]]
@@ -89,13 +91,6 @@ class Op:
         inputs = dict(zip(self.places_in(node), node.inputs, strict=True))
         return dict.fromkeys(self._optional) | inputs | self.settings_of(node)
 
-    def saved_by(self, node: tf.Operation) -> Any:
-        """Returns the outputs of a node that has the attribute `save_for_gradient`, with it set."""
-        if node.get_attr("save_for_gradient"):
-            return node.outputs
-        # No tape was watching when the op was traced, so it saved nothing and has to run again.
-        return self(**self.arguments_of(node) | {"save_for_gradient": True})
-
     def _plan(self, arguments: Mapping[str, Any]) -> list[_native.Spec]:
         given = {name: arguments[name] for name in self._attrs if name in arguments}
         for name, _ in self._inputs:
@@ -108,6 +103,39 @@ class Op:
             return self._native.plan(given, threads=1).outputs
         except ValueError as error:
             raise error from None
+
+
+class _Caller:
+    """TensorFlow, as the chains of ops in `seqops._ops` see it."""
+
+    cast = staticmethod(tf.cast)
+
+    def call(self, op: str, /, **arguments: Any) -> Any:
+        return OPS[f"SeqOps>{op}"](**arguments)
+
+    def product(self, left: Any, right: Any, turned: tuple[bool, bool] = (False, False)) -> Any:
+        return tf.matmul(left, right, *turned)
+
+
+CALLER = _Caller()
+
+
+def shared_gradient(name: str) -> Callable[..., list[Any]]:
+    """Returns the `gradient` of an op whose one rule in `seqops._ops` is a chain of ops."""
+    (rule,) = GRADIENTS[name].rules
+
+    def gradient(node: tf.Operation, grad: Any, *_: Any) -> list[Any]:
+        if grad is None:
+            return []
+        op = OPS[f"SeqOps>{name}"]
+        saved, outputs = op.arguments_of(node), node.outputs
+        if not saved.get("save_for_gradient", True):
+            # No tape was watching when the op was traced, so it saved nothing and has to run again.
+            outputs = op(**saved | {"save_for_gradient": True})
+        saved.update(zip(op.outputs, outputs, strict=True))
+        return list(rule.apply(CALLER, saved, tf.convert_to_tensor(grad)))
+
+    return gradient
 
 
 def _padded(gradient: Callable[..., Sequence[Any]], node: tf.Operation, *grads: Any) -> list[Any]:

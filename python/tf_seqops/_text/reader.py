@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from seqops._text.base import decoder_of
@@ -202,6 +203,12 @@ def reader_for(
         model = predict_fn
         if join_fn is not None or initial_state is not None:
             raise TypeError("A models.Transducer has its own join_fn and initial_state.")
+        if (backend := keras.backend.backend()) != "tensorflow":
+            raise RuntimeError(
+                f"for_transducer searches in TensorFlow, but Keras is on {backend}. "
+                "Use model.predict for greedy tokens, or save the model and load it with "
+                "KERAS_BACKEND=tensorflow."
+            )
         if model.vocabulary not in (None, decoder.vocabulary):
             raise ValueError("The model has another vocabulary than the decoder.")
         predict_fn, join_fn, initial_state = model.predict_fn, model.join_fn, model.initial_state

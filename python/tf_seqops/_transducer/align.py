@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from seqops._ops.tiles import DEFAULT_MAX_BYTES
 from tf_seqops._arguments import checks
 from tf_seqops._runtime import Op, public, tf_internals
 from tf_seqops._stock.axes import size_of
@@ -15,7 +16,6 @@ from tf_seqops._transducer.joiner import Joiner
 from tf_seqops._transducer.joint_loss import to_call
 from tf_seqops._transducer.lattice import OVER_ROWS
 from tf_seqops._transducer.options import to_options
-from tf_seqops._transducer.passes import DEFAULT_MAX_BYTES
 from tf_seqops._transducer.scores import were_marked
 
 _ALIGN = Op("TransducerAlign", None, OVER_ROWS)

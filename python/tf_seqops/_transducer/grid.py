@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_seqops._arguments import checks, convert
-from tf_seqops._arguments.blanks import refuse_unread_mask
 from tf_seqops._arguments.labels import Labels, checked_blank, to_dense_labels
+from tf_seqops._arguments.notes import refuse_unread_mask
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
 from tf_seqops._stock.axes import length_mask
 from tf_seqops._transducer.options import Options

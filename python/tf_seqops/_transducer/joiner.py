@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from seqops._ops.joint import MIXES_ITS_ROWS
 from tf_seqops._arguments import convert
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._runtime import tf_internals
@@ -20,6 +21,11 @@ from tf_seqops._transducer.rewind import Snapshot
 
 _DRAWS = re.compile(r"Rng|Stateless(?!If|While|Case)|Stateful(?!PartitionedCall)")
 _WRITES = re.compile(r"Assign\w*VariableOp|ResourceScatter")
+ADDS_A_LOSS = (
+    "A layer in the joiner has an activity_regularizer, or calls add_loss. The joiner sees only "
+    "some cells at a time, so that loss cannot count. Move it to the encoder or the predictor, or "
+    "use a kernel_regularizer."
+)
 
 
 class Outline(NamedTuple):
@@ -141,11 +147,7 @@ def _refuse_added_losses(graph: tf.Graph, trace: Callable[[], Any]) -> None:
     with keras.StatelessScope(collect_losses=True) as scope:
         trace()
     if scope.losses:
-        raise ValueError(
-            "A layer in the joiner has an activity_regularizer, or calls add_loss. The joiner sees "
-            "only some cells at a time, so that loss cannot count. Move it to the encoder or the "
-            "predictor, or use a kernel_regularizer."
-        )
+        raise ValueError(ADDS_A_LOSS)
 
 
 def _check_repeatable(graph: tf.Graph) -> bool:
@@ -161,9 +163,5 @@ def _check_repeatable(graph: tf.Graph) -> bool:
             )
         written = node.attr["dtype" if "dtype" in node.attr else "T"].type
         if _WRITES.match(node.op) and tf.as_dtype(written).is_floating:
-            raise ValueError(
-                "join_fn changes a float variable, as batch normalisation does in training. It "
-                "sees only some cells at a time, and runs again for the gradient, so each cell's "
-                "logits must depend on that cell alone. Layer normalisation is fine."
-            )
+            raise ValueError(f"join_fn changes a float variable, {MIXES_ITS_ROWS}")
     return any(_DRAWS.match(node.op) for node in nodes)

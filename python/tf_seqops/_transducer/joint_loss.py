@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seqops._ops.options import to_max_bytes
+from seqops._ops.tiles import DEFAULT_MAX_BYTES
 from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._runtime import public, tf_internals
@@ -14,7 +16,6 @@ from tf_seqops._transducer.grid import Grid, Rows, refuse_mask, to_rows
 from tf_seqops._transducer.joiner import Joiner, Outline, last_outline
 from tf_seqops._transducer.lattice import solve
 from tf_seqops._transducer.options import Options, to_options
-from tf_seqops._transducer.passes import DEFAULT_MAX_BYTES
 from tf_seqops._transducer.rows import find_grid
 from tf_seqops._transducer.tiles import KernelTiles, Tiles
 
@@ -166,9 +167,7 @@ def to_call(
     max_bytes: int,
     options: Options,
 ) -> Call:
-    max_bytes = scalars.to_index("max_bytes", max_bytes)
-    if max_bytes <= 0:
-        raise ValueError(f"max_bytes is {max_bytes}, but must be above 0.")
+    max_bytes = to_max_bytes(scalars.to_index("max_bytes", max_bytes))
     encoded = convert.to_floats("encoded", encoded)
     predicted = convert.to_floats("predicted", predicted)
     sides = conform(

@@ -6,13 +6,12 @@ from typing import Any
 import tensorflow as tf
 
 from tf_seqops._arguments import convert
-from tf_seqops._runtime import Op, public, tf_internals
+from tf_seqops._runtime import Op, public, shared_gradient, tf_internals
 from tf_seqops._transducer import loss_portable, softmaxes
 from tf_seqops._transducer.grid import refuse_mask, to_rows
 from tf_seqops._transducer.lattice import OVER_ROWS
 from tf_seqops._transducer.options import to_options
 from tf_seqops._transducer.rows import grid_of_logits
-from tf_seqops._transducer.scores import LOSS_GRAD
 
 
 @public
@@ -103,13 +102,4 @@ def transducer_loss(
     return options.cast_loss(results.loss, logits.dtype)
 
 
-def _gradient(node: tf.Operation, grad_loss: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
-    if grad_loss is None:
-        return []
-    _, occupancy, targets = _LOSS.saved_by(node)
-    saved = {"occupancy": occupancy, "targets": targets}
-    settings = {"blank_index": node.get_attr("blank_index"), "already_checked": True}
-    return [LOSS_GRAD(logits=node.inputs[0], grad_loss=grad_loss, **saved, **settings)]
-
-
-_LOSS = Op("TransducerLoss", _gradient, OVER_ROWS)
+_LOSS = Op("TransducerLoss", shared_gradient("TransducerLoss"), OVER_ROWS)

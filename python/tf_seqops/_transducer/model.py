@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from seqops._native.limits import LARGEST_INDEX
+from seqops._ops import search
 from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._arguments.shapes import Argument, conform, lengths_argument
@@ -46,11 +47,8 @@ class Model:
                 "encoded has a Keras mask, which this function does not read, so its padding would "
                 "count. Give encoded_length."
             )
-        self.most_tokens = scalars.to_index("max_tokens_per_frame", max_tokens_per_frame)
-        if not 1 <= self.most_tokens <= 1000:
-            raise ValueError(
-                f"max_tokens_per_frame is {self.most_tokens}, but must be from 1 to 1000."
-            )
+        most = scalars.to_index("max_tokens_per_frame", max_tokens_per_frame)
+        self.most_tokens = search.to_most_tokens(most)
         self.blank_penalty = to_amount("blank_penalty", blank_penalty)
         self.options, self._predict_fn, self.join_fn = options, predict_fn, join_fn
         self._nest = initial_state
@@ -69,9 +67,7 @@ class Model:
         self.batch, self.time = size_of(self.encoded, 0), tf.shape(self.encoded)[1]
         self.dtype = sum_type(self.encoded)
         """That of the scores that a search returns."""
-        self.greedy_window = 1 if options.durations else 4
-        """How many frames a greedy round joins at once. Most models have a token in every third to
-        fifth frame, and with durations the model skips for itself."""
+        self.greedy_window = search.greedy_window(options)
 
     @staticmethod
     def by_row(name: str, tensor: tf.Tensor, number: int) -> Argument:
@@ -80,9 +76,7 @@ class Model:
         return Argument(name, tensor, ("batch", *others))
 
     def most_rounds(self) -> tf.Tensor:
-        """In each round of a search, a row takes a token or leaves a frame."""
-        takes_a_frame = all(frames for frames, is_label in self.options.arcs() if is_label)
-        each = 1 if takes_a_frame else self.most_tokens + 1
+        each = search.rounds_in_a_frame(self.options, self.most_tokens)
         return tf.minimum(self.time, (LARGEST_INDEX - 1) // each) * each
 
     def most_tokens_in_all(self) -> tf.Tensor:

@@ -10,20 +10,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from seqops._ops.tiles import DEFAULT_MAX_BYTES, LEAST_CELLS, Cells, divide_up, floats_in_a_tile
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
 from tf_seqops._stock.axes import size_of
 from tf_seqops._transducer.joiner import Joiner, Outline, join
 from tf_seqops._transducer.scores_portable import without_derivative
-from tf_seqops._transducer.tiles import Cells, Tiles, zeros_to_sum
+from tf_seqops._transducer.tiles import Tiles, zeros_to_sum
 
-DEFAULT_MAX_BYTES = 2**28
-# On a CPU, a larger tile leaves the cache, and the allocator takes fresh pages for its tensors.
-_BYTES_FOR_A_CPU = 2**24
 # Run eagerly, each tile copies all the sums. For more tiles than this, tracing takes less time.
 _MOST_EAGER_TILES = 16
-# Each tile is searched for probabilities by itself, and a few logits may sum to 1 by chance.
-_LEAST_CELLS = 8
 
 
 def joined_scores(joiner: Joiner, tiles: Tiles, max_bytes: int = DEFAULT_MAX_BYTES) -> tf.Tensor:
@@ -104,17 +100,12 @@ def scores_of_one_tile(
 
 
 def tile_size(outline: Outline, sides: list[tf.Tensor], max_bytes: int) -> Any:
-    """Returns the most cells in a tile, as an int if that is known while tracing.
-
-    A cell has logits and two inputs, and a gradient for each. The inputs count for the joiner's
-    own tensors too, which are far larger than the logits if there are few classes.
-    """
+    """Returns the most cells in a tile, as an int if that is known while tracing."""
     floats = outline.width + size_of(sides[0], 2) + size_of(sides[1], 2)
-    budget = min(max_bytes, _BYTES_FOR_A_CPU if has_only_a_cpu() else 2**62)
-    budget //= 2 * outline.dtype.size
+    budget = floats_in_a_tile(max_bytes, outline.dtype.size, has_only_a_cpu())
     if isinstance(floats, int):
-        return max(budget // max(floats, 1), _LEAST_CELLS)
-    return tf.maximum(budget // tf.cast(tf.maximum(floats, 1), tf.int64), _LEAST_CELLS)
+        return max(budget // max(floats, 1), LEAST_CELLS)
+    return tf.maximum(budget // tf.cast(tf.maximum(floats, 1), tf.int64), LEAST_CELLS)
 
 
 def _for_each_tile(
@@ -124,10 +115,10 @@ def _for_each_tile(
     # All tiles have one size. Under XLA, that may not depend on data.
     is_xla = tf_internals.tracing_for_xla()
     to_share = tf.maximum(tf.size(cells.listed, tf.int64) if is_xla else cells.total, 1)
-    size = _divide_up(to_share, _divide_up(to_share, most))
+    size = divide_up(to_share, divide_up(to_share, most))
     # TensorFlow keeps a loop's int32 values on the host, and its others on the device. So neither
     # has to wait for the other in a round.
-    rounds = tf.cast(_divide_up(cells.total, size), tf.int32)
+    rounds = tf.cast(divide_up(cells.total, size), tf.int32)
 
     def advance(done: tf.Tensor, slots: tf.Tensor, state: list[tf.Tensor]) -> tuple[Any, ...]:
         following = step(slots, *state)
@@ -171,7 +162,3 @@ def _add(total: tf.Tensor, term: tf.Tensor | None) -> tf.Tensor:
 def _as_gradients(sums: list[tf.Tensor], sources: Any, incoming: tf.Tensor) -> list[tf.Tensor]:
     pairs = zip(sums, sources, strict=True)
     return [without_derivative(tf.cast(s, x.dtype), incoming) for s, x in pairs]
-
-
-def _divide_up(count: tf.Tensor, divisor: Any) -> tf.Tensor:
-    return (count + divisor - 1) // divisor

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
+from seqops._ops.search import State, for_a_round, select
 from tf_seqops._runtime import Op, tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
 from tf_seqops._stock.axes import merge_first_axes
@@ -40,17 +41,6 @@ class Guide(Protocol):
     def end(self, notes: tf.Tensor, moves: Moves) -> tuple[tf.Tensor, dict[str, tf.Tensor]]: ...
 
 
-class _State(NamedTuple):
-    """The outputs that one round passes on to the next."""
-
-    next_rows: tf.Tensor
-    next_slots: tf.Tensor
-    cell_frames: tf.Tensor
-    cell_memories: tf.Tensor
-    cell_count: tf.Tensor
-    longest: tf.Tensor
-
-
 def has_kernels(model: Model) -> bool:
     return _ROUND.has_kernel(model.dtype)
 
@@ -80,7 +70,7 @@ def search(model: Model, slots: int, carry: Any, guide: Guide | None = None) -> 
     guided: tuple[Any, ...] = ()
     if guide:
         notes = carried["notes"] if carried else tf.zeros([model.batch, slots, 0], tf.int32)
-        guided = notes, _select(Moves, started)
+        guided = notes, select(Moves, started)
     state, memory, guided, steps = _Rounds(model, window, guide, started).run(memory, guided)
     notes, verdict = guide.end(*guided) if guide else (None, {})
 
@@ -119,22 +109,17 @@ class _Rounds:
         options = model.options
         self._settings = {
             "durations": tf.constant(options.durations, tf.int64) if options.durations else None,
-            "greedy_window": window,
-            "blank_index": options.blank_index,
-            "modified": options.topology == "modified",
-            "max_tokens_per_frame": model.most_tokens,
             "blank_penalty": model.blank_penalty,
-            "from_logits": options.from_logits is not False,
-            "refuse_probabilities": options.from_logits is None,
+            **for_a_round(options, model.most_tokens, window),
             **(guide.attributes if guide else {}),
         }
 
-    def run(self, memory: Memory, guided: Any) -> tuple[_State, Memory, Any, tf.Tensor]:
+    def run(self, memory: Memory, guided: Any) -> tuple[State, Memory, Any, tf.Tensor]:
         """Returns the last state, memory, and notes and moves, and then all rounds' steps."""
         no_step = self._started.step
         record = Record.growing(no_step, self._model.most_rounds(), fixed=self._is_xla)
         memory = list(map(one_more, memory)) if self._is_xla else memory  # For the surplus targets.
-        first = tf.constant(0, tf.int32), record, _select(_State, self._started), memory, guided
+        first = tf.constant(0, tf.int32), record, select(State, self._started), memory, guided
         shapes = tf.nest.map_structure(_invariant, first)
         if guided:
             shapes = *shapes[:-1], (guided[0].shape[:2].concatenate([None]), shapes[-1][1])
@@ -150,7 +135,7 @@ class _Rounds:
         )
         return state, memory, guided, record.write(count, no_step).stack()
 
-    def _round(self, state: _State, memory: Memory, guided: Any) -> tuple[Any, ...]:
+    def _round(self, state: State, memory: Memory, guided: Any) -> tuple[Any, ...]:
         frames, places = self._cut(state.cell_count, state.cell_frames, state.cell_memories)
         logits = self._model.join(tf.gather(self._frames, frames), tf.gather(memory[0], places))
         logits = tf.cast(logits, tf.float32) if logits.dtype == tf.float64 else logits
@@ -170,8 +155,8 @@ class _Rounds:
             following = tf.nest.flatten(tf.cond(done.token_count > 0, updated, lambda: memory))
         else:
             following = updated()
-        guided = (notes, _select(Moves, done)) if self._guide else ()
-        return done.step, _select(_State, done), following, guided
+        guided = (notes, select(Moves, done)) if self._guide else ()
+        return done.step, select(State, done), following, guided
 
     def _put(self, memory: Memory, targets: tf.Tensor, results: Memory) -> Memory:
         pairs = zip(memory, results, strict=True)
@@ -187,11 +172,6 @@ class _Rounds:
             return list(lists)
         begin, size = tf.zeros([1], tf.int64), tf.expand_dims(count, 0)
         return [tf.slice(entries, begin, size) for entries in lists]
-
-
-def _select(kind: Any, outputs: Any) -> Any:
-    """Fills a named tuple with an op's outputs of the same names."""
-    return kind(*(getattr(outputs, name) for name in kind._fields))
 
 
 def _invariant(value: Any) -> tf.TensorShape:

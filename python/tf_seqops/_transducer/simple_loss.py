@@ -4,10 +4,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from seqops._native.limits import LARGEST_INDEX
+from seqops._ops.options import to_window_size
+from seqops._ops.transducer import choose_windows, score_sums
 from tf_seqops._arguments import convert, scalars
 from tf_seqops._arguments.shapes import Argument
-from tf_seqops._runtime import Op, public
+from tf_seqops._runtime import CALLER, Op, public, shared_gradient
 from tf_seqops._stock.axes import size_of
 from tf_seqops._stock.floats import sum_type
 from tf_seqops._transducer import simple_loss_portable, softmaxes, windows_portable
@@ -57,9 +58,8 @@ def transducer_simple_loss(
     Returns:
         `[B]` losses, and `[B, T, S]` int32 windows. Those may reach past the end of a short label.
     """
-    settings, size = to_options(**options), scalars.to_index("window_size", window_size)
-    if not 1 <= size <= LARGEST_INDEX // 2:
-        raise ValueError(f"window_size is {size}, but must be from 1 to {LARGEST_INDEX // 2}.")
+    settings = to_options(**options)
+    size = to_window_size(scalars.to_index("window_size", window_size))
     scale = to_amount("predictor_scale", predictor_scale, 1)
     encoder = convert.to_floats("encoder_logits", encoder_logits)
     predictor = convert.to_floats("predictor_logits", predictor_logits)
@@ -78,11 +78,9 @@ def transducer_simple_loss(
         scores, grid = simple_loss_portable.score_sums(sides, grid, scale, settings)
         loss, occupancy = solve(scores, grid, settings._replace(from_logits=True), dtype)
         return loss, windows_portable.choose_windows(occupancy, grid, size, settings)
-    scores, grid = _score_sums(sides, rows, scale, settings)
-    loss, occupancy = solve(scores, grid, settings, dtype)
-    lattice = settings.for_lattice()
-    shape = {name: lattice[name] for name in ("durations", "modified", "fast_emit")}
-    return loss, _WINDOWS(occupancy=occupancy, window_size=size, **shape, **grid.for_ops())
+    scores, found = score_sums(CALLER, sides, rows.for_ops(settings), scale, settings)
+    loss, occupancy = solve(scores, Grid(*found, size_of(scores, 1)), settings, dtype)
+    return loss, choose_windows(CALLER, occupancy, found, size, settings.for_lattice())
 
 
 def _checked(
@@ -102,54 +100,7 @@ def _checked(
     ]
 
 
-def _score_sums(
-    sides: list[tf.Tensor], rows: Rows, scale: float, options: Options
-) -> tuple[tf.Tensor, Grid]:
-    """The ops and the products between them, as tf_ops/ops/transducer/simple/op.h has them."""
-    logits = {"encoder_logits": sides[0], "predictor_logits": sides[1]}
-    count = len(options.durations)
-    found = _SIDES(
-        duration_count=count,
-        mark_probabilities=options.from_logits is None,
-        **logits,
-        **rows.for_ops(options),
-    )
-    grid = Grid(found.frames, found.sizes, found.targets, size_of(found.encoder_exps, 1))
-    scored = _SCORES(
-        sums=tf.matmul(found.encoder_exps, found.predictor_exps, transpose_b=True),
-        encoder_exps=found.encoder_exps,
-        predictor_exps=found.predictor_exps,
-        encoder_normalizers=found.encoder_normalizers,
-        predictor_normalizers=found.predictor_normalizers,
-        targets=grid.targets,
-        blank_index=options.blank_index,
-        duration_count=count,
-        predictor_scale=scale,
-        **logits,
-        **grid.for_ops(),
-    )
-    return scored.scores, grid
-
-
-def _gradient(node: tf.Operation, grad_scores: Any, _: Any) -> list[tf.Tensor]:
-    """It goes straight to the logits, and so covers the product and the exponentials too."""
-    if grad_scores is None:
-        return []
-    shared, grad_scores = _SCORES.arguments_of(node), tf.convert_to_tensor(grad_scores)
-    del shared["sums"], shared["encoder_normalizers"], shared["duration_count"]
-    inverse_sums = node.outputs[1]
-    weights = (grad_scores[..., 0] + grad_scores[..., 1]) * inverse_sums
-    grads = _GRAD(
-        grad_scores=grad_scores,
-        inverse_sums=inverse_sums,
-        encoder_products=tf.matmul(weights, shared["predictor_exps"]),
-        predictor_products=tf.matmul(weights, shared["encoder_exps"], transpose_a=True),
-        **shared,
-    )
-    return [tf.cast(x, node.inputs[0].dtype) for x in grads]
-
-
 _SIDES = Op("TransducerSimpleSides", one_pass=True)
-_SCORES = Op("TransducerSimpleScores", _gradient)
-_GRAD = Op("TransducerSimpleGrad", refuse_second_derivative)
-_WINDOWS = Op("TransducerWindows", batching=OVER_ROWS)
+Op("TransducerSimpleScores", shared_gradient("TransducerSimpleScores"))
+Op("TransducerSimpleGrad", refuse_second_derivative)
+Op("TransducerWindows", batching=OVER_ROWS)

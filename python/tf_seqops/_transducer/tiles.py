@@ -1,17 +1,18 @@
-"""The steps around the joiner for a tile of cells, as tf_ops/ops/transducer/tile/op.h has them."""
+"""The steps around the joiner for a tile of cells, in a form that the twins share."""
 
 import abc
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 from seqops._native.limits import IMPOSSIBLE_SCORE
-from tf_seqops._runtime import Op
+from seqops._ops import lattice, tiles
+from seqops._ops.tiles import Cells
+from tf_seqops._runtime import CALLER, Op
 from tf_seqops._stock.axes import size_of
 from tf_seqops._stock.floats import sum_type
 from tf_seqops._transducer.grid import Grid
 from tf_seqops._transducer.options import Options
-from tf_seqops._transducer.scores import LOSS_GRAD
 
 
 def _refuse_gradient(*_: Any) -> list[tf.Tensor]:
@@ -22,18 +23,10 @@ def _refuse_gradient(*_: Any) -> list[tf.Tensor]:
     )
 
 
-_LIST = Op("TransducerList", batching=None)
+Op("TransducerList", batching=None)
 _TILE = Op("TransducerTile", batching=None, one_pass=True)
-_TILE_SCORES = Op("TransducerTileScores", _refuse_gradient, batching=None)
-_TILE_GRAD = Op("TransducerTileGrad", batching=None)
-
-
-class Cells(NamedTuple):
-    """The cells to join, in a list that has room for more."""
-
-    listed: tf.Tensor
-    total: tf.Tensor
-    grad_scores: Any = None
+Op("TransducerTileScores", _refuse_gradient, batching=None)
+Op("TransducerTileGrad", batching=None)
 
 
 class Tiles(abc.ABC):
@@ -83,67 +76,22 @@ class Tiles(abc.ABC):
         return sums
 
 
-class KernelTiles(Tiles):
+class KernelTiles(tiles.Tiles, Tiles):
     def __init__(
         self, sides: list[tf.Tensor], grid: Grid, windows: tf.Tensor | None, options: Options
     ) -> None:
-        super().__init__(sides, options)
-        self._grid, self._windows = grid, windows
         shape = [size_of(sides[0], 0), size_of(sides[0], 1), size_of(sides[1], 1)]
-        self._impossible = impossible_scores(shape, options, tf.float64)
+        impossible = impossible_scores(shape, options, tf.float64)
+        super().__init__(CALLER, sides, lattice.Grid(*grid[:3]), windows, impossible, options)
 
     can_take = staticmethod(_TILE.has_kernel)
 
-    def list_cells(self, grad_scores: Any = None) -> Cells:
-        scores = self._impossible if grad_scores is None else grad_scores
-        return Cells(*_LIST(scores=scores, windows=self._windows, **self._grid.for_ops()))
-
-    def gather(self, cells: Cells, slots: tf.Tensor) -> Any:
-        return _TILE(
-            encoded=self.sides[0],
-            predicted=self.sides[1],
-            targets=self._grid.targets,
-            listed=cells.listed,
-            count=cells.total,
-            slots=slots,
-            grad_scores=cells.grad_scores,
-        )
-
     def first_scores(self) -> tf.Tensor:
-        return self._impossible
-
-    def score(self, scores: tf.Tensor, tile: Any, logits: tf.Tensor) -> tf.Tensor:
-        return _TILE_SCORES(
-            scores=scores,
-            cells=tile.cells,
-            logits=logits,
-            targets=tile.cell_targets,
-            blank_index=self.options.blank_index,
-            mark_probabilities=self.options.from_logits is None,
-            already_checked=True,
-        )
+        return self.impossible
 
     def gradient_of_logits(self, tile: Any, logits: tf.Tensor) -> tf.Tensor:
-        gradient = LOSS_GRAD(
-            logits=tf.expand_dims(tf.expand_dims(logits, 1), 1),
-            grad_loss=tile.grad_loss,
-            occupancy=tile.occupancy,
-            targets=tile.cell_targets,
-            blank_index=self.options.blank_index,
-            already_checked=True,
-        )
-        return tf.squeeze(gradient, [1, 2])
-
-    def add(self, sums: list[tf.Tensor], tile: Any, terms: list[Any]) -> list[tf.Tensor]:
-        updated = _TILE_GRAD(
-            frame_sums=sums[0],
-            position_sums=sums[1],
-            cells=tile.cells,
-            grad_frames=terms[0],
-            grad_predictions=terms[1],
-            already_checked=True,
-        )
-        return list(updated)
+        rows = tf.expand_dims(tf.expand_dims(logits, 1), 1)
+        return tf.squeeze(self.gradient_of_rows(tile, rows), [1, 2])
 
 
 def impossible_scores(shape: list[Any], options: Options, dtype: tf.DType) -> tf.Tensor:

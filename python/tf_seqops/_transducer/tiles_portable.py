@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seqops._ops.tiles import Cells
 from tf_seqops._stock.axes import add_up, merge_first_axes
 from tf_seqops._stock.record import one_more
 from tf_seqops._transducer.options import Options
 from tf_seqops._transducer.scores import gradient_of_cells, score_cells
-from tf_seqops._transducer.tiles import Cells, Tiles, impossible_scores, zeros_to_sum
+from tf_seqops._transducer.tiles import Tiles, impossible_scores, zeros_to_sum
 
 
 def tiles_of(

@@ -26,13 +26,17 @@ def constant_tables(pieces: Pieces) -> dict[str, Any]:
 
 
 @once_for_each
-def spelling_of(pieces: Pieces) -> Spelling:
-    """Returns what the error rates and the portable path need of a vocabulary."""
+def plain_spelling_of(pieces: Pieces) -> Spelling:
+    """Returns what the error rates and the portable path need of a vocabulary, as arrays."""
     sizes = [len(spelling) for spelling in pieces.spellings]
     data = np.frombuffer(b"".join(pieces.spellings), np.uint8).astype(np.int32)
-    return Spelling(
-        to_constant(data), to_constant(np.cumsum(sizes, dtype=np.int32)), max(*sizes, 1)
-    )
+    return Spelling(data, np.cumsum(sizes, dtype=np.int32), max(*sizes, 1))
+
+
+@once_for_each
+def spelling_of(pieces: Pieces) -> Spelling:
+    data, limits, longest = plain_spelling_of(pieces)
+    return Spelling(to_constant(data), to_constant(limits), longest)
 
 
 def spell(tokens: tf.Tensor, pieces: Pieces, **arguments: Any) -> Any:

@@ -9,8 +9,10 @@ So each class notes its blank here, for as long as that tensor lives. In the sam
 import weakref
 from typing import Any, Literal, NamedTuple
 
+import keras
 import tensorflow as tf
 
+from seqops._arguments import UNREAD_MASK
 from tf_seqops._arguments.masks import mask_of
 
 Role = Literal["padding", "loss", "reader"]
@@ -34,9 +36,10 @@ _NO_NOTES = _Notes({})
 
 def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> None:
     """Raises if a class in another role has taken these logits to have another blank."""
-    if not isinstance(logits, tf.Tensor) or logits.shape.rank != 3:
+    if not _is_dense(logits) or logits.ndim != 3:
         return
     classes, claims = logits.shape[2], _claims_on(logits)
+    classes = classes if isinstance(classes, int) else None
     own = _Claim(type(user).__name__, blank_index, classes)
     for other_role, other in claims.items():
         index = other.blank_index
@@ -49,26 +52,25 @@ def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> N
                 f"blank_index={index} for the same logits. Give both the same."
             )
     # A program may well try an eager tensor with one decoder after another.
-    if role != "reader" or tf.is_symbolic_tensor(logits):
+    if role != "reader" or tf.is_symbolic_tensor(logits) or "Tracer" in type(logits).__name__:
         _note(logits, _notes_on(logits)._replace(claims=claims | {role: own}))
     if role == "padding":  # Its own new mask goes on through later layers.
         _note(mask_of(logits), _Notes({role: own}))
 
 
-def with_mask(tensor: tf.Tensor, mask: Any, source: Any) -> tf.Tensor:
-    """Returns a copy that has a Keras mask, and what is known of its `source`."""
-    copy = tf.identity(tensor)
-    copy._keras_mask = mask
-    if isinstance(source, tf.Tensor):
+def pass_on(source: Any, copy: Any) -> None:
+    """Notes for a copy what is known of its source."""
+    if _is_dense(source):
         _note(copy, _notes_on(source)._replace(claims=_claims_on(source)))
-    return copy
 
 
-def as_encoded(frames: tf.Tensor) -> tf.Tensor:
-    """Returns a copy of a transducer's frames that `refuse_encoded` knows."""
-    copy = with_mask(frames, mask_of(frames), frames)
-    _note(copy, _notes_on(copy)._replace(is_encoded=True))
-    return copy
+def note_as_encoded(frames: Any) -> None:
+    """Marks a transducer's frames for `refuse_encoded`."""
+    _note(frames, _notes_on(frames)._replace(is_encoded=True))
+
+
+def has_a_loss(logits: Any) -> bool:
+    return "loss" in _claims_on(logits)
 
 
 def refuse_encoded(logits: Any, metric: object) -> None:
@@ -76,7 +78,7 @@ def refuse_encoded(logits: Any, metric: object) -> None:
 
     Only a metric can tell, since a decoding layer runs before the model's loss does.
     """
-    if _notes_on(logits).is_encoded and "loss" not in _claims_on(logits):
+    if _notes_on(logits).is_encoded and not has_a_loss(logits):
         raise ValueError(
             f"{type(metric).__name__} reads CTC logits, but was given the output of "
             "TransducerLoss, which is the encoder's frames. To count a transducer's errors, give "
@@ -87,10 +89,7 @@ def refuse_encoded(logits: Any, metric: object) -> None:
 def refuse_unread_mask(logits: Any, logit_length: Any, remedy: str = "") -> None:
     """Raises if padding that only a Keras mask shows would count as frames."""
     if logit_length is None and mask_of(logits) is not None and "padding" not in _claims_on(logits):
-        raise ValueError(
-            "logits has a Keras mask, which this function does not read, so its padding would "
-            f"count. Give logit_length.{remedy}"
-        )
+        raise ValueError(UNREAD_MASK.format("logits") + remedy)
 
 
 def _claims_on(logits: Any) -> dict[Role, _Claim]:
@@ -101,10 +100,22 @@ def _claims_on(logits: Any) -> dict[Role, _Claim]:
 
 
 def _notes_on(tensor: Any) -> _Notes:
-    entry = _notes.get(id(tensor))
+    entry = _notes.get(id(_outside_grad(tensor)))
     return entry[0] if entry else _NO_NOTES
 
 
 def _note(tensor: Any, notes: _Notes) -> None:
+    tensor = _outside_grad(tensor)
     key, forget = id(tensor), _notes.pop  # At exit, a tensor may outlive this module's names.
     _notes[key] = notes, weakref.ref(tensor, lambda _: forget(key, None))
+
+
+def _outside_grad(tensor: Any) -> Any:
+    """Inside `jax.grad`, a loss gets a wrapper of the object that a metric will get."""
+    return _outside_grad(tensor.primal) if hasattr(tensor, "primal") else tensor
+
+
+def _is_dense(value: Any) -> bool:
+    if isinstance(value, tf.Tensor) or keras.backend.backend() == "tensorflow":
+        return isinstance(value, tf.Tensor)
+    return bool(keras.ops.is_tensor(value))

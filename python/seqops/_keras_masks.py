@@ -1,0 +1,57 @@
+"""Reads and sets the mask that Keras gives an array, without importing Keras.
+
+It is an attribute, but JAX's arrays take none. Keras keeps their masks aside, and only a layer can
+reach them there.
+"""
+
+import functools
+import sys
+from typing import Any
+
+
+def keras_mask_of(array: Any) -> Any:
+    """Returns it, or `None`."""
+    if _is_of_jax(array):
+        return _layers()[0]()(array)
+    return getattr(array, "_keras_mask", None)
+
+
+def set_keras_mask(array: Any, mask: Any) -> None:
+    """Takes an array that has no mask yet."""
+    if _is_of_jax(array):
+        _layers()[1]()([array, mask])
+    else:
+        array._keras_mask = mask
+
+
+def _is_of_jax(array: Any) -> bool:
+    keras = sys.modules.get("keras")
+    if keras is None or keras.backend.backend() != "jax":
+        return False
+    return isinstance(array, sys.modules["jax"].Array)
+
+
+@functools.cache
+def _layers() -> tuple[Any, Any]:
+    class Probe(sys.modules["keras"].layers.Layer):  # type: ignore[name-defined]
+        def __init__(self) -> None:
+            super().__init__(name="mask", autocast=False)
+
+        def rematerialized_call(self, call: Any, *_: Any, **__: Any) -> Any:
+            return call
+
+    class Reader(Probe):
+        def call(self, array: Any, mask: Any = None) -> Any:
+            return mask
+
+        def compute_mask(self, *_: Any) -> None:
+            return None
+
+    class Writer(Probe):
+        def call(self, pair: Any) -> Any:
+            return pair[0]
+
+        def compute_mask(self, pair: Any, _: Any) -> Any:
+            return pair[1]
+
+    return Reader, Writer
