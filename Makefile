@@ -11,7 +11,7 @@ PYTEST = $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=wor
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --requirement
 BAZEL_FILES = BUILD WORKSPACE tf_ops third_party
 
-.PHONY: build configure environment light-environment pins test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
+.PHONY: build configure environment peers light-environment pins test test-all test-exhaustive sanitize sanitize-threads test-cuda test-wheel test-arm example bench docs lint format
 
 build: configure
 	$(BIN)/bazel build $(CONFIG) //:all
@@ -29,6 +29,12 @@ environment: .venv/.installed
 		file=open(sysconfig.get_path("purelib") + "/tf_seqops.pth", "w"))'
 	touch $@
 
+peers: .venv/.peers
+
+.venv/.peers: requirements-peers.txt .venv/.installed
+	$(INSTALL) requirements-peers.txt
+	touch $@
+
 # All that the wheel without TensorFlow needs to be built.
 light-environment: out/light-venv/.installed
 
@@ -42,7 +48,7 @@ pins: environment
 	$(BIN)/python -m tools.pins
 
 # The quick tests, which have every op on both paths.
-test: build
+test: build peers
 	$(BIN)/bazel test $(CONFIG) //...
 	$(PYTEST) -m 'not (slow or large or cuda_build)'
 
@@ -51,7 +57,7 @@ test-all: test
 	$(PYTEST) -m 'slow and not (exhaustive or large or cuda_build)'
 
 # The further cases that tests/support/matrix.py sets aside.
-test-exhaustive: build
+test-exhaustive: build peers
 	$(BIN)/bazel build $(CONFIG) //tf_ops/testing/emulator:libseqops_emulated.so
 	$(PYTEST) -m exhaustive
 
@@ -66,13 +72,13 @@ test-cuda:
 	$(MAKE) build CUDA=1
 	$(BIN)/python -m pytest --numprocesses=2 -m cuda_build tests/adapters/test_cuda_build.py
 
-# Builds both wheels, and tests them in clean environments. CHECKS=--quick takes five of those, and
+# Builds both wheels, and tests them in clean environments. CHECKS=--quick takes six of those, and
 # builds a full library only for the TensorFlow in .venv.
 test-wheel:
 	rm -rf dist
 	./build_pip_pkg.sh dist $(if $(filter --quick,$(CHECKS)),--tensorflow=installed)
 	./build_pip_pkg.sh dist/light --without-tensorflow
-	$(BIN)/python -m tools.check_wheel dist/light/*.whl
+	$(BIN)/python -m tools.check_wheel dist/light/*.whl $(CHECKS)
 	$(BIN)/python -m tools.check_wheel dist/*.whl $(CHECKS)
 
 # Builds the wheel for Arm, and tests it under qemu.
@@ -84,8 +90,7 @@ test-arm:
 example: build
 	$(BIN)/python examples/read_digits.py
 
-bench: build
-	$(INSTALL) requirements-bench.txt
+bench: build peers
 	$(BIN)/python -m benchmarks
 
 # Writes docs/api from the docstrings, and builds the site in out/site. Any warning is an error.

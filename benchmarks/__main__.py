@@ -15,6 +15,7 @@ import tf_seqops
 from benchmarks import (
     ctc,
     decoding,
+    frameworks,
     gather_tree,
     generation,
     metrics,
@@ -71,6 +72,12 @@ _SECTIONS: dict[str, Callable[[], Figures]] = {
     "gather_tree": gather_tree.gather_tree,
     "stable": release.stable_library,
     "overhead": overhead.overhead,
+    "framework_ctc": frameworks.ctc,
+    "rnnt": frameworks.rnnt,
+    "framework_joint": frameworks.joint,
+    "framework_pooling": frameworks.pooling,
+    "tiny_loss": frameworks.tiny_loss,
+    "keras_steps": frameworks.keras_steps,
 }
 
 

@@ -56,7 +56,8 @@ def keras_ops(batch: CtcBatch) -> Contender:
     return Contender(call, _swap)
 
 
-def pytorch(batch: CtcBatch, dtype: str = "float32") -> Contender:
+def pytorch(batch: CtcBatch, dtype: str = "float32", ours: Any = None) -> Contender:
+    """With `ours`, that function takes the place of the softmax and of the loss."""
     import torch
 
     logits = torch.tensor(batch.logits.astype(dtype), requires_grad=True)
@@ -64,21 +65,21 @@ def pytorch(batch: CtcBatch, dtype: str = "float32") -> Contender:
     ones = torch.ones(len(sizes), dtype=logits.dtype)
 
     def call() -> tuple[torch.Tensor, torch.Tensor]:
-        loss = torch.nn.functional.ctc_loss(
-            logits.log_softmax(2), labels, times, sizes, reduction="none"
-        )
+        function = ours or torch.nn.functional.ctc_loss
+        values = logits if ours else logits.log_softmax(2)
+        loss = function(values, labels, times, sizes, reduction="none")
         return loss.detach(), torch.autograd.grad(loss, logits, ones)[0]
 
     return Contender(call)
 
 
-def optax_jitted(batch: CtcBatch) -> Contender:
+def optax_jitted(batch: CtcBatch, ours: Any = None) -> Contender:
     import jax
     import optax
 
     @jax.jit
     def step(grad: Any, logits: Any, *others: Any) -> tuple[Any, Any]:
-        loss, backward = jax.vjp(lambda x: optax.ctc_loss(x, *others), logits)
+        loss, backward = jax.vjp(lambda x: (ours or optax.ctc_loss)(x, *others), logits)
         return loss, backward(grad)[0]
 
     def padding(size: int, lengths: np.ndarray) -> np.ndarray:

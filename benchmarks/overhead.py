@@ -1,12 +1,5 @@
-"""What surrounds the kernels: the cost of a call, and a whole step of training."""
+"""What surrounds the kernels: the cost of a call, and of the Keras loss."""
 
-import functools
-import sys
-from collections.abc import Callable
-from pathlib import Path
-
-import keras
-import numpy as np
 import tensorflow as tf
 
 import tf_seqops
@@ -63,27 +56,5 @@ def _keras_loss() -> str:
     return span(ratios)
 
 
-def _training_step() -> str:
-    sys.path.append(str(Path(__file__).resolve().parent.parent / "examples"))
-    from digit_lines import make_lines
-    from read_digits import build_reader
-
-    inputs, labels = next(iter(make_lines("train", 32, 32)))
-
-    def step_with(loss: keras.losses.Loss, masked: bool) -> Callable[[], object]:
-        model = build_reader()
-        if not masked:  # Keras's loss fails on a mask.
-            model = keras.Model(model.inputs, model.layers[-1].input[0])
-        model.compile("adam", loss)
-        # Keras's loss has 0 as its blank and its padding.
-        call = functools.partial(tf.function(model.train_step), (inputs, labels + 1))
-        assert np.isfinite(call()["loss"])
-        return call
-
-    ours, theirs = step_with(tf_seqops.losses.CTC(), True), step_with(keras.losses.CTC(), False)
-    seconds = race({"ours": ours, "theirs": theirs})
-    return f"{seconds['theirs'] / seconds['ours']:.1f}"
-
-
 def overhead() -> Figures:
-    return _eager_calls() | {"keras_loss": _keras_loss(), "training": _training_step()}
+    return _eager_calls() | {"keras_loss": _keras_loss()}

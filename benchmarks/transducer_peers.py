@@ -19,8 +19,13 @@ def summary(loss: Any, gradient: Any) -> list[float]:
 
 
 def _torchaudio(*arrays: np.ndarray) -> Step:
-    import torch
     from torchaudio.functional import rnnt_loss
+
+    return torch_step(rnnt_loss, *arrays)
+
+
+def torch_step(rnnt_loss: Any, *arrays: np.ndarray) -> Step:
+    import torch
 
     logits, labels, sizes, frames = map(torch.tensor, arrays)
     logits.requires_grad_()

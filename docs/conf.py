@@ -17,12 +17,13 @@ _MENU = {
         *("guides/embeddings", "guides/generation", "troubleshooting"),
     ],
     "Topics": [
-        *("installation", "keras", "vocabularies", "text", "transducer", "transducer_model"),
-        *("deployment", "migration", "performance"),
+        *("installation", "keras", "pytorch", "jax", "vocabularies", "text"),
+        *("transducer", "transducer_model", "deployment", "migration", "performance"),
     ],
     "Reference": [
         *("api/ctc", "api/transducer", "api/text", "api/seqops", "api/pooling"),
-        *("api/beam_search", "api/keras", "api/compat", "api/runtime", "rules"),
+        *("api/beam_search", "api/keras", "api/compat", "api/runtime"),
+        *("api/torch", "api/jax", "rules"),
     ],
     "Internals": ["building", "architecture", "kernels", "ctc_on_the_cpu", "gpu"],
 }

@@ -21,7 +21,7 @@ class Page(NamedTuple):
     title: str
     introduction: str
     sources: str
-    """The folders and modules whose public names it has, with spaces between them."""
+    """The folders and modules whose public names it has, between spaces, or "" for all."""
     package: str = "tf_seqops"
 
 
@@ -51,6 +51,10 @@ PAGES = {
         "_text _vocabulary _ngram",
         "seqops",
     ),
+    "torch.md": Page(
+        "`seqops.torch`", "[PyTorch](../pytorch.md) shows these in use.", "", "seqops.torch"
+    ),
+    "jax.md": Page("`seqops.jax`", "[JAX](../jax.md) shows these in use.", "", "seqops.jax"),
     "pooling.md": Page(
         "Pooling",
         "[Pool sentence embeddings](../guides/embeddings.md) shows this in use.",
@@ -99,16 +103,29 @@ def load_packages() -> Any:
 def names_on(page: Page) -> Iterator[str]:
     """They keep the order of `__all__`."""
     package = load_packages()[page.package]
+    if not page.sources:
+        yield from package.exports
     for source in page.sources.split():
         for name in package.exports:
             if name == source:
                 yield from (f"{name}.{member}" for member in package[name].exports)
-            elif package[name].canonical_path.startswith(f"{page.package}.{source}."):
+            elif _home_of(package[name]).startswith(f"{page.package}.{source}."):
                 yield name
 
 
+def _home_of(item: Any) -> str:
+    """The results of `tf_seqops`'s CTC functions are classes that it shares with `seqops`."""
+    return str(item.canonical_path).replace("seqops._ops.ctc.", "tf_seqops._ctc.")
+
+
+def _defined(item: Any) -> Any:
+    """Returns the function behind one that a framework has bound, and any other item as it is."""
+    return load_packages()[item.value.arguments[0].canonical_path] if item.is_attribute else item
+
+
 def render(page: Page) -> str:
-    package, names = load_packages()[page.package], list(names_on(page))
+    names = list(names_on(page))
+    package = {name: _defined(load_packages()[page.package][name]) for name in names}
     contents = ["| Name | Summary |", "|---|---|"] + [
         f"| [`{name}`](#{name.lower().replace('.', '')}) | {package[name].docstring.lines[0]} |"
         for name in names
@@ -126,6 +143,12 @@ def render(page: Page) -> str:
 
 def _entry(package: str, name: str, item: Any) -> Iterator[str]:
     yield f"## `{name}`"
+    if item.is_function and item.path.startswith("seqops._ops."):  # TensorFlow's explains these.
+        yield f"```py\n{_signature(f'{package}.{name}', list(item.parameters)[1:])}\n```"
+        file = next(file for file, page in PAGES.items() if name in names_on(page) and page.sources)
+        link = f"[`tf_seqops.{name}`]({file}#{name})"
+        yield item.docstring.value.replace(f"`tf_seqops.{name}`", link)
+        return
     if item.is_function:
         yield from _describe(f"{package}.{name}", item, item.docstring.parsed)
         return

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import pins, tensorflows, toolchain
+from tools import other_wheels, pins, tensorflows, toolchain
 from tools.audit_wheel import audit, is_light
 from tools.wheel_environment import PYTEST, ROOT, XLA_CALL, EmulatedArm, Environment
 
@@ -21,6 +21,7 @@ import {}
 assert torch.ones(2).sum() == 2 and jax.jit(jax.numpy.sum)(jax.numpy.ones(2)) == 2
 assert tf_seqops.runtime_info()["native"]
 """
+_INSTALLED = "from importlib import metadata; print([x.name for x in metadata.distributions()])"
 
 
 def _run_examples(environment: Environment) -> None:
@@ -80,12 +81,13 @@ def _cpu_only(environment: Environment, wheel: Path) -> str:
 
 
 def _neighbours(environment: Environment, wheel: Path) -> str:
-    environment.install(wheel, "jax", "scipy")
+    environment.install(wheel, "jax", "jiwer", "outlines-core", "pytest", "scipy")
     environment.install_with_pip("torch==2.13.0")
     for order in ("torch, jax, tf_seqops", "tf_seqops, jax, torch"):
         versions = environment.python("-c", _NEIGHBOURS.format(order) + XLA_CALL)
-    refusal = "import tf_seqops\ntry: tf_seqops.losses.CTC()\nexcept RuntimeError as e: print(e)"
-    assert "it is on jax" in environment.python("-c", refusal, KERAS_BACKEND="jax")
+    for backend in "jax", "torch":
+        tests = ROOT / "tests" / "keras" / "test_every_backend.py"
+        environment.python(*PYTEST, tests, "-m", "not slow", KERAS_BACKEND=backend)
     return next(line for line in versions.splitlines() if line.startswith("Python"))
 
 
@@ -93,6 +95,20 @@ def _light(environment: Environment, wheel: Path) -> str:
     environment.install(wheel)
     speech = ROOT.parent / "shared" / "data" / "speech.npz"
     return environment.python(ROOT / "tools" / "light_wheel_trial.py", speech).strip()
+
+
+def _light_beside(name: str, *requirements: str) -> Callable[[Environment, Path], str]:
+    def check(environment: Environment, wheel: Path) -> str:
+        environment.install(wheel, "pytest", *requirements)
+        assert "tensorflow" not in environment.python("-c", _INSTALLED)
+        folder = ROOT / "tests" / "frameworks"
+        options = f"--confcutdir={folder}", "-m", "not slow" if environment.quick else ""
+        text = environment.python(*PYTEST, *options, "-k", f"{name} or jit", folder)
+        passed = int(re.findall(r"(\d+) passed", text)[-1])
+        assert passed > 100, text
+        return f"{requirements[0]} and {passed} tests"
+
+    return check
 
 
 def _source(kind: str) -> Callable[[Environment, Path], str]:
@@ -128,7 +144,16 @@ _PYTHONS = {
     **dict.fromkeys([*_OLDER, "oldest-keras", "tf-keras"], "3.11"),
     "tensorflow-asr": "3.12",
     "tensorflow-cpu": "3.13",
+    **dict.fromkeys(["oldest-jax", "oldest-torch"], "3.11"),
+    **dict.fromkeys(["newest-jax", "newest-torch"], "3.13"),
     "newest": pins.PYTHONS[-1],
+}
+_LIGHT_CHECKS = {
+    "light": _light,
+    "oldest-jax": _light_beside("jax", f"jax=={other_wheels.OLDEST_JAX}", "optax"),
+    "newest-jax": _light_beside("jax", "jax==0.12.2", "optax"),
+    "oldest-torch": _light_beside("torch", "torch==2.6.0", "torchaudio==2.6.0", "setuptools"),
+    "newest-torch": _light_beside("torch", "torch==2.16.0"),
 }
 _CHECKS = {
     "newest": _newest,
@@ -145,7 +170,7 @@ _CHECKS = {
 
 def _run(name: str, wheel: Path, quick: bool) -> bool:
     start, python = time.monotonic(), Path(sys.executable)
-    check = _light if name == "light" else _CHECKS[name]
+    check = (_CHECKS | _LIGHT_CHECKS)[name]
     for_arm, wanted = wheel.stem.endswith("aarch64"), _PYTHONS.get(name)
     if wanted and not sys.version.startswith(f"{wanted}."):
         python = toolchain.provide([f"python {wanted}.*"]) / "bin" / "python"
@@ -166,7 +191,7 @@ def main() -> bool:
     task = parser.add_mutually_exclusive_group(required=True)
     task.add_argument("wheel", type=Path, nargs="?")
     task.add_argument("--list", action="store_true", help="print the environments, as JSON")
-    parser.add_argument("--only", nargs="*", choices=_CHECKS)
+    parser.add_argument("--only", nargs="*", choices=_CHECKS | _LIGHT_CHECKS)
     parser.add_argument(
         "--quick", action="store_true", help="less, for a wheel with one full library"
     )
@@ -177,7 +202,7 @@ def main() -> bool:
     audit(options.wheel, 1 if options.quick else len(tensorflows.VERSIONS))
     names = options.only or (_QUICK if options.quick else list(_CHECKS))
     if is_light(options.wheel):
-        names = ["light"]
+        names = options.only or list(_LIGHT_CHECKS)[: 2 if options.quick else None]
     elif options.wheel.stem.endswith("aarch64"):
         names = ["stable"]
     with ThreadPoolExecutor(2) as pool:

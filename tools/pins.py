@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parent.parent
-_SOURCES = "pyproject.toml", "requirements-dev.txt", "requirements-bench.txt"
+_SOURCES = "pyproject.toml", "requirements-dev.txt", "requirements-peers.txt"
 CONSTRAINTS = _ROOT / "constraints.txt"
 PYTHONS: list[str] = re.findall(r"Python :: (3\.\d+)", (_ROOT / "pyproject.toml").read_text())
 """The versions that the package claims, oldest first."""

@@ -1,4 +1,7 @@
-"""Reads text from a CTC model's logits. It needs only NumPy."""
+"""Reads text from a CTC model's logits. It needs only NumPy.
+
+`seqops.torch` and `seqops.jax` have the losses. Import the one that you need.
+"""
 
 from seqops._ngram.model import NGramModel
 from seqops._text.decoder import TextDecoder

@@ -33,7 +33,9 @@ def _is_of_jax(array: Any) -> bool:
 
 @functools.cache
 def _layers() -> tuple[Any, Any]:
-    class Probe(sys.modules["keras"].layers.Layer):  # type: ignore[name-defined]
+    base: Any = sys.modules["keras"].layers.Layer
+
+    class Probe(base):
         def __init__(self) -> None:
             super().__init__(name="mask", autocast=False)
 

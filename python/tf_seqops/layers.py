@@ -144,7 +144,7 @@ class MaskFromLengths(Layer):
 
 def _symbolic_length_mask(inputs: Any, lengths: Any) -> Any:
     """Builds the mask from Keras's own ops, so that a model can use it as an argument or output."""
-    steps = keras.ops.ones_like(inputs[(..., *[0] * (len(inputs.shape) - 2))], backend().index)
+    steps = keras.ops.ones_like(inputs[(..., *[0] * (len(inputs.shape) - 2))], backend().index_type)
     ends = keras.ops.reshape(as_index(lengths), (-1, 1))
     return keras.ops.less_equal(keras.ops.cumsum(steps, 1), ends)
 

@@ -194,7 +194,7 @@ class Transducer(base.Configured, keras.Model):
         if lengths is None:
             batch, time = keras.ops.shape(encoded)[:2]
             self._note_missing_mask(encoded.shape[0])
-            lengths = keras.ops.full((batch,), time, backend().index)
+            lengths = keras.ops.full((batch,), time, backend().index_type)
         frames = encoded, keras.ops.cast(lengths, "int32")
         if training or not search:
             return frames

@@ -22,6 +22,7 @@ def test_every_public_name_has_one_entry():
         value, name = getattr(tf_seqops, name), f"tf_seqops.{name}"
         public += [f"{name}.{x}" for x in value.__all__] if inspect.ismodule(value) else [name]
     pages = api_reference.PAGES.values()
+    pages = [page for page in pages if page.sources]  # The others list all of their module.
     listed = [f"{page.package}.{name}" for page in pages for name in api_reference.names_on(page)]
     assert sorted(listed) == sorted(public)
 

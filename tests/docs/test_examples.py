@@ -15,6 +15,7 @@ from absl.testing import flagsaver
 
 import seqops
 import tf_seqops
+from tests.frameworks.support import import_jax, import_torch
 from tests.support.runner import ROOT, run_python
 from tests.text.support import LETTERS, SENTENCES, doubtful, frames_of
 
@@ -194,6 +195,9 @@ NEW_PROCESS = "# A new process.\n"
 def test_the_samples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     if "import transformers" in page.read_text("utf-8"):
         pytest.importorskip("transformers")
+    for name, require in ("torch", import_torch), ("jax", import_jax):
+        if f"import seqops.{name}" in page.read_text("utf-8"):
+            require()
     monkeypatch.chdir(tmp_path)
     samples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     names, (here, *elsewhere) = {}, "\n".join(samples).split(NEW_PROCESS)

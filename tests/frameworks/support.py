@@ -7,6 +7,8 @@ import contextlib
 import ctypes
 import functools
 import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -40,7 +42,7 @@ def import_torch():
 
 def _emulate_cuda(torch, kernels):
     """Has each call act as if its tensors lay on a second GPU, whose stream is the emulator's."""
-    emulator, run_on, gpu = _native.functions(), kernels.run_on, torch.device("cuda", 1)
+    emulator, run_on, gpu = _native.functions(), kernels.run_on_a_gpu, torch.device("cuda", 1)
     emulator.seqops_emulator_stream.restype = ctypes.c_void_p
 
     def run(_, *arguments):
@@ -62,7 +64,7 @@ def _emulate_cuda(torch, kernels):
         finally:
             assert emulator.seqops_emulator_finish()
 
-    kernels.run_on, kernels.device_in_the_library = run, lambda _: "gpu"
+    kernels.run_on_a_gpu, kernels.is_a_gpu = run, lambda _: True
 
 
 @functools.cache
@@ -75,6 +77,15 @@ def import_jax():
         seqops.jax._kernels.HANDLERS["cpu"] = "gpu", "seqops_xla_emulated_gpu"
     assert (jax.default_backend() == "cpu") == (DEVICE != "cuda")
     return jax
+
+
+def run_pytest(*arguments, **variables):
+    """Runs some of these tests in a process with no TensorFlow, and returns how many passed."""
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    command += ["--confcutdir=tests/frameworks", *arguments]
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | variables, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode()[-8000:]
+    return int(re.search(rb"(\d+) passed", done.stdout)[1])
 
 
 def to_numpy(value):

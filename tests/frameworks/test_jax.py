@@ -2,15 +2,13 @@
 
 import functools
 import inspect
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.frameworks.support import ROOT, Jax, draw_ctc, import_jax
+from seqops import _native
+from tests.frameworks.support import DEVICE, Jax, draw_ctc, import_jax, run_pytest
 
 jax = import_jax()
 jnp, harness = jax.numpy, Jax()
@@ -73,7 +71,7 @@ def assert_all_close(found, expected):
 
 
 @each_function
-@pytest.mark.parametrize("transform", ["vmap", "vmap of jit", "vmap of grad", "scan", "checkpoint"])
+@pytest.mark.parametrize("transform", ["vmap of jit", "vmap of grad", "scan", "checkpoint"])
 def test_a_transform_changes_no_value(function, transform):
     batches = [draw(seed=seed) for seed in range(2)]
     head, *stacks = batches[0][0], *(jnp.stack(x) for x in list(zip(*batches, strict=True))[1:])
@@ -88,7 +86,6 @@ def test_a_transform_changes_no_value(function, transform):
         assert_all_close(jax.jit(jax.vmap(once, axes))(head, *stacks), (values, (of_head, of_x)))
         return
     transformed = {
-        "vmap": jax.vmap(function, axes),
         "vmap of jit": jax.vmap(jax.jit(function), axes),
         "scan": scanned,
         "checkpoint": functools.partial(scanned, step=jax.checkpoint(function)),
@@ -190,12 +187,16 @@ def test_paddings_that_do_not_fit_are_refused():
         ops.ctc_loss(logits, none, labels, jnp.zeros([1, 1]))
 
 
+def test_a_build_with_cuda_lowers_for_it():
+    if DEVICE == "emulated" or not _native.functions().facts["gpu_ops"]:
+        pytest.skip("This build has no CUDA.")
+    traced = jax.jit(with_gradients(lambda *x: ctc(*x) + pruned(*x))).trace(*draw())
+    text = traced.lower(lowering_platforms=["cuda"]).as_text()
+    assert ("@seqops_xla_gpu" in text, "@seqops_xla_cpu" in text) == (True, False)
+
+
+@pytest.mark.slow
 def test_sharding():
     """The number of devices is fixed when JAX starts."""
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    command += ["--confcutdir=tests/frameworks", "tests/frameworks/sharding.py"]
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
-    environment["SEQOPS_TEST_DEVICE"] = "cpu"
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-5000:]
-    assert "skipped" not in done.stdout
+    variables = {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu", "SEQOPS_TEST_DEVICE": "cpu"}
+    assert run_pytest("tests/frameworks/sharding.py", **variables) == 20

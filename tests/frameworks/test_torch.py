@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import datetime
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -70,7 +71,9 @@ def test_one_compiled_graph_serves_all_sizes(backend):
     compiled = torch.compile(every_function, backend=backend, fullgraph=True, dynamic=True)
     for i, sizes in enumerate([(4, 13, 3, 7), (6, 21, 4, 9), (8, 17, 5, 11)]):
         arguments = arguments_of(*sizes)
-        with torch.compiler.set_stance("fail_on_recompile" if i else "default"):
+        # PyTorch 2.6 compiles again when another of two sizes becomes the lesser.
+        is_fixed = i > 0 and torch.__version__ >= "2.7"
+        with torch.compiler.set_stance("fail_on_recompile" if is_fixed else "default"):
             found = with_gradient(compiled, arguments)
         assert_all_close(found, with_gradient(every_function, arguments))
     arguments[1][0, 0] = 99
@@ -78,7 +81,7 @@ def test_one_compiled_graph_serves_all_sizes(backend):
         compiled(*arguments)
 
 
-def test_an_export_and_a_trace_keep_their_gradients():
+def test_an_export_keeps_its_gradients():
     class Model(torch.nn.Module):
         def forward(self, x, labels, sizes, frames):
             loss = ops.ctc_loss(x.transpose(0, 1), labels, frames, sizes)
@@ -111,13 +114,12 @@ def test_opcheck():
     assert set(calls) == set(OPERATORS.values())
     for operator, given in calls.items():
         is_last = operator.kernel.name.endswith("Grad") and "Mean" not in operator.kernel.name
-        values = [
-            x.detach().clone().requires_grad_(x.requires_grad and not is_last)
-            if isinstance(x, torch.Tensor)
-            else x
-            for x in (operator._defaults | given).values()
+        inputs = [
+            x if x is None else x.detach().clone().requires_grad_(x.requires_grad and not is_last)
+            for x in map(given.get, operator.kernel.schema.inputs)
         ]
-        torch.library.opcheck(operator.default, tuple(values))
+        settings = {name: x for name, x in given.items() if name in operator.kernel.schema.defaults}
+        torch.library.opcheck(operator.default, tuple(inputs), settings)
 
 
 def test_tensors_need_not_be_contiguous():
@@ -127,6 +129,25 @@ def test_tensors_need_not_be_contiguous():
     arguments = arguments_of()
     found = with_gradient(every_function, list(map(spread, arguments)))
     assert_all_close(found, with_gradient(every_function, arguments), 1e-6)
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="Only the CPU's kernels use threads.")
+def test_the_kernels_borrow_the_threads_of_pytorch():
+    def own_threads():
+        return sum(x.read_text() == "seqops\n" for x in Path("/proc/self/task").glob("*/comm"))
+
+    arguments, before, results = arguments_of(16, 200, 9, 64), own_threads(), []
+    usual = torch.get_num_threads()
+    try:
+        for count in 1, before + 3:
+            torch.set_num_threads(count)
+            x, labels, sizes, frames, _ = arguments
+            loss = ops.ctc_loss(x.transpose(0, 1), labels, frames, sizes, reduction="none")
+            results.append([loss, *torch.autograd.grad(loss.sum(), x)])
+    finally:
+        torch.set_num_threads(usual)
+    assert own_threads() == before
+    assert all(map(torch.equal, *results))
 
 
 def test_tensors_without_values_give_shapes():

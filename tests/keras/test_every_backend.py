@@ -97,6 +97,20 @@ def test_a_loss_of_keras_does_not_lose_the_metrics_mask_in_silence():
         fit()
 
 
+def test_rematerialisation_loses_no_mask_in_silence():
+    (model, head), (features, lengths, labels) = make_reader("MaskFromLengths"), make_batch()
+
+    def loss():
+        logits = keras.remat(lambda *x: model(x))(*map(keras.ops.array, (features, lengths)))
+        return to_numpy(losses.CTC()(labels, logits))
+
+    if BACKEND == "torch":
+        assert_allclose(loss(), expected_of(head, features, lengths, labels)[0].mean(), 1e-5)
+    else:
+        with pytest.raises(RuntimeError, match="its mask would reach nothing outside"):
+            loss()
+
+
 def test_mixed_precision(policy):
     (model, head), (features, lengths, labels) = make_reader("MaskFromLengths"), make_batch()
     each, gradient, _ = expected_of(head, features, lengths, labels)
@@ -166,7 +180,7 @@ def test_every_layer(jit):
 
 
 class Block(keras.layers.Layer):
-    """Keras infers its shapes by calling it, on sizes that are symbols or tensors without values."""
+    """Keras infers its shapes by calling it, on symbolic sizes or on tensors without values."""
 
     def __init__(self, dropout=0.0):
         super().__init__()
@@ -229,7 +243,7 @@ def test_mistakes_are_named():
         to_numpy(losses.CTC()(labels * 0 + 7, logits))
     with bad_value("lengths: row 0 is 10"):
         to_numpy(layers.MaskedMeanPooling()(layers.MaskFromLengths()(logits, lengths * 0 + 10)))
-    with pytest.raises(ValueError, match="sample_weight.* differ in their batch axis"):
+    with pytest.raises(ValueError, match=r"sample_weight.* differ in their batch axis"):
         losses.CTC()(labels * 0, logits, np.ones(2))
     for layer, message in (
         (keras.layers.BatchNormalization(), "as batch normalisation does"),

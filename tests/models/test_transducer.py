@@ -9,6 +9,7 @@ from keras import layers
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tf_seqops
+from tests.ctc.reference import ctc
 from tests.models.support import (
     CLASSES,
     FEATURES,
@@ -25,7 +26,6 @@ from tests.models.support import (
     randomize,
     rows_of,
 )
-from tests.ctc.reference import ctc
 from tests.support.backends import BACKEND, only_tensorflow, to_numpy
 from tests.support.runner import bad_value, run_python
 from tests.transducer import reference

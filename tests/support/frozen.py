@@ -27,6 +27,7 @@ def keras_results(model, inputs):
     """The outputs, the loss and the metric."""
     scores = model.evaluate(inputs, inputs["labels"], verbose=0, return_dict=True)
     outputs = model.get_layer("every_layer").predict(inputs, verbose=0)
+    outputs["beams"] = outputs["beams"].astype(np.int64)  # JAX has narrowed the model's input.
     return outputs | {name: np.float32(score) for name, score in scores.items()}
 
 
@@ -226,6 +227,15 @@ def write_pickles(folder):
         np.savez_compressed(folder / name, logits=frames, **pickled_results(decoder, frames))
 
 
+def write_torch(folder):
+    import torch
+
+    import seqops.torch
+
+    folder.mkdir()
+    torch.save(seqops.torch.CTCLoss(-1, "sum", True, from_logits=True), folder / "ctc_loss.pt")
+
+
 def as_arrays(tensors):
     """NumPy would need pickle for TensorFlow's strings."""
     return {
@@ -243,3 +253,4 @@ if __name__ == "__main__":
         write_saved_model(folder)
         write_text(folder / "text")
         write_pickles(folder / "pickles")
+    write_torch(folder / "torch")

@@ -34,7 +34,7 @@ class Schema:
         self.optional = {x["name"] for x in facts["inputs"] if x["optional"]}
         self.overwrites = {
             place: self.inputs[name.removeprefix("updated_")]
-            for place, name in enumerate(self.results._fields)
+            for place, name in enumerate(x["name"] for x in facts["outputs"])
             if name.startswith("updated_")
         }
         """For each output that may have an input's memory, the place of that input."""

@@ -52,7 +52,7 @@ class Plan:
         return dict(json.loads(self._functions.take_text(answer.value or 0)))
 
     def run(
-        self, inputs: Sequence[int], outputs: Sequence[int], workspace: int, stream: int = 0
+        self, inputs: Sequence[int], outputs: Sequence[int], workspace: int, executor: int = 0
     ) -> None:
         """Runs the kernel on addresses in the device's memory. Ctrl-C stops it on the CPU.
 
@@ -60,12 +60,13 @@ class Plan:
             inputs: In the op's order, with 0 for an absent one.
             outputs: In the op's order. The plan must know all their sizes.
             workspace: The start of `workspace_bytes` bytes.
-            stream: On a GPU, the CUDA stream. The default one is 0.
+            executor: On a GPU, the CUDA stream, where 0 is the default one. On the CPU, the address
+                of OpenMP's `GOMP_parallel`, or 0 for the library's own threads.
         """
         arrays = array.array("Q", inputs), array.array("Q", outputs)
         addresses = [x.buffer_info()[0] for x in arrays]
         while outcome := self._functions.seqops_run(
-            self._handle, *addresses, workspace, stream, self._on_cpu and gets_signals()
+            self._handle, *addresses, workspace, executor, self._on_cpu and gets_signals()
         ):
             self._functions.raise_unless_interrupted(outcome)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from seqops._native import Spec
 from seqops._ops.framework import Array, Framework
-from seqops._ops.gradients import Gradient, Rule
+from seqops._ops.gradients import Rule
 
 
-def rules_for(gradient: Gradient, wanted: Container[str]) -> list[Rule]:
+def rules_for(rules: Sequence[Rule], wanted: Container[str]) -> list[Rule]:
     """Returns those that give the gradient of a wanted input."""
-    return [rule for rule in gradient.rules if any(name in wanted for name in rule.inputs)]
+    return [rule for rule in rules if any(name in wanted for name in rule.inputs)]
 
 
 def to_save(

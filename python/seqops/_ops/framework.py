@@ -3,14 +3,15 @@
 import abc
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
 Array = Any
 """A tensor of the framework."""
 
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 def by_name(fields: Any) -> dict[str, Any]:
@@ -44,7 +45,7 @@ class Framework(Caller):
         self, function: Callable[Concatenate["Framework", _Arguments], _Result]
     ) -> Callable[_Arguments, _Result]:
         """Returns one of this folder's functions as the framework's own."""
-        return cast(Any, types.MethodType(function, self))  # type: ignore[no-any-return]
+        return types.MethodType(function, self)
 
     @property
     @abc.abstractmethod

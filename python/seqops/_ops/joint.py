@@ -17,6 +17,7 @@ from seqops._ops.tiles import DEFAULT_MAX_BYTES, LEAST_CELLS, Cells, Tiles, floa
 
 def transducer_joint_loss(
     framework: Framework,
+    /,
     labels: Any,
     encoded: Any,
     predicted: Any,

@@ -60,6 +60,7 @@ def transducer_loss(
 
 def transducer_simple_loss(
     framework: Framework,
+    /,
     labels: Any,
     encoder_logits: Any,
     predictor_logits: Any,

@@ -121,7 +121,8 @@ def _compiled(op: str, inputs: tuple[str, ...], settings: tuple[tuple[str, Any],
         outputs = _compiled(op, inputs, saving)(*arrays)
         given = dict(zip(inputs, arrays, strict=True))
         named = given | _native.Op(op).schema.results._make(outputs)._asdict()
-        rules = autograd.rules_for(gradient, [n for n in inputs if JAX.is_float(given[n].dtype)])
+        floats = [name for name, x in given.items() if JAX.is_float(x.dtype)]
+        rules = autograd.rules_for(gradient.rules, floats)
         kept, outlines = autograd.to_save(rules, named)
         if saving != settings:  # The results must have the shapes of a call that saves nothing.
             pairs = zip(outputs, jax.eval_shape(kernel, *arrays), strict=True)

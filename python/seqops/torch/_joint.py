@@ -49,9 +49,8 @@ class _Joiner:
             self.note_weights(logits, inputs)
             _refuse_mixing(inputs, logits)
 
-    def __call__(self, frames: Any, predictions: Any, number: int) -> torch.Tensor:
-        logits = self._joint.join(self._framework, frames, predictions, number)
-        return logits  # type: ignore[no-any-return]
+    def __call__(self, inputs: Sequence[torch.Tensor], number: int) -> torch.Tensor:
+        return self._joint.join(self._framework, inputs[0], inputs[1], number)
 
     def note_weights(self, logits: torch.Tensor, inputs: Sequence[torch.Tensor] = ()) -> None:
         """Walks the graph of each result, since the weights in use may depend on the cells."""
@@ -99,7 +98,7 @@ class _Joiner:
             values = torch.arange(LEAST_CELLS * side.shape[2], device=self.device).sin()
             inputs.append(values.reshape(LEAST_CELLS, side.shape[2]).to(side.dtype))
         inputs = [x.requires_grad_(torch.is_grad_enabled()) for x in inputs]
-        return inputs, self(*inputs, 0)
+        return inputs, self(inputs, 0)
 
 
 def _refuse_mixing(inputs: list[torch.Tensor], logits: torch.Tensor) -> None:
@@ -134,13 +133,13 @@ class _Passes(Passes):
         return state
 
     def join(self, tile: Any, number: Any) -> torch.Tensor:
-        logits = self.joiner(tile.frames, tile.predictions, number)
+        logits = self.joiner([tile.frames, tile.predictions], number)
         self.joiner.note_weights(logits)
         return logits
 
     def join_again(self, tile: Any, number: Any) -> tuple[Any, Callable[[Any], list[Any]]]:
         inputs = [tile.frames.requires_grad_(), tile.predictions.requires_grad_()]
-        logits = self.joiner(*inputs, number)
+        logits = self.joiner(inputs, number)
         sources = [*inputs, *self.joiner.weights.values()]
 
         def pull_back(grad: torch.Tensor) -> list[Any]:

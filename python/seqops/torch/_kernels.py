@@ -1,5 +1,6 @@
 """Runs a kernel in PyTorch's memory, through the C interface."""
 
+import ctypes
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,9 @@ from seqops._ops.ctc import LONGEST_LABEL_ON_A_GPU
 
 _NAMES = "bool", "int32", "int64", "float16", "bfloat16", "float32", "float64"
 _TYPES = {name: getattr(torch, name) for name in _NAMES}
+# The kernels borrow PyTorch's threads. A look-up in its library finds the OpenMP that it uses.
+_PARALLEL: Any = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)  # noqa: SLF001
+_OPENMP = ctypes.cast(_PARALLEL, ctypes.c_void_p).value or 0
 
 
 class Kernel:
@@ -22,26 +26,28 @@ class Kernel:
         self._count = len(self.schema.inputs)
         self._plan = functools.lru_cache(256)(self._make_plan)
 
-    def __call__(self, *arguments: Any, in_place: bool = False) -> tuple[torch.Tensor, ...]:
+    def __call__(
+        self, *arguments: Any, in_place: bool = False, on_the_cpu: bool = False
+    ) -> tuple[torch.Tensor, ...]:
         """Returns the outputs. `in_place` lets each `updated_X` overwrite its input."""
         # This list keeps the copies alive while the kernel runs.
         inputs = [x if x is None else x.contiguous() for x in arguments[: self._count]]
-        settings, device = arguments[self._count :], inputs[0].device
+        settings, device = arguments[self._count :], arguments[0].device
         outline = tuple([x if x is None else (x.dtype, x.shape, x.device) for x in inputs])
-        planned = self._plan(outline, settings, torch.get_num_threads())
-        if planned is None:
+        plan, results, on_a_gpu = self._plan(outline, settings, torch.get_num_threads(), on_the_cpu)
+        if plan is None:
             moved = [x if x is None else x.cpu() for x in inputs]
-            return tuple(x.to(device) for x in self(*moved, *settings))
-        plan, results = planned
-        outputs = [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in results]
+            return tuple(x.to(device) for x in self(*moved, *settings, on_the_cpu=True))
+        outputs = [torch.empty(*shape, dtype=dtype, device=device) for shape, dtype in results]
         if in_place:
             for output, source in self.schema.overwrites.items():
                 outputs[output] = inputs[source]
-        addresses = [x.data_ptr() for x in outputs]
-        workspace = addresses.pop()
-        run_on(
-            device, plan, [0 if x is None else x.data_ptr() for x in inputs], addresses, workspace
-        )
+        *addresses, workspace = [x.data_ptr() for x in outputs]
+        memory = [0 if x is None else x.data_ptr() for x in inputs], addresses, workspace
+        if on_a_gpu:
+            run_on_a_gpu(device, plan, *memory)
+        else:
+            plan.run(*memory, _OPENMP)
         return tuple(outputs[:-1])
 
     def outline(self, *arguments: Any) -> tuple[torch.Tensor, ...]:
@@ -59,32 +65,35 @@ class Kernel:
         }
         return specs | dict(zip(self.schema.defaults, settings, strict=True))
 
-    def _make_plan(self, inputs: Sequence[Any], settings: Sequence[Any], threads: int) -> Any:
-        """Returns it with the outputs and then the workspace, or `None` to run on the CPU."""
+    def _make_plan(
+        self, inputs: Sequence[Any], settings: Sequence[Any], threads: int, on_the_cpu: bool
+    ) -> tuple[_native.Plan | None, list[Any], bool]:
+        """Returns the plan, the outputs and then the workspace, and whether it is for a GPU.
+
+        There is no plan if the inputs have to move to the CPU.
+        """
         first, *others = {x[2] for x in inputs if x is not None}
         if others:
             raise ValueError(f"The inputs of {self.name} lie on both {first} and {others[0]}.")
-        named, device = self._named(inputs, settings), device_in_the_library(first)
-        if device == "gpu" and not self.schema.functions.facts["gpu_ops"]:
-            raise RuntimeError("This build of seqops has no kernels for a GPU. Move the tensors.")
+        named, on_a_gpu = self._named(inputs, settings), not on_the_cpu and is_a_gpu(first)
+        if on_a_gpu and not self.schema.functions.facts["gpu_ops"]:
+            raise RuntimeError("This build of seqops has no kernels for CUDA. Build it with them.")
         is_long = self.name == "CtcAlign" and named["labels"].shape[-1:] > (LONGEST_LABEL_ON_A_GPU,)
-        if first.type != "cpu" and (is_long or not self.schema.has_kernel(device)):
-            return None
-        plan = self._op.plan(named, device, threads)
-        results = [(x.shape, _TYPES[x.dtype]) for x in plan.outputs]
-        return plan, [*results, ((plan.workspace_bytes,), torch.uint8)]
+        if on_a_gpu and (is_long or not self.schema.has_kernel("gpu")):
+            return None, [], False
+        plan = self._op.plan(named, "gpu" if on_a_gpu else "cpu", threads)
+        # PyTorch reads sizes faster if they come one by one, but a scalar's shape must be a tuple.
+        results = [(x.shape or ((),), _TYPES[x.dtype]) for x in plan.outputs]
+        return plan, [*results, ((plan.workspace_bytes,), torch.uint8)], on_a_gpu
 
 
-def device_in_the_library(device: torch.device) -> str:
+def is_a_gpu(device: torch.device) -> bool:
     if device.type not in ("cpu", "cuda"):
         raise ValueError(f"The kernels are for the CPU and CUDA, but a tensor is on {device}.")
-    return "cpu" if device.type == "cpu" else "gpu"
+    return bool(device.type == "cuda")
 
 
-def run_on(device: torch.device, plan: _native.Plan, *addresses: Any) -> None:
+def run_on_a_gpu(device: torch.device, plan: _native.Plan, *memory: Any) -> None:
     """Memory that is freed after this is reused only by later work on the same stream."""
-    if device.type == "cpu":
-        plan.run(*addresses)
-    else:
-        with torch.cuda.device(device):
-            plan.run(*addresses, torch.cuda.current_stream(device).cuda_stream)
+    with torch.cuda.device(device):
+        plan.run(*memory, torch.cuda.current_stream(device).cuda_stream)  # type: ignore[call-arg]

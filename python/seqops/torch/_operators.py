@@ -26,28 +26,37 @@ class Operator:
         self.kernel, self._framework = Kernel(name), framework
         schema, self._gradient = self.kernel.schema, GRADIENTS.get(name)
         self._defaults = dict.fromkeys(schema.inputs) | schema.defaults
+        self._inputs = tuple(schema.inputs)
         self._results, self._saves = schema.results, "save_for_gradient" in schema.defaults
         rules = self._gradient.rules if self._gradient else ()
         self.differentiable = tuple(name for rule in rules for name in rule.inputs)
         # The output that has a gradient comes first, as `opcheck` needs.
         self._turn = self._gradient.output if self._gradient else 0
         self._outputs = _turned(schema.results._fields, self._turn)
-        self._rules_for = functools.cache(functools.partial(autograd.rules_for, self._gradient))
+        self._rules_for = functools.cache(functools.partial(autograd.rules_for, rules))
 
         short_name = "_".join(re.findall("[A-Z][a-z]*", name)).lower()
-        parameters = [f"Tensor{'?' * (x in schema.optional)} {x}" for x in schema.inputs]
-        parameters += [f"{type(x).__name__} {name}={x}" for name, x in schema.defaults.items()]
-        run, outline = map(self._in_our_order, (self.kernel, self.kernel.outline))
-        for overload in short_name, f"{short_name}.bare":
-            signature = f"{overload}({', '.join(parameters)}) -> Tensor[]"
+        inputs = [f"Tensor{'?' * (x in schema.optional)} {x}" for x in schema.inputs]
+        plain = [f"{type(x).__name__} {name}" for name, x in schema.defaults.items()]
+        # With defaults, a stored program still loads after an op has gained attributes.
+        named = [f"{x}={value}" for x, value in zip(plain, schema.defaults.values(), strict=True)]
+        overloads = {short_name: ["*", *named] * bool(named), f"{short_name}.bare": plain}
+        for overload, attributes in overloads.items():
+            signature = f"{overload}({', '.join(inputs + attributes)}) -> Tensor[]"
             _LIBRARY.define(signature, tags=[torch.Tag.pt2_compliant_tag])
-            _LIBRARY.impl(overload, run, "CompositeExplicitAutograd")
-            torch.library.register_fake(f"seqops::{overload}", outline, lib=_LIBRARY)
+            _LIBRARY.impl(overload, self._adapted(self.kernel), "CompositeExplicitAutograd")
+            torch.library.register_fake(f"seqops::{overload}", self._adapted(self.kernel.outline))
         _LIBRARY.impl(f"{short_name}.bare", torch.library.fallthrough_kernel, "Autograd")
-        overloads = getattr(torch.ops.seqops, short_name)
-        self.default, self.bare = overloads.default, overloads.bare
-        backward = functools.partial(self.pull_back, names=tuple(self._defaults))
-        torch.library.register_autograd(self.default, backward, setup_context=self.save)
+        registered = getattr(torch.ops.seqops, short_name)
+        self.default, self.bare = registered.default, registered.bare
+
+        def set_up(ctx: Any, inputs: Any, output: Any, keyword_only_inputs: Any = None) -> None:
+            self.save(
+                ctx, [*inputs, *(schema.defaults | (keyword_only_inputs or {})).values()], output
+            )
+
+        backward = functools.partial(self.pull_back, names=self._inputs)
+        torch.library.register_autograd(self.default, backward, setup_context=set_up)
 
     def __call__(self, arguments: dict[str, Any]) -> Any:
         given, is_recorded = {**self._defaults, **arguments}, False
@@ -58,7 +67,8 @@ class Operator:
         if is_recorded and self._saves:
             given["save_for_gradient"] = True
         if torch.compiler.is_compiling() or torch.jit.is_tracing():
-            outputs = self.default(*given.values())
+            settings = {name: x for name, x in given.items() if name not in self._inputs}
+            outputs = self.default(*[given[name] for name in self._inputs], **settings)
         elif is_recorded:
             outputs = _Recorded.apply(self, tuple(given.values()), *sources)
         else:
@@ -91,8 +101,15 @@ class Operator:
             found = autograd.pull_back(self._framework, rules, saved, grads[0])
         return tuple([found.get(name) for name in names])
 
-    def _in_our_order(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return (lambda *x: _turned(function(*x), self._turn)) if self._turn else function
+    def _adapted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Has it take attributes by keyword too, and give its outputs in our order."""
+
+        def run(*arguments: Any, **settings: Any) -> Sequence[torch.Tensor]:
+            if len(arguments) < len(self._defaults):
+                arguments = *arguments, *(self.kernel.schema.defaults | settings).values()
+            return _turned(function(*arguments), self._turn)
+
+        return run
 
 
 def _turned(values: Sequence[Any], count: int) -> Sequence[Any]:

@@ -9,27 +9,18 @@ from seqops._ops.joint import MIXES_ITS_ROWS, Joiner
 from tf_seqops._backends import scopes
 from tf_seqops._transducer.joiner import ADDS_A_LOSS
 
-# A seed generator's state is a seed, and a count of its draws. These spread out the counts of
-# different calls and tiles.
-_FOR_A_CALL, _FOR_A_TILE = 65_537, 257
-
 
 def repeatable(layer: Any, join_fn: Callable[[Any, Any], Any]) -> Joiner:
     """Each tile gets noise of its own, from the states that the layer's generators have now."""
     weights = set(map(id, layer.weights))
     seeds = [x for x in layer.variables if id(x) not in weights]
-    one_draw = keras.ops.convert_to_tensor([0, 1], seeds[0].dtype) if seeds else None
     states = [keras.ops.copy(seed.value) for seed in seeds]
     for seed, state in zip(seeds, states, strict=True):
-        seed.assign(state + one_draw)
+        seed.assign(keras.ops.stack([state[0], state[1] + 1]))
     values = scopes.current_values()
 
     def call(frames: Any, predictions: Any, number: Any) -> Any:
-        steps = one_draw * keras.ops.cast(number, seeds[0].dtype) * _FOR_A_TILE if seeds else None
-        own = {
-            id(seed): state * (1 + one_draw * (_FOR_A_CALL - 1)) + steps
-            for seed, state in zip(seeds, states, strict=True)
-        }
+        own = {id(x): _for_tile(state, number) for x, state in zip(seeds, states, strict=True)}
         with scopes.isolated(values | own) as scope:
             logits = join_fn(frames, predictions)
         if scope.losses:
@@ -42,3 +33,9 @@ def repeatable(layer: Any, join_fn: Callable[[Any, Any], Any]) -> Joiner:
         return logits
 
     return Joiner(call, is_random=bool(seeds))
+
+
+def _for_tile(state: Any, number: Any) -> Any:
+    """A state is a seed and a count of draws. This spreads out the counts of calls and tiles."""
+    count = state[1] * 65_537 + keras.ops.cast(number, state.dtype) * 257
+    return keras.ops.stack([state[0], count])

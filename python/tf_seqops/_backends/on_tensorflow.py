@@ -32,7 +32,7 @@ def _greedy_tokens(*arguments: Any, **options: Any) -> Any:
 
 
 BACKEND = Backend(
-    index="int64",
+    index_type="int64",
     to_tensor=convert.to_tensor,
     to_floats=convert.to_floats,
     to_ints=convert.to_ints,

@@ -79,11 +79,11 @@ def table_of(framework: Framework, copy: Function) -> Backend:
         return joint.masked_joint_loss(framework, *arguments, *others[1:])
 
     def greedy_tokens(*arguments: Any, max_tokens_per_frame: int, **options: Any) -> Any:
-        settings = to_options(**options), max_tokens_per_frame
-        return search.greedy_tokens(framework, *arguments, *settings)
+        arguments = *arguments, to_options(**options), max_tokens_per_frame
+        return search.greedy_tokens(framework, *arguments)
 
     return Backend(
-        index="int32",
+        index_type="int32",
         to_tensor=to_tensor,
         to_floats=to_floats,
         to_ints=lambda name, value: convert.to_ints(framework, name, to_tensor(name, value)),

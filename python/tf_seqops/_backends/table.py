@@ -9,7 +9,7 @@ Function = Callable[..., Any]
 class Backend(NamedTuple):
     """on_tensorflow.py names the function that shows the arguments of each entry."""
 
-    index: str
+    index_type: str
     """The type of positions. TensorFlow keeps int32 on the host, and the others narrow int64."""
 
     to_tensor: Function

@@ -87,7 +87,7 @@ class Configured:
 
     def _to_frames(
         self, logits: Any, role: Role | None, dtype: str, mask: Any = None, lengths: Any = None
-    ) -> Frames:
+    ) -> Any:
         """Converts batch-major logits. Narrow ones stay narrow, unless `dtype` is float64."""
         mask = masks.mask_of(logits) if mask is None else mask
         name = "logits" if isinstance(self, keras.layers.Layer) else "y_pred"
@@ -107,8 +107,7 @@ class Configured:
                 )
             logits = keras.ops.cast(logits, "float64" if dtype == "float64" else "float32")
         mask = None if mask is None else keras.ops.cast(backend().to_tensor("mask", mask), "bool")
-        frames: Frames = backend().to_frames(logits, lengths, False, self.blank_index, mask)
-        return frames
+        return backend().to_frames(logits, lengths, False, self.blank_index, mask)
 
     def _ctc_losses(self, frames: Frames, labels: Any, label_length: Any = None) -> Any:
         dense = backend().to_dense_labels(labels, label_length, self.padding_value, frames.logits)

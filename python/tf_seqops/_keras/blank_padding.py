@@ -47,7 +47,9 @@ def blank_of(frames: Frames) -> Any:
     """Returns the blank's class, counted from the first."""
     if frames.blank_index >= 0:
         return frames.blank_index
-    return keras.ops.cast(keras.ops.shape(frames.logits)[2], backend().index) + frames.blank_index
+    return (
+        keras.ops.cast(keras.ops.shape(frames.logits)[2], backend().index_type) + frames.blank_index
+    )
 
 
 def _is_blank(frames: Frames) -> Any:

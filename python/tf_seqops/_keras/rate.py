@@ -66,7 +66,7 @@ class Rate(base.Configured, keras.metrics.Metric):
             )
         is_dense = keras.ops.is_tensor(y_pred) and not isinstance(y_pred, tf.RaggedTensor)
         if is_dense and keras.backend.is_int_dtype(y_pred.dtype) and y_pred.ndim == 2:
-            self._add(*self._count_tokens(y_pred, y_true), sample_weight)
+            self._add(self._count_tokens(y_pred, y_true), sample_weight)
             return
         refuse_encoded(y_pred, self)
         refuse_lost_mask(y_pred, self)
@@ -74,7 +74,7 @@ class Rate(base.Configured, keras.metrics.Metric):
         is_wide = self.dtype == "float64" and is_on_tensorflow()
         is_wide = is_wide and base.type_of(backend().to_floats("logits", y_pred)) == self.dtype
         frames = self._to_frames(y_pred, "reader", "float64" if is_wide else "float32")
-        self._add(*self._count(frames, y_true), sample_weight)
+        self._add(self._count(frames, y_true), sample_weight)
 
     def _count(self, frames: Frames, labels: Any) -> Any:
         """Returns the `[B]` integers to add to each total. A bad row has negative errors."""
@@ -100,7 +100,8 @@ class Rate(base.Configured, keras.metrics.Metric):
             raise ValueError(f"{name} is {index}, but must be one of the {classes} classes.")
         return index if classes is None else index % classes
 
-    def _add(self, errors: Any, counts: Any, weights: Any) -> None:
+    def _add(self, counted: Any, weights: Any) -> None:
+        errors, counts = counted
         if weights is None and is_on_tensorflow() and tf.executing_eagerly() and has_only_a_cpu():
             # The ops below would take longer than counting the errors did.
             errors, counts = tf_internals.host_view(errors), tf_internals.host_view(counts)

@@ -11,14 +11,14 @@ from tf_seqops._backends import backend, is_on_tensorflow
 
 
 def as_index(values: Any) -> Any:
-    return keras.ops.cast(values, backend().index)
+    return keras.ops.cast(values, backend().index_type)
 
 
 def positions_of(values: Any, axis: int = 1) -> Any:
     """Returns the numbers from 0 to T - 1."""
     size = keras.ops.shape(values)[axis]
     size = as_index(size) if keras.ops.is_tensor(size) else size
-    return keras.ops.arange(0, size, dtype=backend().index)
+    return keras.ops.arange(0, size, dtype=backend().index_type)
 
 
 def filled(values: Any, mask: Any, filling: Any = 0) -> Any:
@@ -50,6 +50,6 @@ def tokens_among(dense: Labels, blank: Any) -> tuple[Any, Any]:
     if dense.label_length is not None:
         return as_index(labels), positions_of(labels) < as_index(dense.label_length)[:, None]
     # A value that int32 cannot hold stays too large for a class.
-    labels = as_index(labels if backend().index == "int64" else labels.clip(-1, 2**31 - 1))
+    labels = as_index(labels if backend().index_type == "int64" else labels.clip(-1, 2**31 - 1))
     is_token = (labels >= 0) & keras.ops.not_equal(labels, blank)
     return labels, is_token & keras.ops.not_equal(dense.labels, dense.padding_value)

@@ -102,13 +102,15 @@ def tracing_for_xla() -> bool:
 
 
 def in_recompute_grad() -> bool:
-    """Returns whether `tf.recompute_grad` is running its forward pass.
+    """Returns whether `tf.recompute_grad` is running its forward pass, or `jax.checkpoint` is.
 
     Only the stack can tell. That pass stops all tapes, but so does a harmless `tf.init_scope`.
     """
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(None))
     return any(
-        frame.f_code.co_name == "inner" and frame.f_code.co_filename.endswith("custom_gradient.py")
-        for frame, _ in traceback.walk_stack(None)
+        (x.co_name == "inner" and x.co_filename.endswith("custom_gradient.py"))
+        or x.co_filename.endswith("jax/_src/ad_checkpoint.py")
+        for x in codes
     )
 
 

@@ -58,13 +58,13 @@ void seqops_free_plan(const SeqOpsPlan* plan) {
 }
 
 char* seqops_run(const SeqOpsPlan* given, void* const* inputs,
-                 void* const* outputs, void* workspace, void* stream,
+                 void* const* outputs, void* workspace, void* executor,
                  int interruptible) {
   const auto& plan = static_cast<const Plan&>(*given);
   std::optional<seqops::SigintWatch> watch;
   if (interruptible) watch.emplace();
   return OutcomeOf(plan.name(), [&] {
-    return plan.Run(inputs, outputs, workspace, stream);
+    return plan.Run(inputs, outputs, workspace, executor);
   });
 }
 

@@ -74,7 +74,7 @@ typedef struct {
 
 // `device` is "cpu" or "gpu", and then all sizes must be known. With null, the
 // plan only tells the outputs' shapes. `threads` is the most that a run on the
-// CPU uses, counting the calling one. The others are the library's own.
+// CPU uses, counting the calling one.
 char* seqops_plan(const SeqOpsCall* call, const char* device, int64_t threads,
                   const SeqOpsPlan** plan);
 
@@ -91,16 +91,19 @@ void seqops_free_plan(const SeqOpsPlan* plan);
 // and the `workspace` lie on the plan's device, and an absent input is null.
 // An output named updated_X may have the memory of the input X.
 //
-// On a GPU, which must be the current one, it queues the work on the CUDA
-// `stream`, where null is the default stream. It then waits for a check of the
-// values, which comes before that work, so a bad value is the CPU's error.
+// On the CPU, `executor` is null for the library's own threads. Or it is the
+// address of an OpenMP runtime's GOMP_parallel, for that runtime's threads.
+//
+// On a GPU, which must be the current one, `executor` is the CUDA stream, or
+// null for the default one. It queues the work there, and waits for a check of
+// the values, which comes before that work, so a bad value is the CPU's error.
 // While the stream is being captured it cannot wait, and the value's row gets
 // NaN or -1, and a gradient of 0.
 //
 // With `interruptible`, which only one thread may use at a time, SIGINT reaches
 // the program's handler as usual, and also ends the run with InterruptedError.
 char* seqops_run(const SeqOpsPlan* plan, void* const* inputs,
-                 void* const* outputs, void* workspace, void* stream,
+                 void* const* outputs, void* workspace, void* executor,
                  int interruptible);
 
 // Plans and runs a call on the CPU, with the data that its arguments have. It

@@ -8,6 +8,7 @@
 
 #include "tf_ops/adapters/c_api/arguments.h"
 #include "tf_ops/adapters/c_api/json.h"
+#include "tf_ops/adapters/threads/openmp_threads.h"
 #include "tf_ops/adapters/threads/own_threads.h"
 #include "tf_ops/core/host/memory.h"
 #include "tf_ops/core/registry.h"
@@ -97,7 +98,7 @@ Status Plan::ChooseKernel(std::string_view device, int64_t threads) {
 }
 
 Status Plan::Run(void* const* input_data, void* const* output_data,
-                 void* memory, Stream stream) const {
+                 void* memory, void* executor) const {
   if (!cpu_ && !gpu_) return Status::Invalid("A run needs a device.");
   Call call = call_;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
@@ -109,9 +110,14 @@ Status Plan::Run(void* const* input_data, void* const* output_data,
   }
   Workspace workspace(memory, workspace_bytes);
   if (gpu_) {
-    return gpu_->run(
-        call, workspace,
-        stream ? stream : reinterpret_cast<Stream>(kDefaultStream));
+    return gpu_->run(call, workspace,
+                     executor ? static_cast<Stream>(executor)
+                              : reinterpret_cast<Stream>(kDefaultStream));
+  }
+  if (executor) {
+    OpenMpThreads team(reinterpret_cast<OpenMpThreads::Parallel>(executor),
+                       threads_);
+    return cpu_->run(call, workspace, team);
   }
   OwnThreads pool(threads_);
   return cpu_->run(call, workspace, pool);

@@ -25,7 +25,7 @@ class Plan : public SeqOpsPlan {
   Status Read(const SeqOpsCall& given);
   Status ChooseKernel(std::string_view device, int64_t threads);
   Status Run(void* const* input_data, void* const* output_data, void* memory,
-             Stream stream) const;
+             void* executor) const;
   // Does seqops_call. The plan must have been read from a call with data.
   Status RunOnce(int64_t** results);
   std::string AxesAsJson() const;

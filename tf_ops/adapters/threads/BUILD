@@ -5,7 +5,10 @@ package(default_visibility = ["//tf_ops:__subpackages__"])
 seqops_library(
     name = "threads",
     srcs = ["own_threads.cc"],
-    hdrs = ["own_threads.h"],
+    hdrs = [
+        "openmp_threads.h",
+        "own_threads.h",
+    ],
     deps = ["//tf_ops/core"],
 )
 

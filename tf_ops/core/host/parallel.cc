@@ -118,6 +118,7 @@ void ParallelFor(ThreadPool& pool, int workers, int64_t count,
   const bool sleeps =
       caller == Caller::kMaySleep && workers > 1 && pool.ExpectsCallerToSleep();
   const auto job = std::make_shared<Job>(workers, count, task);
+  if (workers > 1 && pool.RunOnAll([&job] { job->Work(); })) return;
   for (int i = sleeps ? 0 : 1; i < workers; ++i) {
     pool.Schedule([job] { job->Work(); });
   }

@@ -15,6 +15,9 @@ class ThreadPool {
   // How many threads may work at once, counting the calling one.
   virtual int size() const = 0;
   virtual void Schedule(std::function<void()> work) = 0;
+  // A pool whose threads work only as a team runs `work` on each of them, the
+  // calling one included, and returns true once all have finished.
+  virtual bool RunOnAll(std::function<void()> /*work*/) { return false; }
   // Whether the framework's own ops leave their work to size() other threads,
   // while the calling one sleeps.
   virtual bool ExpectsCallerToSleep() const { return false; }
