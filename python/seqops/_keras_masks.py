@@ -1,7 +1,9 @@
 """Reads and sets the mask that Keras gives an array, without importing Keras.
 
 It is an attribute, but JAX's arrays take none. Keras keeps their masks aside, and only a layer can
-reach them there.
+reach them there. JAX's training step computes the metrics outside of `jax.grad`, where the logits
+are another object: the `primal` of the one that had the mask. So reading or setting a mask also
+hands it on to that.
 """
 
 import functools
@@ -11,17 +13,25 @@ from typing import Any
 
 def keras_mask_of(array: Any) -> Any:
     """Returns it, or `None`."""
-    if _is_of_jax(array):
-        return _layers()[0]()(array)
-    return getattr(array, "_keras_mask", None)
+    if not _is_of_jax(array):
+        return getattr(array, "_keras_mask", None)
+    mask = _layers()[0]()(array)
+    _hand_on(array, mask)
+    return mask
 
 
 def set_keras_mask(array: Any, mask: Any) -> None:
     """Takes an array that has no mask yet."""
     if _is_of_jax(array):
         _layers()[1]()([array, mask])
+        _hand_on(array, mask)
     else:
         array._keras_mask = mask
+
+
+def _hand_on(array: Any, mask: Any) -> None:
+    if mask is not None and hasattr(array, "primal"):
+        set_keras_mask(array.primal, getattr(mask, "primal", mask))
 
 
 def _is_of_jax(array: Any) -> bool:

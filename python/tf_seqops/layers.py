@@ -17,8 +17,7 @@ from tf_seqops._keras import keras2
 from tf_seqops._keras.base import register, type_of
 from tf_seqops._keras.blank_padding import pad_with_blanks
 from tf_seqops._keras.layer import Layer, Shape, logits_shape_of
-from tf_seqops._keras.masks import with_mask
-from tf_seqops._keras.rows import as_index
+from tf_seqops._keras.rows import as_index, with_mask
 from tf_seqops._keras.text_decode import TextDecode
 from tf_seqops._keras.transducer_loss import TransducerLoss
 from tf_seqops._pooling.masked_mean_portable import positive_axis

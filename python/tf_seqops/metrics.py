@@ -116,10 +116,7 @@ class WordErrorRate(Rate):
     def _count(self, frames: Frames, labels: Any) -> Any:
         if self.vocabulary is not None:
             return backend().count_errors(frames, labels, self.padding_value, *self._units())
-        (logits,) = backend().conform(
-            Argument("logits", frames.logits, ("batch", "time", "classes"))
-        )
-        index, classes = self.separator_index, keras.ops.shape(logits)[2]
+        index, classes = self.separator_index, keras.ops.shape(_of_rank_3(frames).logits)[2]
         if index < 0 and not isinstance(classes, int):
             raise ValueError("A negative separator_index needs a known number of classes.")
         separator = index + classes if index < 0 else index
@@ -228,6 +225,7 @@ class NoAlignmentRate(Rate):
         )
 
     def _count(self, frames: Frames, labels: Any) -> Any:
+        frames = _of_rank_3(frames)
         dense = backend().to_dense_labels(labels, None, self.padding_value, frames.logits)
         used, bad = without_blank_padding(frames), backend().find_bad_labels(frames, dense)
         labels, is_token = tokens_among(dense, blank_of(frames))
@@ -235,6 +233,11 @@ class NoAlignmentRate(Rate):
         too_few = _total(used) < _total(is_token) + _total(repeats)
         rows = marked(bad, as_index(too_few))
         return rows, keras.ops.ones_like(rows)
+
+
+def _of_rank_3(frames: Frames) -> Frames:
+    (logits,) = backend().conform(Argument("logits", frames.logits, ("batch", "time", "classes")))
+    return frames._replace(logits=logits)
 
 
 def _total(flags: Any) -> Any:

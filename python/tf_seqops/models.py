@@ -13,6 +13,7 @@ import tensorflow as tf
 from seqops._arguments import to_index
 from seqops._vocabulary.vocabulary import Vocabulary, check_classes
 from tf_seqops._backends import backend, is_on_tensorflow, scopes
+from tf_seqops._backends.callers import refuse_ragged_data
 from tf_seqops._keras import base
 from tf_seqops._keras.rate import Rate
 from tf_seqops._models import steps
@@ -190,6 +191,7 @@ class Transducer(base.Configured, keras.Model):
     @tf_internals.without_autograph
     def call(self, inputs: Any, training: bool | None = None, search: bool = True) -> Any:
         """Keras calls this for a batch's tokens, or in training for its frames and lengths."""
+        refuse_ragged_data()
         encoded, lengths = self._encoder(inputs, training)
         if lengths is None:
             batch, time = keras.ops.shape(encoded)[:2]

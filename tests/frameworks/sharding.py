@@ -5,7 +5,14 @@ import re
 
 import pytest
 
-from tests.frameworks.test_jax import assert_all_close, draw, each_function, jax, with_gradients
+from tests.frameworks.test_jax import (
+    assert_all_close,
+    draw,
+    each_function,
+    jax,
+    pruned,
+    with_gradients,
+)
 
 AxisType, P = jax.sharding.AxisType, jax.sharding.PartitionSpec
 pytestmark = pytest.mark.filterwarnings("error")
@@ -19,6 +26,8 @@ def placed(arguments, mesh, rows):
 @each_function
 @pytest.mark.parametrize("how", ["auto", "explicit", "shard_map", "half the devices"])
 def test_each_device_keeps_its_rows(function, how):
+    if how == "explicit" and function is pruned and jax.__version_info__ < (0, 10):
+        pytest.skip("JAX 0.8 cannot map a loop over an explicit axis.")
     arguments = draw(batch=8)
     expected = jax.jit(with_gradients(function))(*arguments)
     kind = AxisType.Explicit if how == "explicit" else AxisType.Auto

@@ -75,6 +75,7 @@ def import_jax():
     if DEVICE == "emulated":
         seqops.jax._kernels.HANDLERS.clear()
         seqops.jax._kernels.HANDLERS["cpu"] = "gpu", "seqops_xla_emulated_gpu"
+        seqops.jax._kernels.register()
     assert (jax.default_backend() == "cpu") == (DEVICE != "cuda")
     return jax
 

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import datetime
+import random
 from pathlib import Path
 from unittest import mock
 
@@ -16,6 +17,7 @@ torch = import_torch()
 ops, array = Torch().ops, Torch().array
 PLACE = "cuda" if DEVICE == "cuda" else "cpu"
 
+from torch.autograd import forward_ad  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 
 from seqops.torch._framework import OPERATORS, TORCH  # noqa: E402
@@ -252,6 +254,47 @@ def test_a_weights_hook_sees_its_whole_gradient_once():
     assert_allclose(found[5], 2 * expected[5], 1e-5, 1e-5)
 
 
+def test_a_tensor_that_was_computed_outside_the_joiner_gets_its_own_gradient():
+    x, labels, sizes, frames = draw()
+    weight = torch.linspace(-1, 1, 36, device=PLACE).reshape(6, 6).requires_grad_()
+    fast, seen = weight.tanh(), []
+    fast.register_hook(seen.append)
+
+    def join(frames, predictions):
+        return torch.stack([(frames + predictions) @ weight]).sum(0).tanh() @ fast
+
+    tiled = ops.transducer_joint_loss(labels, x, x[:, 4:8], join, sizes, frames, max_bytes=4000)
+    whole = ops.transducer_loss(labels, join(x[:, :, None], x[:, None, 4:8]), sizes, frames)
+    grads = [
+        torch.autograd.grad(y.sum(), [fast, weight], retain_graph=True) for y in (tiled, whole)
+    ]
+    assert_all_close(*map(to_numpy, grads))
+    assert len(seen) == 2
+
+    class Product(torch.autograd.Function):
+        forward = staticmethod(lambda _, x, y: x @ y)
+
+    with pytest.raises(ValueError, match="computed outside of it straight to"):
+        ops.transducer_joint_loss(
+            labels, x, x[:, :4], lambda a, _: Product.apply(a, fast), None, None
+        )
+
+
+def test_forward_mode_is_refused():
+    x, labels, sizes, frames = draw()
+    for function in (
+        ops.masked_mean,
+        lambda x: ops.ctc_loss(x.transpose(0, 1), labels, frames, sizes),
+        lambda y: ops.transducer_joint_loss(
+            labels, x, x[:, :4], lambda a, _: a * y[0, 0], sizes, frames
+        ),
+    ):
+        with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+            function(forward_ad.make_dual(x, x))
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(ops.masked_mean, (x,), (x,))
+
+
 def test_weights_that_only_some_cells_use_get_their_gradients():
     x, labels, sizes, frames = draw()
     x[-1, 2, 0], rare = 50, torch.ones(6, device=PLACE, requires_grad=True)
@@ -269,13 +312,21 @@ def test_weights_that_only_some_cells_use_get_their_gradients():
     assert_all_close(*(to_numpy(torch.autograd.grad(y.sum(), rare)) for y in (tiled, whole)))
 
 
-def test_dropout_has_one_mask_in_both_passes():
-    model, arguments = Transducer(torch.nn.Dropout(0.5)), draw()
+NOISES = {
+    "dropout": torch.nn.Dropout(0.5),
+    "Python's": lambda x: x * random.random(),
+    "NumPy's": lambda x: x * np.random.random(),
+}
+
+
+@pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
+def test_noise_is_the_same_in_both_passes(noise):
+    model, arguments = Transducer(noise), draw()
 
     def loss_after(change):
         moved = copy.deepcopy(model)
         moved.hidden.bias.data += change
-        torch.manual_seed(1)
+        torch.manual_seed(1), random.seed(1), np.random.seed(1)
         return moved(*arguments), moved.hidden.bias
 
     loss, bias = loss_after(0)
@@ -286,13 +337,18 @@ def test_dropout_has_one_mask_in_both_passes():
 
 
 def test_a_joiner_that_cannot_run_in_tiles_or_twice_is_refused():
-    with pytest.raises(ValueError, match="join_fn mixes its rows"):
+    with pytest.raises(ValueError, match="mixes its rows"), torch.no_grad():
         Transducer(torch.nn.BatchNorm1d(8))(*draw())
     assert Transducer(torch.nn.BatchNorm1d(8)).eval()(*draw()).isfinite()
     own = torch.Generator(PLACE)
     noisy = Transducer(lambda x: x * torch.rand(x.shape, generator=own, device=PLACE))
+    with pytest.raises(ValueError, match="a generator of its own"):
+        noisy(*draw())
+    model = Transducer(torch.nn.Dropout(0.5))
+    loss = model(*draw())
+    model.eval()
     with pytest.raises(RuntimeError, match="gave other logits"):
-        noisy(*draw()).backward()
+        loss.backward()
     model = Transducer()
     loss = model(*draw())
     with torch.no_grad():

@@ -79,6 +79,12 @@ def test_float64_is_exact_and_keeps_our_rules():
         assert wide[0][2] == (0 if zero_infinity else torch.inf)
         for found, expected in zip(wide, narrow, strict=True):
             assert_allclose(to_numpy(found), to_numpy(expected), 1e-6, 1e-6, equal_nan=False)
+    probabilities = logits.softmax(2) * (torch.arange(12).to(frames)[:, None] < frames)[..., None]
+    wide, narrow = (
+        with_gradient(lambda x: ops.ctc_loss(x, *arguments, from_logits=False), values)
+        for values in (probabilities, probabilities.float())
+    )
+    assert_allclose(*(to_numpy(x[1] * probabilities) for x in (wide, narrow)), 0, 1e-6, False)
     with pytest.raises(TypeError, match="no float64"):
         ops.masked_mean(logits)
 

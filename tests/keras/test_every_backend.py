@@ -97,6 +97,51 @@ def test_a_loss_of_keras_does_not_lose_the_metrics_mask_in_silence():
         fit()
 
 
+class Masked(keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.masking, self.head = keras.layers.Masking(), keras.layers.Dense(5)
+
+    def call(self, features):
+        return self.head(self.masking(features))
+
+
+class Subclassed(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.body = Masked()
+
+    def call(self, features):
+        return self.body(features)
+
+
+@pytest.mark.skipif(BACKEND != "jax", reason="Only JAX computes metrics apart from the loss.")
+def test_a_subclassed_model_and_a_loop_of_ones_own_lose_no_mask_either():
+    import jax
+
+    model, (features, lengths, labels) = Subclassed(), make_batch()
+    model.compile("sgd", lambda _, logits: logits[..., 1], metrics=[metrics.LabelErrorRate()])
+    with pytest.raises(ValueError, match="without their Keras mask"):
+        model.train_on_batch(features, labels)
+    model = Subclassed()
+    model(features)
+
+    def loss(weights):
+        logits, _ = model.stateless_call(weights, [], features)
+        paddings = np.arange(9) >= lengths[:, None]
+        return seqops.jax.ctc_loss(logits, paddings, labels, labels < 0).sum(), logits
+
+    metric = metrics.LabelErrorRate(require_mask=True)
+
+    @jax.jit
+    def step(weights):
+        logits = jax.grad(loss, has_aux=True)(weights)[1]
+        return metric.stateless_update_state([np.zeros(2, "float32")] * 2, labels, logits)[0][0]
+
+    expected = expected_of(model.body.head, features, lengths, labels)[2].sum()
+    assert step(model.get_weights()) == expected
+
+
 def test_rematerialisation_loses_no_mask_in_silence():
     (model, head), (features, lengths, labels) = make_reader("MaskFromLengths"), make_batch()
 
@@ -283,13 +328,21 @@ def test_the_frameworks_own_functions_never_ignore_a_mask():
 @not_tensorflow
 def test_what_only_tensorflow_has_is_refused_by_name():
     ragged, logits = tf.ragged.constant([[1], [1, 2]]), np.zeros([2, 3, 5], np.float32)
+    model = keras.Sequential([keras.layers.Dense(5)])
+    model.compile("sgd", losses.CTC(blank_index=-1))
+    model.train_on_batch(logits, ragged.to_tensor(-1).numpy())
+    # On PyTorch, Keras itself fails on such a dataset.
+    data = (
+        [tf.data.Dataset.from_tensors((logits, ragged))] if BACKEND == "jax" else [logits, ragged]
+    )
     for call in (
+        lambda: model.evaluate(*data, verbose=0),
         lambda: losses.CTC()(ragged, logits),
         lambda: metrics.LabelErrorRate()(ragged, logits),
         lambda: layers.CTCLoss()(ragged, logits),
         lambda: layers.MaskedMeanPooling()(tf.cast(ragged, tf.float32)),
     ):
-        with pytest.raises(TypeError, match=r"is a RaggedTensor, which only .* to_tensor"):
+        with pytest.raises(TypeError, match=r"is ragged or sparse, which only .* to_tensor"):
             call()
     decoder = tf_seqops.TextDecoder(transducers.VOCABULARY)
     with pytest.raises(

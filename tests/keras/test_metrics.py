@@ -245,3 +245,9 @@ def test_configs_round_trip(kind):
     assert copy.get_config() == metric.get_config()
     assert {name: getattr(copy, name) for name in options} == options
     assert copy.require_mask
+
+
+def test_no_alignment_rate_takes_logits_of_unknown_rank(kernels):
+    metric = metrics.NoAlignmentRate(blank_index=-1)
+    update = tf.function(lambda logits: metric([[1, 0], [1, 1]], logits), [tf.TensorSpec(None)])
+    assert update(tf.zeros([2, 2, 3])) == 0.5

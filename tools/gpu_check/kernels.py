@@ -31,10 +31,10 @@ class Kernels:
 
     def __init__(self, library: Path, handler: str, platform: str) -> None:
         """Registers the handler "gpu", "emulated_gpu" or "cpu" for the platform "CUDA" or "cpu"."""
-        self.target = f"seqops_xla_{handler}"
+        self.target = f"checked_{handler}"  # `seqops.jax` has the handlers' own names.
         self._device = "cpu" if handler == "cpu" else "gpu"
         self._library = _native.Functions(str(library.absolute()))
-        capsule = jax.ffi.pycapsule(getattr(self._library, self.target))
+        capsule = jax.ffi.pycapsule(getattr(self._library, f"seqops_xla_{handler}"))
         jax.ffi.register_ffi_target(self.target, capsule, platform)
 
     def ops(self) -> set[str]:

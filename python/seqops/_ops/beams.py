@@ -39,8 +39,9 @@ def trace_beams(
 
 
 def _to_any_ints(framework: Framework, name: str, value: Any, like: Array = None) -> Array:
-    """The kernel takes any integer here, so in a trace nothing would refuse a float like 1.5."""
+    """The kernel takes any integer here, so it would not refuse what stands for a bad value."""
     array = framework.to_array(name, value, like)
-    if framework.is_float(array.dtype) and framework.known(array) is None:
-        raise TypeError(f"While tracing, {name} must be integers, but is {array.dtype}.")
+    is_unsure = framework.is_float(array.dtype) and framework.known(array) is None
+    if is_unsure or (array.dtype == framework.xp.uint32 and framework.index == framework.xp.int32):
+        raise TypeError(f"Here {name} must be signed integers, but is {array.dtype}.")
     return convert.to_ints(framework, name, array)

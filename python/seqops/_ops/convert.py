@@ -45,8 +45,9 @@ def to_ints(
         return array
     if array.dtype in (xp.int16, xp.int8, xp.uint16, xp.uint8):
         return framework.cast(array, xp.int32)
-    if array.dtype == xp.uint32 and framework.index == xp.int64:
-        return framework.cast(array, xp.int64)
+    if array.dtype == xp.uint32:  # What int32 cannot hold stays too large for a label or length.
+        is_wide = framework.index == xp.int64
+        return framework.cast(array if is_wide else array.clip(0, LARGEST_INDEX), framework.index)
     if not framework.is_float(array.dtype):
         raise TypeError(f"{name} must be signed integers or whole floats, but is {array.dtype}.")
     if array.dtype != xp.float64:
@@ -91,5 +92,5 @@ def to_loss_type(framework: Framework, value: Any) -> Any:
 
 def refuse_unread_mask(framework: Framework, name: str, frames: Any, logit_length: Any) -> None:
     """Raises if padding that only a Keras mask shows would count as frames."""
-    if logit_length is None and framework.keras_mask_of(frames) is not None:
+    if framework.keras_mask_of(frames) is not None and logit_length is None:
         raise ValueError(_arguments.UNREAD_MASK.format(name))

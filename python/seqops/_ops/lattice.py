@@ -97,10 +97,14 @@ def to_log_probs(
 
 def lattice_of(framework: Framework, options: Options, like: Array) -> dict[str, Any]:
     """Returns what the ops take for a lattice."""
+    return for_lattice(options, durations_of(framework, options, framework.xp.int32, like))
+
+
+def durations_of(framework: Framework, options: Options, dtype: Any, like: Array) -> Array:
+    """Returns them as an array, or `None`."""
     if not options.durations:
-        return for_lattice(options, None)
-    durations = framework.to_array("durations", list(options.durations), like)
-    return for_lattice(options, framework.cast(durations, framework.xp.int32))
+        return None
+    return framework.cast(framework.to_array("durations", list(options.durations), like), dtype)
 
 
 def solve(framework: Framework, scores: Array, grid: Grid, options: Options) -> tuple[Array, Array]:

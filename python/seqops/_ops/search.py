@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from seqops._arguments import to_index
 from seqops._ops.framework import Array, Framework
+from seqops._ops.lattice import durations_of
 from seqops._ops.options import Options
 
 _MOST_TOKENS_PER_FRAME = 1000
@@ -76,9 +77,7 @@ def greedy_tokens(
     xp, (batch, time, features) = framework.xp, encoded.shape
     most, window = to_most_tokens(max_tokens_per_frame), greedy_window(options)
     settings = for_a_round(options, most, window)
-    if options.durations:
-        durations = framework.to_array("durations", list(options.durations), encoded)
-        settings["durations"] = framework.cast(durations, xp.int64)
+    settings["durations"] = durations_of(framework, options, xp.int64, encoded)
     started = framework.call(
         "TransducerSearchStart", encoded=encoded, encoded_length=lengths, greedy_window=window
     )

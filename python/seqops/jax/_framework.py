@@ -16,7 +16,7 @@ from seqops._ops.framework import Framework
 from seqops._ops.gradients import GRADIENTS
 from seqops.jax import _joint
 from seqops.jax._batching import batchable
-from seqops.jax._kernels import kernel_of
+from seqops.jax._kernels import kernel_of, register
 from seqops.jax._mesh import varying_like
 
 
@@ -97,6 +97,7 @@ class Jax(Framework):
 
 
 JAX = Jax()
+register()
 
 
 def _product(left: Any, right: Any) -> Any:
@@ -107,7 +108,7 @@ def _product(left: Any, right: Any) -> Any:
 _PRODUCT = jax.jit(batchable(jax.jit(_product), ([0, 0], [0])))
 
 
-@functools.cache
+@functools.lru_cache(1024)
 def _compiled(op: str, inputs: tuple[str, ...], settings: tuple[tuple[str, Any], ...]) -> Any:
     """Returns a function from these inputs of an op to a tuple of its outputs."""
     kernel = kernel_of(op, inputs, dict(settings))

@@ -2,13 +2,13 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
-from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from seqops._ops.framework import Framework
 from seqops._ops.gradients import NO_SECOND_DERIVATIVE
@@ -17,6 +17,8 @@ from seqops._ops.lattice import Grid
 from seqops._ops.tiles import LEAST_CELLS, Cells, divide_up
 from seqops.jax import _mesh
 from seqops.jax._kernels import is_symbolic, without_values
+
+_DRAWS = re.compile("random_|rng_|threefry")
 
 
 def joined_scores(framework: Framework, joint: Joint) -> tuple[Any, Grid]:
@@ -59,12 +61,12 @@ def _scores_of(framework: Framework, joint: Joint, most: int, *arrays: Any) -> A
     # Tracing lists all that the joiner reads from outside. Those arrays need gradients too.
     join = functools.partial(joint.join, framework)
     traced = jax.make_jaxpr(join)(*_inputs_of(framework, sides, size))
-    is_random = joint.joiner.is_random or any("random" in x for x in _primitives(traced.jaxpr))
+    is_random = joint.joiner.is_random or bool(_DRAWS.search(str(traced.jaxpr)))
     constants = [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in traced.consts]
     is_shared = [framework.is_float(x.dtype) for x in constants]
     shared = [x for x, flag in zip(constants, is_shared, strict=True) if flag]
     others = [None if flag else x for x, flag in zip(constants, is_shared, strict=True)]
-    jaxpr = traced.jaxpr
+    jaxpr, options = traced.jaxpr, joint.options  # The closures below must hold no tracer.
 
     def passes_of(sides: Any, shared: Any, others: Any, layout: Any) -> _Passes:
         def call(frames: Any, predictions: Any, shared: Any, number: Any) -> Any:
@@ -73,7 +75,7 @@ def _scores_of(framework: Framework, joint: Joint, most: int, *arrays: Any) -> A
             return jax.core.eval_jaxpr(jaxpr, constants, frames, predictions, number)[0]
 
         windows = layout[3] if len(layout) > 3 else None
-        passes = _Passes(framework, sides, Grid(*layout[:3]), windows, joint.options)
+        passes = _Passes(framework, sides, Grid(*layout[:3]), windows, options)
         passes.call, passes.shared, passes.size = call, shared, size
         return passes
 
@@ -98,13 +100,6 @@ def _without_derivative(arrays: Any) -> Any:
 @_without_derivative.defjvp
 def _refuse(*_: Any) -> Any:
     raise NotImplementedError(NO_SECOND_DERIVATIVE)
-
-
-def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
-    for equation in jaxpr.eqns:
-        yield equation.primitive.name
-        for inner in jaxprs_in_params(equation.params):
-            yield from _primitives(inner)
 
 
 @custom_vmap
@@ -132,8 +127,8 @@ class _Passes(Passes):
 
         def advance(number: Any, state: Any) -> Any:
             with jax.enable_x64(True):
-                slots = number.astype(jnp.int64) * self.size + jnp.arange(self.size)
-            return step(slots, number, state)
+                slots = jnp.asarray(number, jnp.int64) * self.size + jnp.arange(self.size)
+            return step(slots, jnp.asarray(number, jnp.int32), state)
 
         return jax.lax.fori_loop(jnp.int32(0), _most(rounds), advance, state)
 

@@ -18,8 +18,8 @@ HANDLERS = {"cpu": ("cpu", "seqops_xla_cpu"), "cuda": ("gpu", "seqops_xla_gpu")}
 _SHARED = "durations", "end_token", "spellings", "spelling_limits"
 
 
-@functools.cache
-def _register() -> None:
+def register() -> None:
+    """Tells XLA of the handlers."""
     for platform, (_, name) in HANDLERS.items():
         capsule = jax.ffi.pycapsule(getattr(_native.functions(), name))
         jax.ffi.register_ffi_target(name, capsule, {"cuda": "CUDA"}.get(platform, platform))
@@ -27,7 +27,6 @@ def _register() -> None:
 
 def kernel_of(name: str, inputs: Sequence[str], settings: Mapping[str, Any]) -> Callable[..., Any]:
     """Returns a function from these inputs of an op to a tuple of its outputs."""
-    _register()
     op = _native.Op(name).bind(**settings)
 
     def specs_of(arrays: Sequence[Any]) -> dict[str, _native.Spec]:

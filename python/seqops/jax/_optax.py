@@ -42,6 +42,7 @@ def ctc_loss(
         `[B]` losses in float32.
     """
     del log_epsilon
+    JAX.keras_mask_of(logits)  # The paddings take its place here, but a metric will need it.
     used = JAX.to_array("logit_paddings", logit_paddings) == 0
     frames = ctc.to_frames(JAX, logits, None, False, blank_id, used)
     labels = JAX.to_array("labels", labels)

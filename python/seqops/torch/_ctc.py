@@ -56,8 +56,10 @@ def ctc_loss(
     frames = ctc.as_logits(TORCH, ctc.to_frames(TORCH, logits, lengths, True, blank), from_logits)
     losses = ctc.loss_of_frames(TORCH, frames, labels, zero_infinity)
     if is_wide:
-        logits = log_probs.log() if from_logits is False else log_probs
-        losses = _in_float64(logits, labels, lengths, blank, losses)
+        if from_logits is False:
+            is_zero = (log_probs == 0) | log_probs.isnan()  # Either may be padding.
+            log_probs = log_probs.masked_fill(is_zero, 1).log().masked_fill(is_zero, -torch.inf)
+        losses = _in_float64(log_probs, labels, lengths, blank, losses)
     if reduction == "mean":
         losses = losses / sizes.clamp(min=1)
     return reduced(losses[0] if is_one_row else losses, reduction)
@@ -105,7 +107,7 @@ def _to_lengths(name: str, value: Any, like: torch.Tensor) -> torch.Tensor:
 
 def _padded(tokens: torch.Tensor, sizes: torch.Tensor, time: int) -> convert.Labels:
     """Takes labels that lie end to end. One that is longer than the frames stays too long."""
-    width = torch.sym_min(tokens.shape[0], time + 1)
+    width = min(tokens.shape[0], time + 1)
     if not torch.compiler.is_compiling() and not torch.jit.is_tracing():
         known = sizes.tolist()
         if sum(known) != len(tokens) or min(known, default=0) < 0:
@@ -128,4 +130,4 @@ def _in_float64(
     log_probs = torch.where(used[..., None], logits, 0).log_softmax(2).clamp(min=IMPOSSIBLE_SCORE)
     arguments = labels.labels, lengths, labels.label_length, blank % logits.shape[2]
     losses = torch.nn.functional.ctc_loss(log_probs, *arguments, "none", zero_infinity=True)
-    return torch.where(losses > LARGEST_LOSS, narrow, torch.where(narrow.isinf(), narrow, losses))
+    return torch.where((losses > LARGEST_LOSS) | ~narrow.isfinite(), narrow, losses)

@@ -11,7 +11,7 @@ from seqops._ops.framework import Framework
 from seqops._ops.gradients import GRADIENTS
 from seqops.torch import _joint
 from seqops.torch._kernels import Kernel
-from seqops.torch._operators import Operator
+from seqops.torch._operators import Operator, refuse_tangents
 
 # With those that have gradients, these are all the ops outside of loops.
 _WITHOUT_GRADIENTS = (
@@ -100,6 +100,7 @@ def _in_a_loop(op: str, arguments: dict[str, Any]) -> Any:
         return torch.compiler.disable(_in_a_loop)(op, arguments)
     if torch.jit.is_tracing():
         raise RuntimeError("torch.jit.trace cannot record a joint loss. Use torch.compile.")
+    refuse_tangents(arguments.values())
     kernel = _kernel_of(op)
     given = dict.fromkeys(kernel.schema.inputs) | kernel.schema.defaults | arguments
     outputs = kernel(*given.values(), in_place=True)

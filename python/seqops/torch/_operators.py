@@ -6,10 +6,11 @@ call wraps the "bare" one in an `autograd.Function` instead, which takes half as
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from seqops._ops import autograd
 from seqops._ops.framework import Framework
@@ -69,10 +70,10 @@ class Operator:
         if torch.compiler.is_compiling() or torch.jit.is_tracing():
             settings = {name: x for name, x in given.items() if name not in self._inputs}
             outputs = self.default(*[given[name] for name in self._inputs], **settings)
-        elif is_recorded:
-            outputs = _Recorded.apply(self, tuple(given.values()), *sources)
         else:
-            outputs = self.bare(*given.values())
+            refuse_tangents(sources)
+            values = tuple(given.values())
+            outputs = _Recorded.apply(self, values, *sources) if is_recorded else self.bare(*values)
         return self._results(*_turned(outputs, -self._turn)) if len(outputs) > 1 else outputs[0]
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Sequence[torch.Tensor]) -> None:
@@ -110,6 +111,13 @@ class Operator:
             return _turned(function(*arguments), self._turn)
 
         return run
+
+
+def refuse_tangents(values: Iterable[Any]) -> None:
+    """In forward mode, PyTorch would take a kernel's results for constants."""
+    for value in values:
+        if isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None:
+            raise NotImplementedError("The ops of seqops have no forward-mode derivative.")
 
 
 def _turned(values: Sequence[Any], count: int) -> Sequence[Any]:

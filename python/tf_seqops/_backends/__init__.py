@@ -37,9 +37,8 @@ def require_tensorflow(user: str, lack: str, remedy: str) -> None:
 
 
 def refuse_ragged(name: str, value: Any) -> None:
-    if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
-        dense = "to_tensor(-1)" if isinstance(value, tf.RaggedTensor) else "tf.sparse.to_dense"
+    if isinstance(value, tf.RaggedTensor | tf.RaggedTensorSpec | tf.SparseTensor):
         raise TypeError(
-            f"{name} is a {type(value).__name__}, which only Keras's TensorFlow back end has. Pad "
-            f"it with {dense}: labels with -1, and frames with MaskFromLengths after that."
+            f"{name} is ragged or sparse, which only Keras's TensorFlow back end has. Pad labels "
+            "with -1, as to_tensor(-1) does. Pad frames, and give their lengths to MaskFromLengths."
         )

@@ -17,8 +17,8 @@ from seqops._vocabulary.vocabulary import (
 from tf_seqops._arguments import masks, scalars, shapes
 from tf_seqops._arguments.notes import Role, agree_on_blank
 from tf_seqops._backends import backend, is_on_tensorflow, require_tensorflow
+from tf_seqops._backends.callers import refuse_ragged_data
 from tf_seqops._ctc.ragged_logits import padded
-from tf_seqops._keras.masks import keep_for_the_metrics
 from tf_seqops._vocabulary.vocabulary import Vocabulary as TensorVocabulary
 
 register = keras.saving.register_keras_serializable(package="tf_seqops")
@@ -89,6 +89,7 @@ class Configured:
         self, logits: Any, role: Role | None, dtype: str, mask: Any = None, lengths: Any = None
     ) -> Any:
         """Converts batch-major logits. Narrow ones stay narrow, unless `dtype` is float64."""
+        refuse_ragged_data()
         mask = masks.mask_of(logits) if mask is None else mask
         name = "logits" if isinstance(self, keras.layers.Layer) else "y_pred"
         if role == "reader" and isinstance(logits, tf.RaggedTensor) and is_on_tensorflow():
@@ -96,7 +97,6 @@ class Configured:
         self._check_mask(name, lengths if mask is None else mask)
         if role:
             agree_on_blank(logits, self.blank_index, self, role)
-            keep_for_the_metrics(logits)
         logits = backend().to_floats("logits", logits)
         if self.vocabulary is not None and logits.ndim == 3:
             check_classes(self.vocabulary, tuple(logits.shape))

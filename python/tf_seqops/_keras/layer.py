@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from tf_seqops._backends import is_on_tensorflow, refuse_ragged
+from tf_seqops._backends.callers import refuse_ragged_data
 from tf_seqops._keras import keras2
 from tf_seqops._keras.base import Configured, to_row_weights, without_dropped_rows
 from tf_seqops._runtime import tf_internals
@@ -33,6 +34,7 @@ class Layer(Configured, keras.layers.Layer):
         if not is_on_tensorflow():  # Keras would pad them with zeros, or fail without a reason.
             for name, value in (*zip(names, args, strict=False), *kwargs.items()):
                 refuse_ragged(name, value)
+            refuse_ragged_data()
         # Keras gives `compute_mask` only a mask that was passed by name.
         if names[-1] == "mask" and len(args) == len(names) and "mask" not in kwargs:
             args, kwargs = args[:-1], {**kwargs, "mask": args[-1]}

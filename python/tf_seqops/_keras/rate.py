@@ -12,9 +12,9 @@ import tensorflow as tf
 from seqops._ops.ctc import Frames
 from tf_seqops._arguments.notes import refuse_encoded
 from tf_seqops._backends import backend, is_on_tensorflow
+from tf_seqops._backends.callers import refuse_lost_mask
 from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._keras import base, keras2, totals
-from tf_seqops._keras.masks import refuse_lost_mask
 from tf_seqops._keras.rows import marked
 from tf_seqops._runtime import tf_internals
 from tf_seqops._runtime.dispatch import has_only_a_cpu
@@ -64,7 +64,7 @@ class Rate(base.Configured, keras.metrics.Metric):
                 f"{type(self).__name__} needs the labels as `y`, but there is none. Give them to "
                 "`fit` or `evaluate` as `y` too, even if layers.CTCLoss takes them as an input."
             )
-        is_dense = keras.ops.is_tensor(y_pred) and not isinstance(y_pred, tf.RaggedTensor)
+        is_dense = keras.ops.is_tensor(y_pred) and hasattr(y_pred, "ndim")
         if is_dense and keras.backend.is_int_dtype(y_pred.dtype) and y_pred.ndim == 2:
             self._add(self._count_tokens(y_pred, y_true), sample_weight)
             return

@@ -5,8 +5,9 @@ from typing import Any
 
 import keras
 
+from seqops._keras_masks import set_keras_mask
 from seqops._ops.convert import Labels
-from tf_seqops._arguments import checks
+from tf_seqops._arguments import checks, notes
 from tf_seqops._backends import backend, is_on_tensorflow
 
 
@@ -34,6 +35,14 @@ def marked(bad: Any, values: Any) -> Any:
     return keras.ops.where(
         bad, math.nan if keras.backend.is_float_dtype(values.dtype) else -1, values
     )
+
+
+def with_mask(tensor: Any, mask: Any, source: Any) -> Any:
+    """Returns a copy that has a Keras mask, and what is known of its `source`."""
+    copy = backend().copy(tensor)
+    set_keras_mask(copy, mask)
+    notes.pass_on(source, copy)
+    return copy
 
 
 def kept_first(values: Any, mask: Any) -> tuple[Any, Any]:

@@ -15,7 +15,7 @@ from tf_seqops._backends import backend
 from tf_seqops._keras import keras2
 from tf_seqops._keras.base import register, type_of
 from tf_seqops._keras.layer import Layer, Shape
-from tf_seqops._keras.masks import with_mask
+from tf_seqops._keras.rows import with_mask
 from tf_seqops._transducer.options import Options, to_options
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from seqops._keras_masks import set_keras_mask
 from tf_seqops._arguments.masks import mask_of
 from tf_seqops._arguments.shapes import Argument
 from tf_seqops._backends import backend, is_on_tensorflow, refuse_ragged
-from tf_seqops._keras.masks import set_mask
 from tf_seqops._keras.rows import as_index, filled, kept_first, positions_of
 from tf_seqops._models.graph import RECURRENT, Call, Graph
 from tf_seqops.layers import MaskFromLengths
@@ -217,7 +217,7 @@ def _with_keras_mask(values: Any, mask: Any, reader: Any) -> Any:
     if getattr(reader, "autocast", False) and keras.backend.is_float_dtype(values.dtype):
         values = keras.ops.cast(values, reader.input_dtype)  # Keras 3.12's cast loses the mask.
     copy = backend().copy(values)
-    set_mask(copy, _for_keras(mask, values))
+    set_keras_mask(copy, _for_keras(mask, values))
     return copy
 
 
