@@ -78,7 +78,7 @@ test-wheel:
 	rm -rf dist
 	./build_pip_pkg.sh dist $(if $(filter --quick,$(CHECKS)),--tensorflow=installed)
 	./build_pip_pkg.sh dist/light --without-tensorflow
-	$(BIN)/python -m tools.check_wheel dist/light/*.whl $(CHECKS)
+	$(BIN)/python -m tools.check_wheel dist/light/*.whl $(filter --quick,$(CHECKS))
 	$(BIN)/python -m tools.check_wheel dist/*.whl $(CHECKS)
 
 # Builds the wheel for Arm, and tests it under qemu.

@@ -63,8 +63,9 @@ class Plan:
             executor: On a GPU, the CUDA stream, where 0 is the default one. On the CPU, the address
                 of OpenMP's `GOMP_parallel`, or 0 for the library's own threads.
         """
-        arrays = array.array("Q", inputs), array.array("Q", outputs)
-        addresses = [x.buffer_info()[0] for x in arrays]
+        both = array.array("Q", [*inputs, *outputs])
+        start = both.buffer_info()[0]
+        addresses = start, start + both.itemsize * len(inputs)
         while outcome := self._functions.seqops_run(
             self._handle, *addresses, workspace, executor, self._on_cpu and gets_signals()
         ):

@@ -1,32 +1,33 @@
 """Applies an op's rules, for a framework that asks what to save and later for the gradients."""
 
-from collections.abc import Container, Mapping, Sequence
+import functools
+from collections.abc import Mapping
 from typing import Any
 
 from seqops._native import Spec
 from seqops._ops.framework import Array, Framework
-from seqops._ops.gradients import Rule
+from seqops._ops.gradients import GRADIENTS
 
 
-def rules_for(rules: Sequence[Rule], wanted: Container[str]) -> list[Rule]:
-    """Returns those that give the gradient of a wanted input."""
-    return [rule for rule in rules if any(name in wanted for name in rule.inputs)]
+class Backward:
+    """The way back through an op, to those of its inputs that are wanted."""
+
+    def __init__(self, op: str, wanted: tuple[str, ...]) -> None:
+        self._rules = [x for x in GRADIENTS[op].rules if not set(x.inputs).isdisjoint(wanted)]
+        self.keeps = tuple({name: None for rule in self._rules for name in rule.keeps})
+        """The inputs and outputs to save."""
+        self._outlined = [x for rule in self._rules for x in rule.inputs if x not in self.keeps]
+
+    def outlines(self, inputs: Mapping[str, Array]) -> dict[str, Spec]:
+        """Returns what it needs of the inputs that get a gradient and are not saved."""
+        return {name: Spec(inputs[name].dtype, inputs[name].shape) for name in self._outlined}
+
+    def __call__(self, framework: Framework, saved: Mapping[str, Any], grad: Array) -> Any:
+        """Returns the gradients by name. `saved` also has the outlines and the op's attributes."""
+        grads: dict[str, Array] = {}
+        for rule in self._rules:
+            grads.update(zip(rule.inputs, rule.apply(framework, saved, grad), strict=True))
+        return grads
 
 
-def to_save(
-    rules: Sequence[Rule], arrays: Mapping[str, Array]
-) -> tuple[dict[str, Array], dict[str, Spec]]:
-    """Picks from an op's inputs and outputs: those to keep, and the outlines of some others."""
-    kept = {name: arrays.get(name) for rule in rules for name in rule.keeps}
-    others = [name for rule in rules for name in rule.inputs if name not in kept]
-    return kept, {name: Spec(arrays[name].dtype, arrays[name].shape) for name in others}
-
-
-def pull_back(
-    framework: Framework, rules: Sequence[Rule], saved: Mapping[str, Any], grad: Array
-) -> dict[str, Array]:
-    """Returns the gradients of the rules' inputs, by name."""
-    grads: dict[str, Array] = {}
-    for rule in rules:
-        grads.update(zip(rule.inputs, rule.apply(framework, saved, grad), strict=True))
-    return grads
+backward_of = functools.cache(Backward)

@@ -11,7 +11,7 @@ import numpy as np
 
 from seqops import _native
 from seqops._keras_masks import keras_mask_of
-from seqops._ops import autograd
+from seqops._ops.autograd import backward_of
 from seqops._ops.framework import Framework
 from seqops._ops.gradients import GRADIENTS
 from seqops.jax import _joint
@@ -122,19 +122,24 @@ def _compiled(op: str, inputs: tuple[str, ...], settings: tuple[tuple[str, Any],
         outputs = _compiled(op, inputs, saving)(*arrays)
         given = dict(zip(inputs, arrays, strict=True))
         named = given | _native.Op(op).schema.results._make(outputs)._asdict()
-        floats = [name for name, x in given.items() if JAX.is_float(x.dtype)]
-        rules = autograd.rules_for(gradient.rules, floats)
-        kept, outlines = autograd.to_save(rules, named)
+        floats = tuple(name for name, x in given.items() if JAX.is_float(x.dtype))
+        backward = backward_of(op, floats)
+        kept, outlines = (
+            {name: named.get(name) for name in backward.keeps},
+            backward.outlines(given),
+        )
         if saving != settings:  # The results must have the shapes of a call that saves nothing.
             pairs = zip(outputs, jax.eval_shape(kernel, *arrays), strict=True)
             outputs = tuple(jax.lax.slice(x, (0,) * x.ndim, y.shape) for x, y in pairs)
-        return outputs, jax.tree_util.Partial(functools.partial(pull_back, rules, outlines), kept)
+        return outputs, jax.tree_util.Partial(
+            functools.partial(pull_back, backward, outlines), kept
+        )
 
-    def pull_back(rules: Any, outlines: Any, kept: Any, grads: Any) -> Any:
+    def pull_back(backward: Any, outlines: Any, kept: Any, grads: Any) -> Any:
         grad = grads[gradient.output]
         is_wide = any(x.dtype == np.float64 for x in (grad, *outlines.values()))
         with jax.enable_x64(True) if is_wide else contextlib.nullcontext():
-            found = autograd.pull_back(JAX, rules, dict(settings) | outlines | kept, grad)
+            found = backward(JAX, dict(settings) | outlines | kept, grad)
         return tuple(found.get(name) for name in inputs)
 
     call.defvjp(forward, lambda saved, grads: saved(grads))

@@ -103,7 +103,7 @@ def _in_a_loop(op: str, arguments: dict[str, Any]) -> Any:
     refuse_tangents(arguments.values())
     kernel = _kernel_of(op)
     given = dict.fromkeys(kernel.schema.inputs) | kernel.schema.defaults | arguments
-    outputs = kernel(*given.values(), in_place=True)
+    outputs = kernel.run(*given.values(), in_place=True)
     return kernel.schema.results._make(outputs) if len(outputs) > 1 else outputs[0]
 
 

@@ -26,7 +26,7 @@ class Kernel:
         self._count = len(self.schema.inputs)
         self._plan = functools.lru_cache(256)(self._make_plan)
 
-    def __call__(
+    def run(
         self, *arguments: Any, in_place: bool = False, on_the_cpu: bool = False
     ) -> tuple[torch.Tensor, ...]:
         """Returns the outputs. `in_place` lets each `updated_X` overwrite its input."""
@@ -37,7 +37,7 @@ class Kernel:
         plan, results, on_a_gpu = self._plan(outline, settings, torch.get_num_threads(), on_the_cpu)
         if plan is None:
             moved = [x if x is None else x.cpu() for x in inputs]
-            return tuple(x.to(device) for x in self(*moved, *settings, on_the_cpu=True))
+            return tuple(x.to(device) for x in self.run(*moved, *settings, on_the_cpu=True))
         outputs = [torch.empty(*shape, dtype=dtype, device=device) for shape, dtype in results]
         if in_place:
             for output, source in self.schema.overwrites.items():

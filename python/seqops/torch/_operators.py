@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from seqops._ops import autograd
+from seqops._ops.autograd import backward_of
 from seqops._ops.framework import Framework
 from seqops._ops.gradients import GRADIENTS
 from seqops.torch._kernels import Kernel
@@ -34,7 +34,6 @@ class Operator:
         # The output that has a gradient comes first, as `opcheck` needs.
         self._turn = self._gradient.output if self._gradient else 0
         self._outputs = _turned(schema.results._fields, self._turn)
-        self._rules_for = functools.cache(functools.partial(autograd.rules_for, rules))
 
         short_name = "_".join(re.findall("[A-Z][a-z]*", name)).lower()
         inputs = [f"Tensor{'?' * (x in schema.optional)} {x}" for x in schema.inputs]
@@ -45,7 +44,9 @@ class Operator:
         for overload, attributes in overloads.items():
             signature = f"{overload}({', '.join(inputs + attributes)}) -> Tensor[]"
             _LIBRARY.define(signature, tags=[torch.Tag.pt2_compliant_tag])
-            _LIBRARY.impl(overload, self._adapted(self.kernel), "CompositeExplicitAutograd")
+            is_direct = attributes is plain and not self._turn
+            run = self.kernel.run if is_direct else self._adapted(self.kernel.run)
+            _LIBRARY.impl(overload, run, "CompositeExplicitAutograd")
             torch.library.register_fake(f"seqops::{overload}", self._adapted(self.kernel.outline))
         _LIBRARY.impl(f"{short_name}.bare", torch.library.fallthrough_kernel, "Autograd")
         registered = getattr(torch.ops.seqops, short_name)
@@ -74,7 +75,9 @@ class Operator:
             refuse_tangents(sources)
             values = tuple(given.values())
             outputs = _Recorded.apply(self, values, *sources) if is_recorded else self.bare(*values)
-        return self._results(*_turned(outputs, -self._turn)) if len(outputs) > 1 else outputs[0]
+        if len(outputs) == 1:
+            return outputs[0]
+        return self._results(*(_turned(outputs, -self._turn) if self._turn else outputs))
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Sequence[torch.Tensor]) -> None:
         """Keeps what the gradient needs. `inputs` has the attributes too."""
@@ -86,20 +89,19 @@ class Operator:
         if self._saves and not named["save_for_gradient"]:  # It was traced without a gradient.
             output = self.bare(*(named | {"save_for_gradient": True}).values())
         named.update(zip(self._outputs, output, strict=True))
-        rules = self._rules_for(tuple(wanted))
-        kept, others = autograd.to_save(rules, named)
-        others.update({name: named[name] for name in self.kernel.schema.defaults})
-        ctx.saved = rules, tuple(kept), others
-        ctx.save_for_backward(*kept.values())
+        backward = backward_of(self.kernel.name, tuple(wanted))
+        ctx.saved = backward, backward.outlines(named), inputs[len(self._inputs) :]
+        ctx.save_for_backward(*[named[name] for name in backward.keeps])
         ctx.set_materialize_grads(False)
 
     def pull_back(self, ctx: Any, grads: Sequence[Any], names: Sequence[str]) -> tuple[Any, ...]:
         """Returns the gradients of these arguments."""
         found = {}
         if self._gradient is not None and grads[0] is not None:
-            rules, kept, others = ctx.saved
-            saved = others | dict(zip(kept, ctx.saved_tensors, strict=True))
-            found = autograd.pull_back(self._framework, rules, saved, grads[0])
+            backward, outlines, settings = ctx.saved
+            names_saved = *backward.keeps, *self.kernel.schema.defaults
+            saved = dict(zip(names_saved, (*ctx.saved_tensors, *settings), strict=True), **outlines)
+            found = backward(self._framework, saved, grads[0])
         return tuple([found.get(name) for name in names])
 
     def _adapted(self, function: Callable[..., Any]) -> Callable[..., Any]:
