@@ -124,16 +124,12 @@ def _compiled(op: str, inputs: tuple[str, ...], settings: tuple[tuple[str, Any],
         named = given | _native.Op(op).schema.results._make(outputs)._asdict()
         floats = tuple(name for name, x in given.items() if JAX.is_float(x.dtype))
         backward = backward_of(op, floats)
-        kept, outlines = (
-            {name: named.get(name) for name in backward.keeps},
-            backward.outlines(given),
-        )
+        kept = {name: named.get(name) for name in backward.keeps}
         if saving != settings:  # The results must have the shapes of a call that saves nothing.
             pairs = zip(outputs, jax.eval_shape(kernel, *arrays), strict=True)
             outputs = tuple(jax.lax.slice(x, (0,) * x.ndim, y.shape) for x, y in pairs)
-        return outputs, jax.tree_util.Partial(
-            functools.partial(pull_back, backward, outlines), kept
-        )
+        finish = functools.partial(pull_back, backward, backward.outlines(given))
+        return outputs, jax.tree_util.Partial(finish, kept)  # JAX sees only the arrays in it.
 
     def pull_back(backward: Any, outlines: Any, kept: Any, grads: Any) -> Any:
         grad = grads[gradient.output]

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -69,15 +69,9 @@ def _scores_of(framework: Framework, joint: Joint, most: int, *arrays: Any) -> A
     jaxpr, options = traced.jaxpr, joint.options  # The closures below must hold no tracer.
 
     def passes_of(sides: Any, shared: Any, others: Any, layout: Any) -> _Passes:
-        def call(frames: Any, predictions: Any, shared: Any, number: Any) -> Any:
-            floats = iter(shared)
-            constants = [next(floats) if x is None else x for x in others]
-            return jax.core.eval_jaxpr(jaxpr, constants, frames, predictions, number)[0]
-
         windows = layout[3] if len(layout) > 3 else None
-        passes = _Passes(framework, sides, Grid(*layout[:3]), windows, options)
-        passes.call, passes.shared, passes.size = call, shared, size
-        return passes
+        joiner = _Joiner(jaxpr, shared, others)
+        return _Passes(joiner, size, framework, sides, Grid(*layout[:3]), windows, options)
 
     @jax.custom_vjp
     def scores_of(*sources: Any) -> Any:
@@ -113,29 +107,44 @@ def _most_of_all(_: int, __: Any, rounds: Any) -> Any:
     return _most(rounds.max(initial=0)), False
 
 
-class _Passes(Passes):
-    call: Callable[..., Any]
+class _Joiner(NamedTuple):
+    """A trace of the joiner, with what it reads from outside."""
+
+    jaxpr: Any
     shared: list[Any]
-    size: int
+    """The floats, which get gradients."""
+    others: list[Any]
+    """All of them in their order, with `None` in the place of each float."""
+
+    def __call__(self, frames: Any, predictions: Any, shared: Any, number: Any) -> Any:
+        floats = iter(shared)
+        constants = [next(floats) if x is None else x for x in self.others]
+        return jax.core.eval_jaxpr(self.jaxpr, constants, frames, predictions, number)[0]
+
+
+class _Passes(Passes):
+    def __init__(self, joiner: _Joiner, size: int, *others: Any) -> None:
+        super().__init__(*others)
+        self._joiner, self._size = joiner, size
 
     def for_each_tile(self, cells: Cells, step: Callable[..., Any], state: Any) -> Any:
         with jax.enable_x64(True):
-            rounds = divide_up(cells.total, self.size).astype(jnp.int32)
+            rounds = divide_up(cells.total, self._size).astype(jnp.int32)
         # A round adds up the weights' gradients across devices, so all take as many as the busiest.
         if axes := tuple(_mesh.varying_axes(rounds)):
             rounds = jax.lax.pmax(rounds, axes)
 
         def advance(number: Any, state: Any) -> Any:
             with jax.enable_x64(True):
-                slots = jnp.asarray(number, jnp.int64) * self.size + jnp.arange(self.size)
+                slots = jnp.asarray(number, jnp.int64) * self._size + jnp.arange(self._size)
             return step(slots, jnp.asarray(number, jnp.int32), state)
 
         return jax.lax.fori_loop(jnp.int32(0), _most(rounds), advance, state)
 
     def join(self, tile: Any, number: Any) -> Any:
-        return self.call(tile.frames, tile.predictions, self.shared, number)
+        return self._joiner(tile.frames, tile.predictions, self._joiner.shared, number)
 
     def join_again(self, tile: Any, number: Any) -> tuple[Any, Callable[[Any], list[Any]]]:
-        call = functools.partial(self.call, number=number)
-        logits, pull_back = jax.vjp(call, tile.frames, tile.predictions, self.shared)
+        call = functools.partial(self._joiner, number=number)
+        logits, pull_back = jax.vjp(call, tile.frames, tile.predictions, self._joiner.shared)
         return logits, lambda grad: jax.tree.leaves(pull_back(grad))

@@ -20,15 +20,17 @@ def joined_scores(framework: Framework, joint: Joint) -> tuple[torch.Tensor, Gri
     with unsaved:
         joiner = Joiner(framework, joint)
     grid, sides = joint.find_grid(framework, joiner.sample.shape[1])
-    passes = _Passes(framework, [x.detach() for x in sides], grid, joint.windows, joint.options)
-    passes.joiner = joiner
+    values = [x.detach() for x in sides]
+    passes = _Passes(joiner, framework, values, grid, joint.windows, joint.options)
     with unsaved:
         scores = passes.forward()
     return _Scores.apply(passes, [scores], *sides, *joiner.sources()), grid
 
 
 class _Passes(Passes):
-    joiner: Joiner
+    def __init__(self, joiner: Joiner, *others: Any) -> None:
+        super().__init__(*others)
+        self.joiner = joiner
 
     def for_each_tile(self, cells: Cells, step: Callable[..., Any], state: Any) -> Any:
         if total := int(cells.total):

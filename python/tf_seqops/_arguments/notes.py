@@ -52,7 +52,8 @@ def agree_on_blank(logits: Any, blank_index: int, user: object, role: Role) -> N
                 f"blank_index={index} for the same logits. Give both the same."
             )
     # A program may well try an eager tensor with one decoder after another.
-    if role != "reader" or tf.is_symbolic_tensor(logits) or "Tracer" in type(logits).__name__:
+    is_traced = tf.is_symbolic_tensor(logits) or type(logits).__name__.endswith("Tracer")  # JAX's.
+    if role != "reader" or is_traced:
         _note(logits, _notes_on(logits)._replace(claims=claims | {role: own}))
     if role == "padding":  # Its own new mask goes on through later layers.
         _note(mask_of(logits), _Notes({role: own}))

@@ -102,9 +102,8 @@ class Configured:
             check_classes(self.vocabulary, tuple(logits.shape))
         if (dtype == "float64") != (type_of(logits) == "float64"):  # NumPy's is that by default.
             if dtype == "float64":
-                require_tensorflow(
-                    f"{type(self).__name__} in float64", "TensorFlow", "Use float32."
-                )
+                user = f"{type(self).__name__} in float64"
+                require_tensorflow(user, "TensorFlow", "Use float32.")
             logits = keras.ops.cast(logits, "float64" if dtype == "float64" else "float32")
         mask = None if mask is None else keras.ops.cast(backend().to_tensor("mask", mask), "bool")
         return backend().to_frames(logits, lengths, False, self.blank_index, mask)
