@@ -217,7 +217,7 @@ def test_a_build_with_cuda_lowers_for_it():
     if DEVICE == "emulated" or not _native.functions().facts["gpu_ops"]:
         pytest.skip("This build has no CUDA.")
     traced = jax.jit(with_gradients(lambda *x: ctc(*x) + pruned(*x))).trace(*draw())
-    text = traced.lower(lowering_platforms=["cuda"]).as_text()
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
     assert ("@seqops_xla_gpu" in text, "@seqops_xla_cpu" in text) == (True, False)
 
 

@@ -60,13 +60,16 @@ def _scores_of(framework: Framework, joint: Joint, most: int, *arrays: Any) -> A
     size = divide_up(capacity, divide_up(capacity, most))
     # Tracing lists all that the joiner reads from outside. Those arrays need gradients too.
     join = functools.partial(joint.join, framework)
-    traced = jax.make_jaxpr(join)(*_inputs_of(framework, sides, size))
+    inputs = _inputs_of(framework, sides, size)
+    traced = jax.make_jaxpr(join)(*inputs)
     is_random = joint.joiner.is_random or bool(_DRAWS.search(str(traced.jaxpr)))
     constants = [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in traced.consts]
     is_shared = [framework.is_float(x.dtype) for x in constants]
     shared = [x for x, flag in zip(constants, is_shared, strict=True) if flag]
     others = [None if flag else x for x, flag in zip(constants, is_shared, strict=True)]
-    jaxpr, options = traced.jaxpr, joint.options  # The closures below must hold no tracer.
+    # The closures below must hold no tracer, so a second trace takes those arrays as arguments.
+    run = functools.partial(jax.core.eval_jaxpr, traced.jaxpr)
+    jaxpr, options = jax.make_jaxpr(run)(constants, *inputs).jaxpr, joint.options
 
     def passes_of(sides: Any, shared: Any, others: Any, layout: Any) -> _Passes:
         windows = layout[3] if len(layout) > 3 else None
@@ -119,7 +122,7 @@ class _Joiner(NamedTuple):
     def __call__(self, frames: Any, predictions: Any, shared: Any, number: Any) -> Any:
         floats = iter(shared)
         constants = [next(floats) if x is None else x for x in self.others]
-        return jax.core.eval_jaxpr(self.jaxpr, constants, frames, predictions, number)[0]
+        return jax.core.eval_jaxpr(self.jaxpr, [], *constants, frames, predictions, number)[0]
 
 
 class _Passes(Passes):
