@@ -22,11 +22,11 @@ def keras_mask_of(array: Any) -> Any:
 
 def set_keras_mask(array: Any, mask: Any) -> None:
     """Takes an array that has no mask yet."""
-    if _is_of_jax(array):
+    if not _is_of_jax(array):
+        array._keras_mask = mask
+    elif mask is not None:
         _layers()[1]()([array, mask])
         _hand_on(array, mask)
-    else:
-        array._keras_mask = mask
 
 
 def _hand_on(array: Any, mask: Any) -> None:

@@ -16,3 +16,8 @@ seqops_test(
     name = "own_threads_test",
     deps = [":threads"],
 )
+
+seqops_test(
+    name = "openmp_threads_test",
+    deps = [":threads"],
+)
