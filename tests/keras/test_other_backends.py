@@ -2,6 +2,7 @@
 
 import re
 
+import keras
 import pytest
 
 from tests.every_op import test_promises
@@ -25,8 +26,10 @@ def test_the_classes_and_their_files(backend, kernels, tmp_path):
     variables = {"KERAS_BACKEND": backend, "SEQOPS_TEST_FILES": str(tmp_path)}
     process = run_python("-m", "pytest", *options, **variables)
     assert int(re.search(r"(\d+) passed", process.stdout)[1]) > 70
-    test_promises.test_a_stored_keras_model_gives_its_outputs_and_trains_on("kernel", tmp_path)
-    transducer = tmp_path / "transducer"
-    test_promises.test_a_stored_transducer_gives_its_outputs_and_goes_on_warming_up(
-        None, transducer
-    )
+    # On PyTorch, Keras stores a class of optimizer that can train nowhere else.
+    optimizers = {"Adam": keras.optimizers.Adam} if backend == "torch" else {}
+    with keras.saving.custom_object_scope(optimizers):
+        test_promises.test_a_stored_keras_model_gives_its_outputs_and_trains_on("kernel", tmp_path)
+        test_promises.test_a_stored_transducer_gives_its_outputs_and_goes_on_warming_up(
+            None, tmp_path / "transducer"
+        )

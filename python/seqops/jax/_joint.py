@@ -119,7 +119,7 @@ class _Joiner(NamedTuple):
     others: list[Any]
     """All of them in their order, with `None` in the place of each float."""
 
-    def __call__(self, frames: Any, predictions: Any, shared: Any, number: Any) -> Any:
+    def run(self, frames: Any, predictions: Any, shared: Any, number: Any) -> Any:
         floats = iter(shared)
         constants = [next(floats) if x is None else x for x in self.others]
         return jax.core.eval_jaxpr(self.jaxpr, [], *constants, frames, predictions, number)[0]
@@ -145,9 +145,9 @@ class _Passes(Passes):
         return jax.lax.fori_loop(jnp.int32(0), _most(rounds), advance, state)
 
     def join(self, tile: Any, number: Any) -> Any:
-        return self._joiner(tile.frames, tile.predictions, self._joiner.shared, number)
+        return self._joiner.run(tile.frames, tile.predictions, self._joiner.shared, number)
 
     def join_again(self, tile: Any, number: Any) -> tuple[Any, Callable[[Any], list[Any]]]:
-        call = functools.partial(self._joiner, number=number)
+        call = functools.partial(self._joiner.run, number=number)
         logits, pull_back = jax.vjp(call, tile.frames, tile.predictions, self._joiner.shared)
         return logits, lambda grad: jax.tree.leaves(pull_back(grad))
