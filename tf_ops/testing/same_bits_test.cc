@@ -90,7 +90,7 @@ void ForEachTypeAnd(std::vector<int64_t> sizes, Check check) {
   }
 }
 
-TEST(SameBits, Ctc) {
+TEST(EmulatorSameBitsTest, Ctc) {
   ForEachTypeAnd({7, 97, 304, 8201}, [](DType dtype, int64_t classes) {
     constexpr int64_t kTime = 3;
     const Values row = Random(kTime * classes);
@@ -143,7 +143,7 @@ void CheckTransducer(DType dtype, int64_t time, int64_t classes,
        {transducer::kTargets, loss[transducer::loss::kFoundTargets]}});
 }
 
-TEST(SameBits, Transducer) {
+TEST(EmulatorSameBitsTest, Transducer) {
   ForEachTypeAnd({7, 29, 500, 1032, 8201}, [](DType dtype, int64_t classes) {
     CheckTransducer(dtype, 3, classes, {});
   });
@@ -151,7 +151,7 @@ TEST(SameBits, Transducer) {
   CheckTransducer(kFloat, 601, 9, {});  // It needs precise sums.
 }
 
-TEST(SameBits, BeamStep) {
+TEST(EmulatorSameBitsTest, BeamStep) {
   ForEachTypeAnd({37, 1024, 2301}, [](DType dtype, int64_t vocabulary) {
     using namespace beam_step;
     RunAndCompareRows(
@@ -168,7 +168,7 @@ TEST(SameBits, BeamStep) {
 }
 
 // The longer rows are shared between blocks, or cut into chunks.
-TEST(SameBits, Pooling) {
+TEST(EmulatorSameBitsTest, Pooling) {
   ForEachTypeAnd({5, 24, 136}, [](DType dtype, int64_t features) {
     for (const int64_t steps : {101, 701}) {
       const Values row = Random(steps * features);
