@@ -1,17 +1,16 @@
 """The kernels under PyTorch and JAX, by the clock and through each framework's own call."""
 
-import functools
 import json
 import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks import ctc_contenders, environments
+from benchmarks import ctc_contenders, environments, interfaces, jobs
+from benchmarks.interfaces import Function
 from benchmarks.remote import Remote
 from benchmarks.report import Figures, milliseconds, span, table
 from benchmarks.transducer_peers import summary, torch_step
@@ -64,69 +63,29 @@ def rnnt() -> Figures:
     return {"mean": f"{statistics.geometric_mean(gains):.0f}", "speed": table(header, rows)}
 
 
-def _step(framework: str, loss: Callable[..., Any], *arrays: np.ndarray) -> Callable[[], Any]:
-    """Returns a call of `loss(module, array functions, *arrays)`, with the floats' gradients."""
-    floats = tuple(i for i, x in enumerate(arrays) if x.dtype == np.float32)
-    if framework == "jax":
-        import jax
-
-        import seqops.jax
-
-        both = jax.value_and_grad(lambda *x: loss(seqops.jax, jax.numpy, *x).sum(), floats)
-        call = functools.partial(jax.jit(both), *map(jax.numpy.asarray, arrays))
-        return lambda: jax.block_until_ready(call())[0]
-    import torch
-
-    import seqops.torch
-
-    tensors = [torch.tensor(x, requires_grad=i in floats) for i, x in enumerate(arrays)]
-
-    def step() -> Any:
-        total = loss(seqops.torch, torch, *tensors).sum()
-        torch.autograd.grad(total, [tensors[i] for i in floats])
-        return total.detach()
-
-    return step
-
-
-def _gains(ours: Callable[..., Any], plain: Callable[..., Any], cases: list[Any]) -> Figures:
+def _gains(ours: Function, plain: Function, cases: Sequence[Sequence[np.ndarray]]) -> Figures:
     figures = {}
-    for framework in "torch", "jax":
+    for on in interfaces.Torch(), interfaces.Jax():
         gains = []
         for arrays in cases:
-            calls = [_step(framework, loss, *arrays) for loss in (ours, plain)]
-            np.testing.assert_allclose(calls[0](), calls[1](), 1e-3)
-            own, other = race(dict(zip("ab", calls, strict=True)), rounds=3).values()
+            queues = {"ours": on.queue(ours, arrays), "plain": on.queue(plain, arrays)}
+            np.testing.assert_allclose(queues["ours"]()[0], queues["plain"]()[0], 1e-3)
+            calls = {name: lambda on=on, f=f: on.wait(f()) for name, f in queues.items()}
+            own, other = race(calls, rounds=3).values()
             gains.append(other / own)
-        figures[framework] = span(gains)
+        figures[on.name] = span(gains)
     return figures
 
 
 def joint() -> Figures:
     """Beside the same joiner on all cells at once, with our own loss after it."""
-
-    def tiled(ops: Any, xp: Any, encoded: Any, predicted: Any, head: Any, *rows: Any) -> Any:
-        arguments = rows[0], encoded, predicted, lambda x, y: xp.tanh(x + y) @ head, *rows[1:]
-        return ops.transducer_joint_loss(*arguments)
-
-    def whole(ops: Any, xp: Any, encoded: Any, predicted: Any, head: Any, *rows: Any) -> Any:
-        logits = xp.tanh(encoded[:, :, None] + predicted[:, None]) @ head
-        return ops.transducer_loss(rows[0], logits, *rows[1:])
-
-    cases, random = [], np.random.default_rng(0)
-    for shape in shapes.TRANSDUCER.values():
-        sizes = [(shape.batch, steps, _WIDTH) for steps in (shape.time, shape.label + 1)]
-        *sides, head = (random.standard_normal(x, "f") for x in (*sizes, (_WIDTH, shape.classes)))
-        cases.append([*sides, head / _WIDTH**0.5, *shapes.transducer_rows(shape)])
-    return _gains(tiled, whole, cases)
+    cases = [shapes.joint_batch(shape, _WIDTH) for shape in shapes.TRANSDUCER.values()]
+    return _gains(jobs.joint, jobs.whole_joint, cases)
 
 
 def pooling() -> Figures:
-    def plain(_: Any, xp: Any, inputs: Any, mask: Any) -> Any:
-        return ((inputs * mask[..., None]).sum(1) / mask.sum(1)[:, None]) ** 2
-
     cases = [shapes.pooling_batch(shape) for shape in shapes.POOLING]
-    return _gains(lambda ops, _, *arrays: ops.masked_mean(*arrays) ** 2, plain, cases)
+    return _gains(jobs.pooling, jobs.plain_pooling, cases)
 
 
 def tiny_loss() -> Figures:

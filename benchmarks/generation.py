@@ -22,7 +22,7 @@ _MODES = {"graph": False, "xla": True}
 _EVERY_BAN = {"min_length": 2**20, "no_repeat_ngram_size": 3}
 
 
-class _Writer:
+class Writer:
     """A model that does nothing but write its logits, which it copies from a small table."""
 
     _ROWS = 16
@@ -65,7 +65,7 @@ def step_cost() -> Figures:
     steps = 100
     ratios: dict[str, list[float]] = {mode: [] for mode in _MODES}
     for dtype in tf.float32, tf.float16:
-        model = _Writer(_VOCABULARY, dtype)
+        model = Writer(_VOCABULARY, dtype)
         for mode, jit in _MODES.items():
             calls = {
                 "alone": model.alone(steps, jit),
@@ -75,7 +75,7 @@ def step_cost() -> Figures:
             alone, *searches = race(calls, rounds=7).values()
             ratios[mode] += (seconds / alone for seconds in searches)
 
-    model, lengths, growth = _Writer(256), (100, 10_000), []
+    model, lengths, growth = Writer(256), (100, 10_000), []
     for jit in _MODES.values():
         short, long = race({str(n): model.search(n, jit) for n in lengths}, rounds=5).values()
         growth.append(long / short * lengths[0] / lengths[1])

@@ -42,14 +42,14 @@ def _model(batch: int = small.BATCH) -> tuple[Any, ...]:
     return predict, join, cell.get_initial_state(batch)
 
 
-def _ours(width: int, time: int = small.TIME) -> Callable[[], tf.Tensor]:
+def search(width: int, time: int = small.TIME, jit: bool = False) -> Callable[[], tf.Tensor]:
     model = _model()
 
-    @tf.function(autograph=False)
-    def search(encoded: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    @tf.function(autograph=False, jit_compile=jit)
+    def tokens(encoded: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         return tf_seqops.transducer_decode(encoded, lengths, *model, beam_width=width).tokens
 
-    return functools.partial(search, *small.frames(time))
+    return functools.partial(tokens, *small.frames(time))
 
 
 def _decoder() -> tf_seqops.TextDecoder:
@@ -57,11 +57,15 @@ def _decoder() -> tf_seqops.TextDecoder:
     return tf_seqops.TextDecoder(["", *pieces[: small.CLASSES - 1]])
 
 
-def text_over_beam() -> float:
-    """Returns the time of `transduce` with no aids, over that of the beam alone."""
+def read_text(time: int = small.TIME) -> Callable[[], Any]:
     decoder, model = _decoder(), _model()
     read = tf.function(lambda *frames: decoder.transduce(*frames, *model), autograph=False)
-    text, beam = race({"text": functools.partial(read, *small.frames()), "beam": _ours(4)}).values()
+    return functools.partial(read, *small.frames(time))
+
+
+def text_over_beam() -> float:
+    """Returns the time of `transduce` with no aids, over that of the beam alone."""
+    text, beam = race({"text": read_text(), "beam": search(4)}).values()
     return text / beam
 
 
@@ -70,15 +74,15 @@ def old_stream_over_new(frames: int) -> float:
     model, encoded = _model(batch=1), small.frames()[0][:1]
 
     @tf.function(autograph=False, reduce_retracing=True)
-    def search(chunk: tf.Tensor, carry: Any) -> Any:
+    def advance(chunk: tf.Tensor, carry: Any) -> Any:
         return tf_seqops.transducer_decode(chunk, None, *model, beam_width=4, carry=carry)
 
     # Only the tokens so far grow, so the first 200 frames' are repeated.
-    new = search(encoded, None).carry
+    new = advance(encoded, None).carry
     steps = new["steps"][..., : tf.reduce_min(tf.math.count_nonzero(new["steps"][0, :, 0] >= 0, 1))]
     old = new | {"steps": tf.tile(steps, [1, 1, 1, frames // small.TIME])}
     calls = {
-        name: functools.partial(search, encoded[:, :16], carry)
+        name: functools.partial(advance, encoded[:, :16], carry)
         for name, carry in [("old", old), ("new", new)]
     }
     of_old, of_new = race(calls).values()
@@ -108,13 +112,13 @@ def text_stream() -> Figures:
 def searches() -> Figures:
     gains, growth = {}, []
     for name, width in [("greedy", 1), ("beam", 4)]:
-        ours, python = _ours(width), python_with_tensorflow_asr()
+        ours, python = search(width), python_with_tensorflow_asr()
         theirs = Remote(str(width), python=python, module="benchmarks.transducer_model")
         assert small.as_lists(ours()) == json.loads(theirs.digest), "The searches disagree."
         calls: dict[str, Timed] = {
             "ours": ours,
             "theirs": theirs,
-            "longer": _ours(width, 4 * small.TIME),
+            "longer": search(width, 4 * small.TIME),
         }
         own, other, longer = race(calls, rounds=5).values()
         theirs.close()

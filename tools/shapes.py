@@ -86,6 +86,19 @@ def transducer_logits(shape: CtcShape) -> np.ndarray:
     return np.random.default_rng(1).standard_normal(sizes, np.float32)
 
 
+def many_normals(shape: tuple[int, ...], dtype: str = "float32") -> np.ndarray:
+    """Drawing half a billion values would take long, so a prime number of them repeat."""
+    return np.resize(np.random.default_rng(1).standard_normal(1_000_003).astype(dtype), shape)
+
+
+def joint_batch(shape: CtcShape, width: int) -> list[np.ndarray]:
+    """Returns frames, predictions, the matrix of a joiner, labels and both lengths."""
+    random = np.random.default_rng(0)
+    sizes = [(shape.batch, steps, width) for steps in (shape.time, shape.label + 1)]
+    *sides, head = (random.standard_normal(x, "f") for x in (*sizes, (width, shape.classes)))
+    return [*sides, head / width**0.5, *transducer_rows(shape)]
+
+
 def confident(batch: CtcBatch) -> CtcBatch:
     """Logits as a trained model's: one alignment of each label stands far out."""
     logits = 2 * batch.logits

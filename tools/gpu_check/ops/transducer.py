@@ -97,9 +97,7 @@ def timings(kernels: Kernels, small: bool) -> Iterator[Case]:
 
 
 def _time_transducer_loss(kernels: Kernels, shape: shapes.CtcShape, dtype: str) -> table.Row:
-    # Drawing half a billion logits would use up the stage's time, so a prime number of them repeat.
-    drawn = np.random.default_rng(1).standard_normal(1_000_003).astype(dtype)
-    logits = np.resize(drawn, [shape.batch, shape.time, shape.label + 1, shape.classes])
+    logits = shapes.many_normals((shape.batch, shape.time, shape.label + 1, shape.classes), dtype)
     rows = shapes.transducer_rows(shape)
 
     def step(logits: Any, labels: Any, sizes: Any, frames: Any, grad_loss: Any) -> tuple[Any, Any]:

@@ -1,0 +1,1 @@
+"""Times the public functions on a GPU, by the clock, through each framework."""
