@@ -7,6 +7,7 @@ import pytest
 
 from tests.frameworks.test_jax import (
     assert_all_close,
+    ctc,
     draw,
     each_function,
     jax,
@@ -56,3 +57,13 @@ def test_an_eager_call_and_a_batch_that_cannot_be_shared_out(function):
     assert found.sharding.shard_shape(found.shape) == (1,)
     odd = [arguments[0], *(x[:3] for x in arguments[1:])]
     assert_all_close(jax.jit(function)(*placed(odd, mesh, None)), found[:3])
+
+
+@pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
+def test_labels_of_no_width(kind):
+    head, x, labels, sizes, frames = draw(batch=4)
+    arguments = [head, x, labels[:, :0], 0 * sizes, frames]
+    expected = jax.jit(with_gradients(ctc))(*arguments)
+    mesh = jax.make_mesh((4,), ("x",), (kind,))
+    with jax.set_mesh(mesh):
+        assert_all_close(jax.jit(with_gradients(ctc))(*placed(arguments, mesh, "x")), expected)

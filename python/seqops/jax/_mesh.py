@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import NamedSharding, PartitionSpec
 
@@ -42,11 +43,7 @@ def on_shards(
     """Runs a function that treats each row by itself, and returns its tuple of arrays."""
     meshes = [mesh for x in arrays if (mesh := jax.typeof(x).sharding.mesh).explicit_axes]
     if meshes:  # The arrays' types state their shardings.
-        rows = _rows_of([jax.typeof(x) for x in arrays], in_axes, meshes[0])
-        specs = {"in_specs": _specs(in_axes, rows), "out_specs": _specs(out_axes, rows)}
-        with jax.sharding.use_abstract_mesh(meshes[0]):
-            mapped = jax.shard_map(function, axis_names=set(meshes[0].explicit_axes), **specs)
-            return mapped(*jax.sharding.reshard(tuple(arrays), specs["in_specs"]))
+        return _on_explicit_shards(function, arrays, in_axes, out_axes, meshes[0])
     if not may_be_sharded():
         return function(*arrays)
 
@@ -72,6 +69,26 @@ def on_shards(
         sharding_rule=f"{rule('in', arrays, in_axes)} -> {rule('out', results, out_axes)}",
     )
     return partitioned(*arrays)
+
+
+def _on_explicit_shards(
+    function: Callable[..., Any], arrays: Sequence[Any], in_axes: Axes, out_axes: Axes, mesh: Any
+) -> Any:
+    rows = _rows_of([jax.typeof(x) for x in arrays], in_axes, mesh)
+    specs = _specs(in_axes, rows)
+
+    # An empty operand crashes the compiler of JAX 0.11, so each shard makes its own.
+    def on_a_shard(*shards: Any) -> Any:
+        inputs = [
+            y if x.size else jnp.zeros(NamedSharding(mesh, spec).shard_shape(x.shape), x.dtype)
+            for x, y, spec in zip(arrays, shards, specs, strict=True)
+        ]
+        return function(*inputs)
+
+    layout = {"in_specs": specs, "out_specs": _specs(out_axes, rows)}
+    with jax.sharding.use_abstract_mesh(mesh):
+        mapped = jax.shard_map(on_a_shard, axis_names=set(mesh.explicit_axes), **layout)
+        return mapped(*(x if x.size else None for x in jax.sharding.reshard(tuple(arrays), specs)))
 
 
 def _specs(axes: Axes, rows: Any) -> tuple[Any, ...]:
