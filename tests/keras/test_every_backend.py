@@ -322,7 +322,7 @@ def test_the_frameworks_own_functions_never_ignore_a_mask():
 
     tokens = (ops.jax.jit(read) if BACKEND == "jax" else read)(features)
     plain = to_numpy(model(features)).swapaxes(0, 1)
-    assert_array_equal(tokens, ops.ctc_greedy_decode(plain, lengths).tokens)
+    assert_array_equal(*to_numpy([tokens, ops.ctc_greedy_decode(plain, lengths).tokens]))
 
 
 @not_tensorflow

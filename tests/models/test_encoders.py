@@ -1,5 +1,6 @@
 """In a padded batch, each row gets the frames that the encoder gives it alone."""
 
+import importlib
 import warnings
 
 import keras
@@ -82,6 +83,18 @@ def test_padding_changes_no_frame(name, mode):
         assert_rows_are_as_if_alone(model, features, lengths, *encode((wider, lengths)))
 
 
+@pytest.mark.skipif(BACKEND != "torch", reason="Only PyTorch leaves placement to its caller.")
+@pytest.mark.parametrize("name", ["same convolutions", "pooling", "zero padding"])
+def test_no_tensor_is_left_on_the_default_device(name):
+    """With a GPU that is the CPU. Here it is the device of tensors that have no values."""
+    inputs = keras.tree.map_structure(keras.ops.convert_to_tensor, make_batch()[0])
+    model = make_model(ENCODERS[name]())
+    expected = model.encode(inputs)
+    with importlib.import_module("torch").device("meta"):
+        found = model.encode(inputs)
+    keras.tree.map_structure(assert_array_equal, *to_numpy([found, expected]))
+
+
 def test_frames_may_be_stacked():
     (features, _), _ = make_batch()
     model = make_model(stack(layers.Reshape([-1, 2 * FEATURES])))
@@ -135,7 +148,7 @@ def test_an_encoder_may_count_its_own_frames(gives):
         with pytest.raises(ValueError, match="gives no Keras mask, so padding would count"):
             model.encode(make_batch()[0])
     else:
-        assert_array_equal(model.encode(make_batch()[0])[1], [4, 3, 2])
+        assert_array_equal(to_numpy(model.encode(make_batch()[0])[1]), [4, 3, 2])
 
 
 class EveryOther(layers.Layer):
@@ -166,7 +179,7 @@ def test_a_layer_that_loses_the_mask_is_named():
 def test_a_batch_must_say_whether_it_has_padding():
     (features, lengths), _ = make_batch()
     with pytest.warns(UserWarning, match="neither lengths nor a Keras mask"):
-        assert_array_equal(make_model().encode(features)[1], [6, 6, 6])
+        assert_array_equal(to_numpy(make_model().encode(features)[1]), [6, 6, 6])
     with pytest.raises(ValueError, match="neither lengths nor a Keras mask"):
         make_model(require_mask=True).encode(features)
     with warnings.catch_warnings():

@@ -210,7 +210,7 @@ def test_a_metric_counts_given_tokens(path):
         (metrics.WordErrorRate(1, padding_value=9), 3 / 3),
         (metrics.CharacterErrorRate(VOCABULARY, padding_value=9), 6 / 5),
     ):
-        assert_allclose([metric(labels, tokens), metric(ragged, tokens)], expected, 1e-6)
+        assert_allclose(to_numpy([metric(labels, tokens), metric(ragged, tokens)]), expected, 1e-6)
     with pytest.raises(ValueError, match="blank_index is -1, but tokens do not show"):
         metrics.LabelErrorRate(blank_index=-1)(labels, tokens)
     with bad_value("references: row 1, position 3 is 9, but the voc"):

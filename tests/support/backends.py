@@ -13,6 +13,11 @@ if BACKEND == "jax":
     import jax
 
     BAD_VALUE = jax.errors.JaxRuntimeError, ValueError
+    jax.config.update("jax_default_matmul_precision", "highest")  # A GPU's default has 10 bits.
+if BACKEND == "torch":
+    import torch
+
+    torch.backends.cudnn.enabled = False  # Its recurrent layers round more than their single steps.
 
 
 def drop_tensorflows_own_cases(items):
