@@ -12,6 +12,7 @@ from tests.support.host_ops import (
     assert_only_text_leaves_a_gpu,
     assert_stays_on_a_gpu,
     find_host_ops,
+    find_racing_ops,
     trace_beside_a_gpu,
 )
 from tests.support.models import masked
@@ -249,6 +250,19 @@ def test_text_is_one_stretch_on_the_cpu(kernels, name):
         functools.partial(TEXT_CASES[name], tf_seqops.TextDecoder(VOCABULARY)),
     )
     assert_only_text_leaves_a_gpu(case, *(getattr(given, x) for x in parameters_of(case)))
+
+
+@pytest.mark.parametrize("name", [x for x in CASES | TEXT_CASES if not x.startswith("Transducer")])
+def test_an_eager_call_is_safe_among_threads_on_a_gpu(kernels, name):
+    given, decoder = Given("dense"), tf_seqops.TextDecoder(VOCABULARY)
+    case = CASES.get(name) or functools.partial(TEXT_CASES[name], decoder)
+    arguments = [getattr(given, parameter) for parameter in parameters_of(case)]
+    assert not find_racing_ops(with_gradients(case), *arguments)
+
+
+def test_what_races():
+    with tf_seqops.portable():
+        assert find_racing_ops(tf_seqops.ctc_loss, [[1]], tf.zeros([T, 1, C]), [1], [T])
 
 
 def test_no_public_name_is_left_out():

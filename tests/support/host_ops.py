@@ -8,12 +8,14 @@ test's arguments more than `LONGEST_SHAPE` entries.
 """
 
 import functools
+import traceback
 from typing import NamedTuple
 from unittest import mock
 
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework import kernels
+from tensorflow.python.eager import context
+from tensorflow.python.framework import kernels, op_callbacks
 
 from tf_seqops._runtime.op import OPS
 
@@ -27,6 +29,7 @@ _NO_WORK |= _READ_ONLY_SHAPES
 # A function's int32 arguments and results are on the host anyway, so these cost a copy only in a
 # loop.
 _VIEWS = {"Reshape", "ExpandDims", "Squeeze"}
+_OF_LISTS = {"Pack", "Unpack", "ConcatV2", "Split", "SplitV", "AddN"}
 
 
 class HostOps(NamedTuple):
@@ -81,6 +84,28 @@ def find_host_ops(graph):
             found.inside_loops.extend(f"{op.type} carries {x.name}" for x in carried)
         elif leaves(op) and (in_loop or op.type not in _VIEWS):
             entries.append(f"{op.type} {op.name}")
+    return found
+
+
+def find_racing_ops(function, *arguments):
+    """Returns where the package eagerly joins or splits int32 tensors, outside the CPU's scope.
+
+    On a GPU, TensorFlow passes these through one mailbox for all threads.
+    """
+    found = []
+
+    def note(kind, inputs, attrs, outputs, op_name=None, graph=None):
+        kind = tf.compat.as_str(kind)
+        if kind in _OF_LISTS and outputs[0].dtype == tf.int32 and tf.executing_eagerly():
+            ours = [x for x in traceback.extract_stack() if "/tf_seqops/" in x.filename]
+            if ours and "CPU" not in context.context().device_name:
+                found.append(f"{kind} at {ours[-1].filename}:{ours[-1].lineno}")
+
+    op_callbacks.add_op_callback(note)
+    try:
+        function(*arguments)
+    finally:
+        op_callbacks.remove_op_callback(note)
     return found
 
 

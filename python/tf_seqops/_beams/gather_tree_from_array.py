@@ -83,6 +83,9 @@ def _with_beam_axes(values: tf.Tensor, parent_ids: tf.Tensor) -> tf.Tensor:
         or values.shape[:3].is_compatible_with(parent_ids.shape)
     ):
         raise ValueError(f"t {_EXPECTED} {values.shape}, and parent_ids has {parent_ids.shape}.")
+    if values.shape.is_fully_defined() and parent_ids.shape.is_fully_defined():
+        others = values.shape[2 if values.shape[:2] == [time, merged] else 3 :]
+        return tf.reshape(values, [time, batch, width, others.num_elements()])
 
     shape, sizes = tf.shape(values), tf.shape(parent_ids)
     leading = tf.pad(shape, [[0, 3]], constant_values=-1)[:3]

@@ -30,7 +30,7 @@ def check_frames(frames: Frames, *others: Argument) -> tuple[CheckedFrames, list
     logits, lengths, mask, *rest = conform(*frames.arguments(), *others)
     if frames.logits_time_major:
         logits = swap_first_axes(logits)
-    (batch, time, _), classes = tf.unstack(tf.shape(logits)), size_of(logits, 2)
+    batch, time, classes = (size_of(logits, axis) for axis in range(3))
     if not known_size(logits, 2):
         logits = tf.pad(logits, [[0, 0], [0, 0], [0, tf.maximum(1 - classes, 0)]])
         logits = infinity_where(tf.equal(classes, 0), logits, -1)

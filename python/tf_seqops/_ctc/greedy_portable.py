@@ -8,7 +8,7 @@ from tf_seqops._arguments import checks
 from tf_seqops._ctc.checks import check_frames
 from tf_seqops._ctc.frames import Frames
 from tf_seqops._stock import floats
-from tf_seqops._stock.axes import compact, swap_first_axes
+from tf_seqops._stock.axes import compact, size_of, swap_first_axes
 
 
 class _BestPath(NamedTuple):
@@ -53,7 +53,7 @@ def log_probs_gradient(frames: Frames, grad_log_probs: tf.Tensor) -> tf.Tensor:
     gradient = tf.where(best.is_best, rest, -best.odds) / (1 + rest)
     gradient *= tf.where(best.used, grad_log_probs[:, None], tf.zeros([], rest.dtype))[:, :, None]
     # Logits with no classes were given one.
-    gradient = gradient[:, :, : tf.shape(frames.logits)[2]]
+    gradient = gradient[:, :, : size_of(frames.logits, 2)]
     gradient = swap_first_axes(gradient) if frames.logits_time_major else gradient
     return tf.cast(gradient, frames.logits.dtype)
 

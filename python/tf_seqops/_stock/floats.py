@@ -3,6 +3,9 @@
 No constant here is NaN or infinite, since `tf.debugging.enable_check_numerics` would stop at it.
 """
 
+import math
+from typing import Any
+
 import tensorflow as tf
 
 from tf_seqops._runtime import tf_internals
@@ -91,17 +94,27 @@ def long_sum(terms: tf.Tensor, axis: int) -> tf.Tensor:
         # is accurate enough for a few thousand terms.
         dtype = terms.dtype if count is not None and count <= 4096 else widest_type(terms.dtype)
         return tf.cast(tf.reduce_sum(tf.cast(terms, dtype), axis, keepdims=True), terms.dtype)
-    shape, axes = tf.shape(terms), tf.range(tf.rank(terms))
-    position = axis % tf.rank(terms)
-    outer = tf.reduce_prod(tf.where(axes < position, shape, 1))
-    inner = tf.reduce_prod(tf.where(axes > position, shape, 1))
-    size = shape[axis]
+    (outer, size, inner), shape = _around(terms, axis)
     sums = tf.reshape(terms, [outer, size, inner])
     for level in range(BLOCK_LEVELS):
         if count is not None and count <= BLOCK ** (level + 1):
             break
         blocks = (size + BLOCK - 1) // BLOCK
-        block = tf.minimum(size, BLOCK)  # Padding a few terms to a whole block would waste time.
+        # Padding a few terms to a whole block would waste time.
+        block = tf.minimum(size, BLOCK) if tf.is_tensor(size) else min(size, BLOCK)
         sums = tf.pad(sums, [[0, 0], [0, blocks * block - size], [0, 0]])
         sums, size = tf.reduce_sum(tf.reshape(sums, [outer, blocks, block, inner]), 2), blocks
-    return tf.reshape(tf.reduce_sum(sums, 1), tf.where(tf.equal(axes, position), 1, shape))
+    return tf.reshape(tf.reduce_sum(sums, 1), shape)
+
+
+def _around(terms: tf.Tensor, axis: int) -> tuple[list[Any], Any]:
+    """Returns the sizes before, along and after an axis, and the shape with a 1 in its place."""
+    if terms.shape.is_fully_defined():
+        sizes, axis = terms.shape.as_list(), axis % terms.shape.rank
+        before, after = sizes[:axis], sizes[axis + 1 :]
+        return [math.prod(before), sizes[axis], math.prod(after)], [*before, 1, *after]
+    shape, axes = tf.shape(terms), tf.range(tf.rank(terms))
+    position = axis % tf.rank(terms)
+    outer = tf.reduce_prod(tf.where(axes < position, shape, 1))
+    inner = tf.reduce_prod(tf.where(axes > position, shape, 1))
+    return [outer, shape[axis], inner], tf.where(tf.equal(axes, position), 1, shape)

@@ -14,6 +14,7 @@ from tf_seqops._arguments.shapes import Argument, conform
 from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._runtime import Op
 from tf_seqops._runtime.tables import to_constant
+from tf_seqops._stock.axes import size_of
 from tf_seqops._vocabulary import normal_forms
 
 _ENCODE = Op("TextEncode", batching=None, cpu_only=True)
@@ -62,8 +63,9 @@ def to_text(value: Any, pieces: Pieces) -> tf.Tensor:
     tokens = convert.to_ints("tokens", value)
     if tokens.shape.rank == 0:
         raise ValueError("tokens must have shape [batch, length], but has ().")
-    shape = tf.shape(tokens)
-    rows = tf.reshape(tokens, [tf.reduce_prod(shape[:-1]), shape[-1]])
+    shape, count = tf.shape(tokens), tokens.shape[:-1].num_elements()
+    count = tf.reduce_prod(shape[:-1]) if count is None else count
+    rows = tf.reshape(tokens, [count, size_of(tokens, -1)])
     if _SPELL.has_kernel(rows.dtype):
         spelt = spell(rows, pieces, finds_words=False)
         texts = strings_of(spelt.text_codes, spelt.text_offsets)
