@@ -159,7 +159,7 @@ def assert_reads(results, expected):
 
 
 @each_with_text
-def test_a_stored_decoder_reads_the_same_text(folder):
+def test_a_stored_decoder_reads_the_same_text(folder, only_the_cpu):
     logits, expected = load(folder, "inputs")["logits"], load(folder, "outputs")
     model = keras.saving.load_model(folder / "model.keras")
     assert model(logits).numpy().tolist() == expected["texts"][:, 0].tolist()

@@ -76,6 +76,7 @@ def import_jax():
         seqops.jax._kernels.HANDLERS.clear()
         seqops.jax._kernels.HANDLERS["cpu"] = "gpu", "seqops_xla_emulated_gpu"
         seqops.jax._kernels.register()
+    jax.config.update("jax_default_matmul_precision", "highest")  # A GPU's default has 10 bits.
     assert (jax.default_backend() == "cpu") == (DEVICE != "cuda")
     return jax
 
@@ -85,7 +86,7 @@ def run_pytest(*arguments, **variables):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
     command += ["--confcutdir=tests/frameworks", *arguments]
     done = subprocess.run(command, cwd=ROOT, env=os.environ | variables, capture_output=True)
-    assert done.returncode == 0, done.stdout.decode()[-8000:]
+    assert done.returncode == 0, (done.stdout[-8000:] + done.stderr[:2000]).decode()
     return int(re.search(rb"(\d+) passed", done.stdout)[1])
 
 

@@ -175,10 +175,10 @@ def test_beside_torchaudio(fused):
     assert own[: len(wanted)] == wanted
     logits, rows = draw_logits(3, 9, 4, 6, {"blank_index": -1})
     labels, sizes, frames = (array(np.int32(x)) for x in rows)
-    arguments = labels % 5, frames, sizes, -1, 0.25, "none", fused
-    found, expected = (
-        with_gradient(lambda x, f=f: f(x, *arguments), array(np.nan_to_num(logits)))
-        for f in (ops.rnnt_loss, theirs)
-    )
+    rows, settings = (labels % 5, frames, sizes), (-1, 0.25, "none", fused)
+    logits = array(np.nan_to_num(logits))
+    found = with_gradient(lambda x: ops.rnnt_loss(x, *rows, *settings), logits)
+    rows = [x.cpu() for x in rows]  # Its kernel for CUDA is wrong for a row with no labels.
+    expected = with_gradient(lambda x: theirs(x, *rows, *settings), logits.cpu())
     for values, others in zip(found, expected, strict=True):
         assert_allclose(to_numpy(values), to_numpy(others), 1e-5, 1e-5)

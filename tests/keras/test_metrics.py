@@ -211,7 +211,7 @@ def test_totals_stay_exact(kind):
 @pytest.mark.parametrize("jit", [False, True])
 def test_a_bad_label_gets_the_message_of_the_loss(kernels, kind, jit):
     def message(function):
-        with pytest.raises(tf.errors.InvalidArgumentError) as caught, tf.device("CPU:0"):
+        with pytest.raises(tf.errors.InvalidArgumentError) as caught:
             tf.function(lambda *a: function(*a), jit_compile=jit)(
                 tf.constant([[1, 7]]), tf.zeros([1, 3, 3])
             )
