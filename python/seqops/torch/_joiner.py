@@ -24,10 +24,11 @@ class Joiner:
         self.weights: dict[int, torch.Tensor] = {}
         """The leaves that have reached any of its results, by their ids."""
 
-        logits, noise = self._try(), _Noise(self.device)
+        self._cells = [_made_up_cells(side) for side in joint.sides]
+        logits, noise = self._try(self._first_noise), _Noise(self.device)
         self.sample, self.tile_size = logits.detach(), joint.tile_size(logits, kind == "cpu")
         self.is_random = joint.joiner.is_random or noise.differs_from(self._first_noise)
-        others = self._try(scale_of_others=-2)
+        others = self._try(noise, with_other_rows=True)
         if not _are_close(logits[0], others[0]):
             raise ValueError(
                 "join_fn has noise from a generator of its own, or mixes its rows, "
@@ -38,9 +39,9 @@ class Joiner:
             x for x in _nodes_of(logits) & _nodes_of(others) if not _is_a_leaf(x)
         }
         if self._stand_ins.earlier:
-            logits = self._try()
+            logits = self._try(_Noise(self.device))
         self.note_weights(logits)
-        noise.restore()
+        noise.restore(_Noise(self.device))
 
     def __call__(self, inputs: Sequence[torch.Tensor], number: int) -> torch.Tensor:
         stand_ins = self._stand_ins if self._stand_ins.earlier else contextlib.nullcontext()
@@ -71,24 +72,28 @@ class Joiner:
         later = _Noise(self.device)
         try:
             with torch.enable_grad(), _without_hooks(list(self.weights.values())):
-                if not _are_close(self._try(), self.sample):
+                if not _are_close(self._try(later), self.sample):
                     raise RuntimeError(
                         "join_fn runs again for the gradient, and then gave other logits. Its "
                         "weights and its mode must not change before that."
                     )
                 yield
         finally:
-            later.restore()
+            later.restore(_Noise(self.device))
 
-    def _try(self, scale_of_others: float = 1) -> torch.Tensor:
-        """Joins the made-up cells with the first noise. The first cell is always the same."""
-        inputs = []
-        for side in self._joint.sides:
-            values = torch.arange(LEAST_CELLS * side.shape[2], device=self.device).sin()
-            inputs.append(values.reshape(LEAST_CELLS, side.shape[2]).to(side.dtype))
-            inputs[-1][1:] *= scale_of_others
-        self._first_noise.restore()
-        return self(inputs, 0)
+    def _try(self, now: "_Noise", with_other_rows: bool = False) -> torch.Tensor:
+        """Joins made-up cells with the first noise. The first cell is always the same."""
+        self._first_noise.restore(now)
+        return self([x[int(with_other_rows)].clone() for x in self._cells], 0)
+
+
+def _made_up_cells(side: torch.Tensor) -> torch.Tensor:
+    """Returns two sets of a side's inputs, which share only their first row."""
+    values = torch.arange(2 * LEAST_CELLS * side.shape[2], device=side.device).sin()
+    values = values.reshape(2, LEAST_CELLS, side.shape[2]).to(side.dtype)
+    values[1, 0] = values[0, 0]
+    values[1, 1:] *= -2
+    return values
 
 
 class _StandIns(torch.overrides.TorchFunctionMode):
@@ -126,9 +131,9 @@ class _Noise:
     def differs_from(self, other: "_Noise") -> bool:
         return any(self._differences(other))
 
-    def restore(self) -> None:
+    def restore(self, now: "_Noise") -> None:
         """It leaves alone those that have not changed, which other threads may be about to use."""
-        in_torch, in_python, in_numpy = self._differences(_Noise(self._gpu or torch.device("cpu")))
+        in_torch, in_python, in_numpy = self._differences(now)
         if in_torch:
             torch.set_rng_state(self.of_torch[0])
         if in_torch and self._gpu:
@@ -162,8 +167,10 @@ def _is_a_leaf(node: Any) -> bool:
 
 
 def _are_close(first: torch.Tensor, second: torch.Tensor) -> bool:
+    pair = first.detach(), second.detach()
     slack = torch.finfo(first.dtype).eps ** 0.5  # A product may add in another order.
-    return bool(torch.allclose(first.detach(), second.detach(), slack, slack, equal_nan=True))
+    # They are nearly always equal, which takes far fewer kernels to find out.
+    return bool(torch.equal(*pair) or torch.allclose(*pair, slack, slack, equal_nan=True))
 
 
 @contextlib.contextmanager

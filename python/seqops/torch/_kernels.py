@@ -38,10 +38,11 @@ class Kernel:
         if plan is None:
             moved = [x if x is None else x.cpu() for x in inputs]
             return tuple(x.to(device) for x in self.run(*moved, *settings, on_the_cpu=True))
-        outputs = [torch.empty(*shape, dtype=dtype, device=device) for shape, dtype in results]
-        if in_place:
-            for output, source in self.schema.overwrites.items():
-                outputs[output] = inputs[source]
+        reused = self.schema.overwrites if in_place else {}
+        outputs = [
+            inputs[reused[i]] if i in reused else torch.empty(*shape, dtype=dtype, device=device)
+            for i, (shape, dtype) in enumerate(results)
+        ]
         *addresses, workspace = [x.data_ptr() for x in outputs]
         memory = [0 if x is None else x.data_ptr() for x in inputs], addresses, workspace
         if on_a_gpu:
