@@ -29,8 +29,12 @@ _OPTIONS = (
     # JAX makes calls that fail while it looks for features, and those are not our errors.
     *("--report-api-errors", "no"),
 )
-# With JAX's own pool, the sanitiser would see one large allocation in place of each array.
-_VARIABLES = {"XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async"}
+_VARIABLES = {
+    # With JAX's own pool, the sanitiser would see one large allocation in place of each array.
+    "XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async",
+    # XLA's trials of matrix products read memory that nothing has written.
+    "XLA_FLAGS": "--xla_gpu_autotune_level=0",
+}
 
 
 def sanitize(setup: Setup) -> list[str]:
