@@ -41,9 +41,10 @@ def make_model(encoder=None, predictor=None, joiner=None, **options):
 def full_model(**options):
     """It has every part, and an encoder that only the first batch builds."""
     encoder = keras.Sequential([layers.Conv1D(WIDTH, 3, 2, "same"), layers.LayerNormalization()])
-    predictor = keras.Sequential(
-        [layers.Embedding(CLASSES, WIDTH), layers.LSTM(WIDTH, return_sequences=True)]
-    )
+    # On JAX, cuDNN's LSTM fails under mixed precision.
+    is_narrow = keras.backend.backend() == "jax" and keras.config.dtype_policy().name != "float32"
+    lstm = layers.LSTM(WIDTH, return_sequences=True, use_cudnn=False if is_narrow else "auto")
+    predictor = keras.Sequential([layers.Embedding(CLASSES, WIDTH), lstm])
     settings = {"window_size": 3, "warm_up_steps": 4, "ctc_weight": 0.2, "vocabulary": VOCABULARY}
     return make_model(encoder, predictor, **settings | options)
 

@@ -44,7 +44,10 @@ ENCODERS = {
     "causal and recurrent": lambda: stack(
         layers.Conv1D(4, 3, 2, "causal"), layers.Bidirectional(layers.GRU(2, return_sequences=True))
     ),
-    "backwards": lambda: stack(layers.LSTM(2, return_sequences=True, go_backwards=True)),
+    # With cuDNN on JAX, Keras 3.16 gives a row that has no mask in the wrong order.
+    "backwards": lambda: stack(
+        layers.LSTM(2, return_sequences=True, go_backwards=True, use_cudnn=False)
+    ),
     "pooling": lambda: stack(
         layers.Dense(4),
         layers.MaxPooling1D(3, 2, "same"),

@@ -196,9 +196,9 @@ def _frames_joined_by(call: Call) -> int:
 
 def _ends_of(mask: Any) -> Any:
     """Returns `[B, 1]`: the position after each row's last frame."""
-    ends = as_index(mask) * (positions_of(mask) + 1)
-    # On PyTorch's GPU, Keras's `max` fails if it is given an initial value.
-    return keras.ops.max(keras.ops.pad(ends, [(0, 0), (1, 0)]), 1, keepdims=True)
+    # A step in front serves a batch with no frames. Keras's `initial` fails on PyTorch's GPU.
+    mask = keras.ops.pad(mask, [(0, 0), (1, 0)])
+    return keras.ops.max(as_index(mask) * positions_of(mask), 1, keepdims=True)
 
 
 def _taken_apart(tensor: Any, known: Any = None) -> _Frames:
