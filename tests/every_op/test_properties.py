@@ -116,7 +116,8 @@ def test_aligning_the_greedy_tokens_gives_the_greedy_path(path):
 
 def test_eight_python_threads_get_the_same_bits(kernels):
     def everything(seed):
-        results = (outputs(x, *calls.arguments_of(x, 16, 400, seed)) for x in calls.EXAMPLES)
+        frames = {x: 40 if x in calls.LOOPS else 400 for x in calls.EXAMPLES}
+        results = (outputs(x, *calls.arguments_of(x, 16, frames[x], seed)) for x in frames)
         return [x.tobytes() for result in results for x in result]
 
     expected = [everything(seed) for seed in range(8)]

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tf_seqops._pooling.masked_mean import masked_mean
 from tf_seqops._runtime.examples import LENGTHS, Array, Example
+from tf_seqops._stock.axes import size_of
 
 _STEPS = Array(("time", 19))
 
@@ -23,10 +24,11 @@ def _weighted_mean(steps: tf.Tensor, counts: tf.Tensor) -> Any:
 
 def _ragged_mean(steps: tf.Tensor, lengths: tf.Tensor) -> Any:
     """Each row becomes two ragged rows: the steps within its length, and the rest."""
-    batch, time, features = tf.unstack(tf.shape(steps))
+    batch, time, features = (size_of(steps, axis) for axis in range(3))
     starts = time * tf.range(batch)
     ends = starts + (time if lengths is None else tf.cast(lengths, tf.int32))
-    splits = tf.concat([tf.reshape(tf.stack([starts, ends], 1), [-1]), [batch * time]], 0)
+    limits = tf.reshape(tf.where([True, False], starts[:, None], ends[:, None]), [-1])
+    splits = tf.pad(limits, [[0, 1]], constant_values=batch * time)
     values = tf.reshape(steps, [batch * time, features])
     rows = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
     return tf.reshape(masked_mean(rows), [batch, 2, features])[:, 0]

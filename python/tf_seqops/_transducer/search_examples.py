@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tf_seqops._runtime import public
 from tf_seqops._runtime.examples import LENGTHS, Array, Example
+from tf_seqops._stock.axes import size_of
 from tf_seqops._transducer.decode import transducer_decode
 
 _OPS = "TransducerSearchStart TransducerSearchRound TransducerSearchEnd"
@@ -28,7 +29,7 @@ def _search(encoded: tf.Tensor, lengths: tf.Tensor, **options: Any) -> Any:
         state = state / 2 - tf.one_hot(tokens, _LOGITS, dtype=state.dtype)
         return state, state
 
-    batch, time, _ = tf.unstack(tf.shape(encoded))
+    batch, time = size_of(encoded, 0), size_of(encoded, 1)
     state = tf.zeros([batch, _LOGITS], encoded.dtype)
     found = transducer_decode(
         encoded, lengths, predict, tf.add, state, max_tokens_per_frame=1, **options
