@@ -253,7 +253,7 @@ def test_text_is_one_stretch_on_the_cpu(kernels, name):
 
 
 @pytest.mark.parametrize("name", [x for x in CASES | TEXT_CASES if not x.startswith("Transducer")])
-def test_an_eager_call_is_safe_among_threads_on_a_gpu(kernels, name):
+def test_an_eager_call_stacks_no_sizes(kernels, name):
     given, decoder = Given("dense"), tf_seqops.TextDecoder(VOCABULARY)
     case = CASES.get(name) or functools.partial(TEXT_CASES[name], decoder)
     arguments = [getattr(given, parameter) for parameter in parameters_of(case)]

@@ -23,7 +23,7 @@ import tensorflow as tf
 import tf_seqops
 from tests.support.backends import BAD_VALUE
 from tf_seqops._runtime import library, tf_internals
-from tf_seqops._runtime.dispatch import has_only_a_cpu
+from tf_seqops._runtime.turns import has_only_a_cpu
 
 ROOT = Path(__file__).resolve().parents[2]
 EMULATOR = ROOT / "bazel-bin" / "tf_ops" / "testing" / "emulator"

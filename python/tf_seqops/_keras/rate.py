@@ -17,7 +17,7 @@ from tf_seqops._edit_distance.spelling import Spelling
 from tf_seqops._keras import base, keras2, totals
 from tf_seqops._keras.rows import marked
 from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import has_only_a_cpu
+from tf_seqops._runtime.turns import has_only_a_cpu
 
 
 class Rate(base.Configured, keras.metrics.Metric):

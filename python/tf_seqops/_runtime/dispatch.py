@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 import tensorflow as tf
 
 from tf_seqops._runtime import library, loader, tf_internals
+from tf_seqops._runtime.turns import has_only_a_cpu, in_turn
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -62,11 +63,6 @@ def use_kernels(dtype: tf.DType, cpu_only: bool = False, one_pass: bool = False)
     return not (tf_internals.tracing_for_xla() and _may_compile_without_kernels(cpu_only))
 
 
-def has_only_a_cpu() -> bool:
-    """Returns whether no accelerator is visible, so that tensors are sure to be on the host."""
-    return all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
-
-
 def on_the_cpu() -> contextlib.AbstractContextManager[Any]:
     """Returns the scope for the ops of text, or raises where they cannot run."""
     if tf_internals.tracing_for_xla():
@@ -91,7 +87,7 @@ def public(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
     @functools.wraps(function)
     def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         if tf.executing_eagerly():  # Eager ops have no names, and the scope would cost them time.
-            return function(*args, **kwargs)
+            return in_turn(function, *args, **kwargs)
         name = signature.bind(*args, **kwargs).arguments.get("name")
         with tf.name_scope(name or function.__name__.strip("_")):
             return function(*args, **kwargs)

@@ -9,6 +9,7 @@ from typing import TypeVar
 import tensorflow as tf
 
 from tf_seqops._runtime import library
+from tf_seqops._runtime.turns import out_of_turn
 
 _Result = TypeVar("_Result")
 
@@ -44,7 +45,7 @@ def interruptibly(job: Callable[[], _Result], steps: Callable[[], float]) -> _Re
         try:
             future = thread.submit(run)
             # A wait without a limit would miss a signal that reaches another thread.
-            while not concurrent.futures.wait([future], 0.1).done:
+            while not out_of_turn(concurrent.futures.wait, [future], 0.1).done:
                 pass
         except BaseException:
             stop.value = 1

@@ -11,6 +11,7 @@ from seqops import _native
 from seqops._ops.gradients import GRADIENTS
 from tf_seqops._runtime import library, tf_internals
 from tf_seqops._runtime.dispatch import use_kernels
+from tf_seqops._runtime.turns import in_turn, out_of_turn
 from tf_seqops._runtime.vectorize import Batching
 
 _BATCH_MAJOR = Batching()
@@ -67,7 +68,7 @@ class Op:
             arguments[name] = [] if tensor is None else [tensor]
         library.pass_on_threads()
         try:
-            results = getattr(library.ops, self.wrapper_name)(**arguments)
+            results = out_of_turn(getattr(library.ops, self.wrapper_name), **arguments)
         except (tf.errors.InvalidArgumentError, TypeError, ValueError, OverflowError):
             # Eagerly, TensorFlow reports a bad shape as it does a bad value. The op's own inference
             # tells them apart, and so gives the same ValueError in every mode.
@@ -139,5 +140,5 @@ def shared_gradient(name: str) -> Callable[..., list[Any]]:
 
 
 def _padded(gradient: Callable[..., Sequence[Any]], node: tf.Operation, *grads: Any) -> list[Any]:
-    results = gradient(node, *grads)
+    results = in_turn(gradient, node, *grads) if tf.executing_eagerly() else gradient(node, *grads)
     return [*results, *[None] * (len(node.inputs) - len(results))]

@@ -16,8 +16,8 @@ def known_size(tensor: tf.Tensor, axis: int) -> int | None:
 def size_of(tensor: tf.Tensor, axis: int) -> Any:
     """Returns a size as an int if it is known while tracing, and otherwise as a tensor.
 
-    Eager code should make its shapes from these. On a GPU, TensorFlow's eager `stack` and `concat`
-    of int32 tensors can swap their results between threads.
+    Eager code should make its shapes from these. A `tf.stack` of sizes is the op that the user's
+    own threads are likeliest to be in too, as `_runtime/turns.py` explains.
     """
     size = known_size(tensor, axis)
     return tf.shape(tensor)[axis] if size is None else size

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from seqops._ops.tiles import DEFAULT_MAX_BYTES, LEAST_CELLS, Cells, divide_up, floats_in_a_tile
 from tf_seqops._runtime import tf_internals
-from tf_seqops._runtime.dispatch import has_only_a_cpu
+from tf_seqops._runtime.turns import has_only_a_cpu
 from tf_seqops._stock.axes import size_of
 from tf_seqops._transducer.joiner import Joiner, Outline, join
 from tf_seqops._transducer.scores_portable import without_derivative

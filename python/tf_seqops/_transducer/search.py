@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from seqops._ops.search import State, for_a_round, select
 from tf_seqops._runtime import Op, tf_internals
-from tf_seqops._runtime.dispatch import has_only_a_cpu
+from tf_seqops._runtime.turns import has_only_a_cpu
 from tf_seqops._stock.axes import merge_first_axes
 from tf_seqops._stock.record import Record, one_more
 from tf_seqops._transducer.model import BEAM_CARRY, GREEDY_CARRY, Carry, Memory, Model
