@@ -39,7 +39,7 @@ class Kernel:
             moved = [x if x is None else x.cpu() for x in inputs]
             return tuple(x.to(device) for x in self.run(*moved, *settings, on_the_cpu=True))
         reused = self.schema.overwrites if in_place else {}
-        outputs = [
+        outputs: list[Any] = [
             inputs[reused[i]] if i in reused else torch.empty(*shape, dtype=dtype, device=device)
             for i, (shape, dtype) in enumerate(results)
         ]
